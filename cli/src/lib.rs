@@ -1,0 +1,1 @@
+//! The `infeed` and `pipeline-bench` programs, as a library so that the Python package can run them too.

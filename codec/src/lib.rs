@@ -1,0 +1,3 @@
+//! Encoded bytes to pixels.
+//!
+//! Internal to infeed, with no stable API: depend on the `infeed` crate.

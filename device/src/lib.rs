@@ -1,0 +1,3 @@
+//! Batches to a compiled step, through PJRT.
+//!
+//! Internal to infeed, with no stable API: depend on the `infeed` crate.

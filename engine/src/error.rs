@@ -1,0 +1,56 @@
+//! The one error type that users see.
+
+use std::fmt;
+
+/// A result with infeed's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Whose fault an [`Error`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The pipeline, its options or a saved state ask for something impossible.
+    Spec,
+    /// A shard or a record is damaged, or is not what the pipeline expects.
+    Data,
+    /// Storage or the operating system failed.
+    Io,
+    /// A PJRT plugin, a device or a compiled step failed.
+    Device,
+    /// A worker panicked: a bug in infeed or in a custom op.
+    Panic,
+}
+
+/// A failure whose message names the place, the cause and the way out.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+impl Error {
+    /// An error with the given message.
+    pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self { kind, message: message.to_string() }
+    }
+
+    /// Whose fault it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// The plain message, since `main` and `unwrap` print this form.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} error: {}", self.kind, self.message)
+    }
+}
+
+impl std::error::Error for Error {}

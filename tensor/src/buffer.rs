@@ -1,0 +1,143 @@
+//! Aligned memory that goes back to its pool when dropped.
+#![allow(unsafe_code)]
+
+use std::alloc::{self, Layout};
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::sync::Weak;
+use std::{fmt, mem, slice};
+
+use memmap2::MmapMut;
+
+use crate::pool::Shelf;
+
+/// Every buffer starts on a multiple of this, which PJRT needs for uploads without a copy.
+pub const ALIGNMENT: usize = 64;
+
+/// From this size on memory is mapped, so that freeing it really returns it to the system.
+const MAPPED_FROM: usize = 128 << 10;
+
+/// An owned, initialised allocation of `len` bytes.
+pub(crate) struct Memory {
+    start: NonNull<u8>,
+    len: usize,
+    mapping: Option<MmapMut>,
+}
+
+// SAFETY: `Memory` owns its bytes as a `Box<[u8]>` does.
+unsafe impl Send for Memory {}
+// SAFETY: as above; shared references give only reads and raw pointers.
+unsafe impl Sync for Memory {}
+
+#[repr(align(64))]
+struct Aligned;
+
+impl Memory {
+    fn empty() -> Self {
+        Self { start: NonNull::<Aligned>::dangling().cast(), len: 0, mapping: None }
+    }
+
+    pub(crate) fn zeroed(len: usize) -> Option<Self> {
+        if len == 0 {
+            return Some(Self::empty());
+        }
+        if len >= MAPPED_FROM {
+            let mut mapping = MmapMut::map_anon(len).ok()?;
+            // Only a hint: huge pages save faults and TLB misses where the kernel allows them.
+            #[cfg(target_os = "linux")]
+            let _ = mapping.advise(memmap2::Advice::HugePage);
+            let start = NonNull::new(mapping.as_mut_ptr())?;
+            return Some(Self { start, len, mapping: Some(mapping) });
+        }
+        // SAFETY: the layout's size is not zero.
+        let start = NonNull::new(unsafe { alloc::alloc_zeroed(heap_layout(len)) })?;
+        Some(Self { start, len, mapping: None })
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if self.mapping.is_none() && self.len > 0 {
+            // SAFETY: `zeroed` allocated `start` on the heap with this layout.
+            unsafe { alloc::dealloc(self.start.as_ptr(), heap_layout(self.len)) }
+        }
+    }
+}
+
+fn heap_layout(len: usize) -> Layout {
+    Layout::from_size_align(len, ALIGNMENT).expect("heap buffers are small")
+}
+
+/// Bytes aligned to [`ALIGNMENT`].
+pub struct Buffer {
+    memory: Memory,
+    home: Weak<Shelf>,
+}
+
+impl Buffer {
+    /// A buffer of zeros that belongs to no pool, or `None` if the system has no memory for it.
+    pub fn zeroed(len: usize) -> Option<Self> {
+        Some(Self::pooled(Memory::zeroed(len)?, Weak::new()))
+    }
+
+    pub(crate) fn pooled(memory: Memory, home: Weak<Shelf>) -> Self {
+        Self { memory, home }
+    }
+
+    /// The first byte, for code that shares the buffer out itself.
+    ///
+    /// Writing through the pointer is sound while no slice of the same bytes is alive.
+    pub fn as_raw(&self) -> *mut u8 {
+        self.memory.start.as_ptr()
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        // SAFETY: the memory is `len` initialised bytes that live as long as `self`.
+        unsafe { slice::from_raw_parts(self.as_raw(), self.memory.len) }
+    }
+}
+
+impl DerefMut for Buffer {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as in `deref`, and `&mut self` excludes every other slice.
+        unsafe { slice::from_raw_parts_mut(self.as_raw(), self.memory.len) }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Some(shelf) = self.home.upgrade() {
+            shelf.put_back(mem::replace(&mut self.memory, Memory::empty()));
+        }
+    }
+}
+
+impl fmt::Debug for Buffer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Buffer({} bytes)", self.memory.len)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn buffers_of_every_size_are_aligned_zeros() {
+        for len in [0, 1, 63, MAPPED_FROM - 1, MAPPED_FROM, 3 << 20] {
+            let buffer = Buffer::zeroed(len).unwrap();
+            assert_eq!(buffer.len(), len);
+            assert_eq!(buffer.as_ptr() as usize % ALIGNMENT, 0);
+            assert!(buffer.iter().all(|&byte| byte == 0));
+        }
+    }
+
+    #[test]
+    fn an_impossible_size_is_refused() {
+        assert!(Buffer::zeroed(usize::MAX / 2).is_none());
+    }
+}

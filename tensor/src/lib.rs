@@ -1,0 +1,15 @@
+//! Element types, shapes and pooled buffers.
+//!
+//! Internal to infeed, with no stable API: depend on the `infeed` crate.
+
+mod buffer;
+mod dtype;
+mod pixels;
+mod pool;
+mod tensor;
+
+pub use buffer::{ALIGNMENT, Buffer};
+pub use dtype::{DType, Element};
+pub use pixels::{Pixels, Rect, Size};
+pub use pool::BufferPool;
+pub use tensor::Tensor;

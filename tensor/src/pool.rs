@@ -1,0 +1,90 @@
+//! Reuse of equally sized buffers, so that a running loader takes no page faults.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::buffer::{Buffer, Memory};
+
+/// Hands out buffers of one size, and keeps dropped ones for the next taker.
+///
+/// The pool holds at most `capacity` buffers, counting the spare ones and those that were taken
+/// and not yet [given away](Self::give_away). A buffer that comes back to a full pool is freed.
+pub struct BufferPool {
+    buffer_len: usize,
+    shelf: Arc<Shelf>,
+}
+
+pub(crate) struct Shelf {
+    capacity: usize,
+    stock: Mutex<Stock>,
+}
+
+#[derive(Default)]
+struct Stock {
+    spare: Vec<Memory>,
+    in_use: usize,
+}
+
+impl BufferPool {
+    /// An empty pool of buffers of `buffer_len` bytes.
+    pub fn new(buffer_len: usize, capacity: usize) -> Self {
+        Self { buffer_len, shelf: Arc::new(Shelf { capacity, stock: Mutex::default() }) }
+    }
+
+    /// A buffer with arbitrary contents, or `None` if the system has no memory for a new one.
+    pub fn take(&self) -> Option<Buffer> {
+        let mut stock = self.shelf.stock.lock();
+        let memory = stock.spare.pop().or_else(|| Memory::zeroed(self.buffer_len))?;
+        stock.in_use += 1;
+        Some(Buffer::pooled(memory, Arc::downgrade(&self.shelf)))
+    }
+
+    /// Stops counting one taken buffer, because it now belongs to the user.
+    pub fn give_away(&self) {
+        let mut stock = self.shelf.stock.lock();
+        stock.in_use = stock.in_use.saturating_sub(1);
+    }
+
+    /// The bytes that count against the pool.
+    pub fn held_bytes(&self) -> usize {
+        let stock = self.shelf.stock.lock();
+        (stock.spare.len() + stock.in_use) * self.buffer_len
+    }
+}
+
+impl Shelf {
+    pub(crate) fn put_back(&self, memory: Memory) {
+        // After a fork the lock may belong to a thread that no longer exists, so never wait long.
+        let patience = std::time::Duration::from_millis(10);
+        if let Some(mut stock) = self.stock.try_lock_for(patience)
+            && stock.spare.len() + stock.in_use < self.capacity
+        {
+            stock.spare.push(memory);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dropped_buffer_is_reused() {
+        let pool = BufferPool::new(100, 2);
+        let mut first = pool.take().unwrap();
+        first[7] = 9;
+        pool.give_away();
+        drop(first);
+        assert_eq!(pool.take().unwrap()[7], 9);
+    }
+
+    #[test]
+    fn returned_buffers_never_exceed_the_capacity() {
+        let pool = BufferPool::new(100, 2);
+        let kept: Vec<_> = (0..5).map(|_| pool.take().inspect(|_| pool.give_away())).collect();
+        assert_eq!(pool.held_bytes(), 0);
+        drop(kept);
+        assert_eq!(pool.held_bytes(), 200);
+    }
+}
