@@ -1,3 +1,21 @@
-//! Encoded bytes to pixels.
+//! Encoded bytes to pixels, and back.
 //!
 //! Internal to infeed, with no stable API: depend on the `infeed` crate.
+//!
+//! Decoding takes two steps, so that the caller can plan a crop in between: [`Decoder::open`]
+//! reads the headers, and [`Encoded::decode`] produces one region.
+
+mod convert;
+mod decoder;
+mod encode;
+mod error;
+mod format;
+mod jpeg;
+mod library;
+mod orientation;
+mod scratch;
+
+pub use decoder::{Decoded, Decoder, Encoded, Options, Request};
+pub use encode::{encode_jpeg, encode_png};
+pub use error::Error;
+pub use format::Format;

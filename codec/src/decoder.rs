@@ -1,0 +1,238 @@
+//! The entry point: headers first, then one region.
+
+use infeed_tensor::{DType, Pixels, Rect, Size};
+
+use crate::convert::convert;
+use crate::jpeg::{Header, JpegDecoder};
+use crate::library::LibraryImage;
+use crate::orientation::Orientation;
+use crate::scratch::{SLACK, Scratch};
+use crate::{Error, Format};
+
+/// What to make of an image, whichever region is decoded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// 1 for grey, 2 for grey and alpha, 3 for RGB, 4 for RGBA.
+    pub channels: usize,
+    /// Larger images are refused. Users know this as `max_image_pixels`.
+    pub max_pixels: u64,
+    /// Turns the image upright as its EXIF metadata says.
+    pub apply_exif_orientation: bool,
+    /// Gives 16-bit and float images as `UInt16` and `Float32`, rather than scaled to `UInt8`.
+    pub keep_depth: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { channels: 3, max_pixels: 1 << 28, apply_exif_orientation: false, keep_depth: false }
+    }
+}
+
+/// The part of an image to decode.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'s> {
+    /// A region of the upright image after reduction. It may not be empty.
+    pub region: Rect,
+    /// 1, 2, 4 or 8: the image shrinks to its size divided by this, rounded up.
+    pub reduction: usize,
+    /// What an earlier decode of the same bytes gave as [`Decoded::new_seek_points`].
+    pub seek_points: Option<&'s [u8]>,
+}
+
+impl Request<'_> {
+    /// A region at full size, without seek points.
+    pub const fn new(region: Rect) -> Self {
+        Self { region, reduction: 1, seek_points: None }
+    }
+}
+
+/// A region of an image, in the decoder's memory.
+pub struct Decoded<'a> {
+    /// The region. At least 64 readable bytes follow the last row.
+    pub pixels: Pixels<'a>,
+    /// Seek points for the next decode of these bytes, if none or unusable ones were given.
+    pub new_seek_points: Option<&'a [u8]>,
+}
+
+/// One worker's decoder, which keeps its working memory from image to image.
+pub struct Decoder {
+    jpeg: JpegDecoder,
+    library: Scratch,
+    converted: Scratch,
+    turned: Scratch,
+}
+
+impl Default for Decoder {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Decoder {
+    /// A decoder that uses the CPU's vector instructions, unless `INFEED_SIMD` is `portable`.
+    pub fn new() -> Self {
+        Self::with_vectors(std::env::var_os("INFEED_SIMD").is_none_or(|set| set != "portable"))
+    }
+
+    /// A decoder that gives the same pixels with portable code.
+    pub fn portable() -> Self {
+        Self::with_vectors(false)
+    }
+
+    fn with_vectors(allowed: bool) -> Self {
+        let [library, converted, turned] = Default::default();
+        Self { jpeg: JpegDecoder::new(allowed), library, converted, turned }
+    }
+
+    /// The working memory held now.
+    pub fn held_bytes(&self) -> usize {
+        let own = [&self.library, &self.converted, &self.turned].map(Scratch::held_bytes);
+        self.jpeg.held_bytes() + own.iter().sum::<usize>()
+    }
+
+    /// Recognises the format by content and reads the headers.
+    pub fn open<'a>(&'a mut self, data: &'a [u8], options: Options) -> Result<Encoded<'a>, Error> {
+        if !(1..=4).contains(&options.channels) {
+            return Err(Error::new(format!(
+                "an encoded image gives 1 to 4 channels, not {}; use RawImage for more",
+                options.channels
+            )));
+        }
+        let format = Format::of(data).ok_or_else(|| Error::not_an_image(data))?;
+        let mut source = match format {
+            Format::Jpeg => Source::Jpeg(Header::read(data)?),
+            _ => Source::Library(LibraryImage::open(data, format)?),
+        };
+        let size = source.size();
+        if size.area() == 0 {
+            return Err(Error::damaged(format, format_args!("its size is {size}")));
+        }
+        if size.area() as u64 > options.max_pixels {
+            return Err(Error::too_many_pixels(size, options.max_pixels));
+        }
+        let orientation = match &mut source {
+            _ if !options.apply_exif_orientation => Orientation::default(),
+            Source::Jpeg(header) => header.exif.map(Orientation::from_exif).unwrap_or_default(),
+            Source::Library(image) => image.orientation(),
+        };
+        Ok(Encoded { decoder: self, source, format, options, orientation })
+    }
+}
+
+#[expect(clippy::large_enum_variant, reason = "a box would be an allocation for every JPEG")]
+enum Source<'a> {
+    Jpeg(Header<'a>),
+    Library(LibraryImage<'a>),
+}
+
+impl Source<'_> {
+    fn size(&self) -> Size {
+        match self {
+            Self::Jpeg(header) => header.size,
+            Self::Library(image) => image.size(),
+        }
+    }
+}
+
+/// An image whose headers have been read.
+pub struct Encoded<'a> {
+    decoder: &'a mut Decoder,
+    source: Source<'a>,
+    format: Format,
+    options: Options,
+    orientation: Orientation,
+}
+
+impl<'a> Encoded<'a> {
+    /// The size, after any orientation is applied.
+    pub fn size(&self) -> Size {
+        self.orientation.upright_size(self.source.size())
+    }
+
+    /// The file format.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// The channels that the file holds, with palettes and CMYK counted as RGB.
+    pub fn stored_channels(&self) -> usize {
+        match &self.source {
+            Source::Jpeg(header) => header.components().len().min(3),
+            Source::Library(image) => image.channels(),
+        }
+    }
+
+    /// The type that [`decode`](Self::decode) gives.
+    pub fn dtype(&self) -> DType {
+        match &self.source {
+            Source::Library(image) if self.options.keep_depth => image.dtype(),
+            _ => DType::UInt8,
+        }
+    }
+
+    /// Whether decoding makes and uses seek points.
+    pub fn uses_seek_points(&self) -> bool {
+        matches!(&self.source, Source::Jpeg(header) if header.is_seekable())
+    }
+
+    /// The largest [`Request::reduction`] that this image allows.
+    pub fn max_reduction(&self) -> usize {
+        if self.uses_seek_points() { 8 } else { 1 }
+    }
+
+    /// The most memory that a fresh decoder takes for `request`, temporaries included.
+    pub fn memory_needed(&self, request: &Request) -> usize {
+        let Ok(stored) = self.stored_request(request) else { return 0 };
+        let channels = self.options.channels;
+        let (decoding, converts) = match &self.source {
+            Source::Jpeg(header) => (JpegDecoder::memory_needed(header, &stored), channels != 3),
+            Source::Library(image) => (
+                image.memory_needed(),
+                (image.channels(), image.dtype()) != (channels, self.dtype()),
+            ),
+        };
+        let copies = usize::from(converts) + usize::from(!self.orientation.is_upright());
+        let copy = stored.region.size().area().saturating_mul(channels * self.dtype().size());
+        decoding.saturating_add(copy.saturating_add(SLACK).saturating_mul(copies))
+    }
+
+    /// Decodes a region. Whether this fails does not depend on the region or the seek points.
+    pub fn decode(self, request: &Request) -> Result<Decoded<'a>, Error> {
+        let (stored, dtype) = (self.stored_request(request)?, self.dtype());
+        let (Decoder { jpeg, library, converted, turned }, channels) =
+            (self.decoder, self.options.channels);
+        let Decoded { pixels, new_seek_points } = match self.source {
+            Source::Jpeg(header) => jpeg.decode(&header, &stored, channels)?,
+            Source::Library(image) => Decoded {
+                pixels: image.decode(library)?.crop(stored.region),
+                new_seek_points: None,
+            },
+        };
+        let pixels = convert(pixels, channels, dtype, converted)?;
+        Ok(Decoded { pixels: self.orientation.apply(pixels, turned)?, new_seek_points })
+    }
+
+    /// Checks a request and moves its region into the stored image's coordinates.
+    fn stored_request<'s>(&self, request: &Request<'s>) -> Result<Request<'s>, Error> {
+        let Request { region, reduction, .. } = *request;
+        if !reduction.is_power_of_two() || reduction > self.max_reduction() {
+            return Err(Error::new(format!(
+                "this image cannot be reduced by {reduction}; use a power of two up to {}",
+                self.max_reduction()
+            )));
+        }
+        let full = self.source.size();
+        let stored = Size::new(full.height.div_ceil(reduction), full.width.div_ceil(reduction));
+        let upright = self.orientation.upright_size(stored);
+        if region.size().area() == 0 || !region.fits(upright) {
+            return Err(Error::new(format!(
+                "a crop of {} at row {}, column {} is not a part of the {upright} image; choose \
+                 one that is inside it and not empty",
+                region.size(),
+                region.top,
+                region.left
+            )));
+        }
+        Ok(Request { region: self.orientation.stored_region(region, stored), ..*request })
+    }
+}

@@ -1,0 +1,65 @@
+//! Why an image cannot be decoded or encoded.
+
+use std::fmt::Display;
+
+use infeed_tensor::Size;
+
+use crate::Format;
+
+/// The cause and the way out. The caller knows the file and the record, and adds them.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    message: String,
+    is_limit: bool,
+}
+
+impl Error {
+    /// Whether the image may be sound, but is larger than allowed or than memory can hold.
+    pub fn is_limit(&self) -> bool {
+        self.is_limit
+    }
+
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), is_limit: false }
+    }
+
+    pub(crate) fn not_an_image(data: &[u8]) -> Self {
+        if data.is_empty() {
+            return Self::new("the image has no bytes; check that the feature holds an image file");
+        }
+        Self::new(format!(
+            "these {} bytes, starting \"{}\", are not a JPEG, PNG, WebP, GIF, BMP, TIFF, ICO, PNM \
+             or QOI image; convert other formats first, and read raw pixels with RawImage",
+            data.len(),
+            data[..data.len().min(12)].escape_ascii()
+        ))
+    }
+
+    pub(crate) fn damaged(format: Format, cause: impl Display) -> Self {
+        let cause = cause.to_string();
+        let cause = cause.trim_end_matches(['\n', '.', ' ']);
+        Self::new(format!("the {format} image is damaged: {cause}; replace or remove it"))
+    }
+
+    pub(crate) fn unsupported(format: Format, kind: impl Display) -> Self {
+        Self::new(format!(
+            "this kind of {format} is not supported: {kind}; save it again as an ordinary JPEG or PNG"
+        ))
+    }
+
+    pub(crate) fn too_many_pixels(size: Size, max_pixels: u64) -> Self {
+        let message = format!(
+            "the image is {size}, which is more than max_image_pixels ({max_pixels}); raise that \
+             limit or shrink the image"
+        );
+        Self { message, is_limit: true }
+    }
+
+    pub(crate) fn out_of_memory(bytes: usize) -> Self {
+        let message = format!(
+            "the system refused {bytes} bytes for decoding; free memory or shrink the image"
+        );
+        Self { message, is_limit: true }
+    }
+}
