@@ -1,3 +1,27 @@
 //! Storage to records and back.
 //!
+//! [`resolve`] turns what a user typed into files, a [`ShardSet`] numbers their records and
+//! fetches any of them, and [`Example`] looks inside one. [`ExampleBuilder`] and [`RecordWriter`]
+//! go the other way.
+//!
 //! Internal to infeed, with no stable API: depend on the `infeed` crate.
+
+mod cache;
+mod error;
+mod os;
+mod proto;
+mod resolve;
+mod seek;
+mod shards;
+mod tfrecord;
+
+pub use cache::Cache;
+pub use error::{Error, ErrorKind, Place, Thousands};
+pub use proto::{
+    Example, ExampleBuilder, ExampleError, Feature, FeatureKind, TensorError, TensorProto,
+    parse_tensor,
+};
+pub use resolve::resolve;
+pub use seek::SeekStore;
+pub use shards::{Fetched, IoMode, OpenOptions, ShardInfo, ShardSet};
+pub use tfrecord::{Compression, RecordWriter};

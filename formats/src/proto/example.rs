@@ -1,0 +1,179 @@
+//! Reading `tf.train.Example` in place.
+//!
+//! ```text
+//! Example  { Features features = 1 }
+//! Features { repeated Entry { string name = 1; Feature feature = 2 } = 1 }
+//! Feature  { oneof { BytesList = 1; FloatList = 2; Int64List = 3 } }
+//! *List    { repeated value = 1 }
+//! ```
+//!
+//! Protobuf lets a message come in several pieces, which merge: the last entry for a name wins,
+//! lists of one kind join, and a list of another kind starts afresh.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::wire::{self, Encoding, Fields, Malformed, Value};
+
+/// Why a payload is not a `tf.train.Example`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the record is not a tf.train.Example: {0}")]
+pub struct ExampleError(Malformed);
+
+/// Which list a feature holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FeatureKind {
+    /// Byte strings.
+    Bytes = 1,
+    /// 32-bit floats.
+    Float = 2,
+    /// 64-bit integers.
+    Int = 3,
+}
+
+impl FeatureKind {
+    fn of_field(number: u32) -> Option<Self> {
+        [Self::Bytes, Self::Float, Self::Int].into_iter().find(|&kind| kind as u32 == number)
+    }
+}
+
+/// A well-formed `tf.train.Example`, borrowed from its record. Of a `SequenceExample`, this is
+/// the context.
+#[derive(Clone, Copy, Debug)]
+pub struct Example<'a>(&'a [u8]);
+
+impl<'a> Example<'a> {
+    /// Checks the whole message, so that nothing can fail afterwards. Allocates nothing.
+    pub fn parse(payload: &'a [u8]) -> Result<Self, ExampleError> {
+        wire::for_each(payload, 1, |features| {
+            wire::for_each(features.bytes()?, 1, |entry| check_entry(entry.bytes()?))
+        })
+        .map_err(ExampleError)?;
+        Ok(Self(payload))
+    }
+
+    /// The feature with this name. Allocates nothing.
+    pub fn get(&self, name: &str) -> Option<Feature<'a>> {
+        self.entries().filter(|entry| name_of(entry) == name.as_bytes()).last().map(Feature::new)
+    }
+
+    /// Every feature once, sorted by name.
+    pub fn iter(&self) -> impl Iterator<Item = (&'a str, Feature<'a>)> + use<'a> {
+        let mut features = BTreeMap::new();
+        for entry in self.entries() {
+            features
+                .insert(str::from_utf8(name_of(entry)).unwrap_or_default(), Feature::new(entry));
+        }
+        features.into_iter()
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        wire::nested(self.0, 1).flat_map(|features| wire::nested(features, 1))
+    }
+}
+
+fn name_of(entry: &[u8]) -> &[u8] {
+    wire::nested(entry, 1).last().unwrap_or_default()
+}
+
+fn check_entry(entry: &[u8]) -> Result<(), Malformed> {
+    Fields(entry).try_for_each(|field| match field? {
+        (1, name) => str::from_utf8(name.bytes()?).map(drop).or(Err("a name is not UTF-8")),
+        (2, feature) => check_feature(feature.bytes()?),
+        _ => Ok(()),
+    })
+}
+
+fn check_feature(feature: &[u8]) -> Result<(), Malformed> {
+    Fields(feature).try_for_each(|field| {
+        let (number, list) = field?;
+        let Some(kind) = FeatureKind::of_field(number) else { return Ok(()) };
+        wire::for_each(list.bytes()?, 1, |value| count(kind, value).map(drop))
+    })
+}
+
+/// How many values one field of a list holds.
+fn count(kind: FeatureKind, value: Value) -> Result<usize, Malformed> {
+    let numbers = |encoding| value.numbers(encoding).try_fold(0, |n, next| next.map(|_| n + 1));
+    match (kind, value) {
+        (FeatureKind::Bytes, _) => value.bytes().map(|_| 1),
+        (FeatureKind::Float, Value::Bytes(packed)) if packed.len().is_multiple_of(4) => {
+            Ok(packed.len() / 4)
+        }
+        (FeatureKind::Float, _) => numbers(Encoding::Fixed32),
+        (FeatureKind::Int, _) => numbers(Encoding::Varint),
+    }
+}
+
+/// One feature's list of values. Asked for another kind than it has, it yields nothing.
+#[derive(Clone, Copy)]
+pub struct Feature<'a> {
+    entry: &'a [u8],
+    kind: Option<FeatureKind>,
+    /// How many of the entry's lists a later one of another kind has overridden.
+    overridden: usize,
+}
+
+impl<'a> Feature<'a> {
+    fn new(entry: &'a [u8]) -> Self {
+        let mut feature = Self { entry, kind: None, overridden: 0 };
+        for (position, (kind, _)) in lists(entry).enumerate() {
+            if feature.kind != Some(kind) {
+                (feature.kind, feature.overridden) = (Some(kind), position);
+            }
+        }
+        feature
+    }
+
+    /// Which list it holds; `None` if it holds none.
+    pub fn kind(&self) -> Option<FeatureKind> {
+        self.kind
+    }
+
+    /// The number of values.
+    pub fn len(&self) -> usize {
+        let Some(kind) = self.kind else { return 0 };
+        self.values(kind).filter_map(|value| count(kind, value).ok()).sum()
+    }
+
+    /// Whether there are no values.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The byte strings.
+    pub fn bytes(&self) -> impl Iterator<Item = &'a [u8]> + Clone + use<'a> {
+        self.values(FeatureKind::Bytes).filter_map(|value| value.bytes().ok())
+    }
+
+    /// The floats.
+    pub fn floats(&self) -> impl Iterator<Item = f32> + Clone + use<'a> {
+        self.values(FeatureKind::Float)
+            .flat_map(|value| value.numbers(Encoding::Fixed32).map_while(Result::ok))
+            .map(|bits| f32::from_bits(bits as u32))
+    }
+
+    /// The integers.
+    pub fn ints(&self) -> impl Iterator<Item = i64> + Clone + use<'a> {
+        self.values(FeatureKind::Int)
+            .flat_map(|value| value.numbers(Encoding::Varint).map_while(Result::ok))
+            .map(|bits| bits as i64)
+    }
+
+    fn values(&self, kind: FeatureKind) -> impl Iterator<Item = Value<'a>> + Clone + use<'a> {
+        let entry = if self.kind == Some(kind) { self.entry } else { &[] };
+        lists(entry).skip(self.overridden).flat_map(|(_, list)| wire::values(list, 1))
+    }
+}
+
+impl fmt::Debug for Feature<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Feature").field("kind", &self.kind).field("len", &self.len()).finish()
+    }
+}
+
+fn lists(entry: &[u8]) -> impl Iterator<Item = (FeatureKind, &[u8])> + Clone {
+    wire::nested(entry, 2)
+        .flat_map(|feature| Fields(feature).map_while(Result::ok))
+        .filter_map(|(number, list)| Some((FeatureKind::of_field(number)?, list.bytes().ok()?)))
+}

@@ -1,0 +1,10 @@
+//! The protocol buffers that records hold.
+
+mod builder;
+mod example;
+mod tensor;
+mod wire;
+
+pub use builder::ExampleBuilder;
+pub use example::{Example, ExampleError, Feature, FeatureKind};
+pub use tensor::{TensorError, TensorProto, parse_tensor};

@@ -1,0 +1,146 @@
+//! From the files, folders and patterns that a user names to a list of shards.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{env, fmt, fs, io};
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// Files with these extensions describe a dataset and hold none of its records.
+const NOTE_EXTENSIONS: [&str; 20] = [
+    "crc", "csv", "html", "idx", "index", "json", "jsonl", "log", "md", "md5", "partial", "pbtxt",
+    "py", "sha256", "tfindex", "toml", "tsv", "txt", "yaml", "yml",
+];
+const NOTE_NAMES: [&str; 5] = ["_SUCCESS", "LICENSE", "README", "Thumbs.db", "desktop.ini"];
+
+/// Lists the shards that `sources` name.
+///
+/// The list keeps its order and repeats. A folder or a pattern stands for its files, sorted
+/// bytewise, without hidden files and notes. A path that exists is never read as a pattern.
+pub fn resolve(sources: &[String]) -> Result<Vec<PathBuf>> {
+    if sources.is_empty() {
+        return Err(refuse("the list of sources", "it is empty; name a file, folder or pattern"));
+    }
+    let mut shards = Vec::new();
+    for source in sources {
+        shards.extend(resolve_one(source)?);
+    }
+    Ok(shards)
+}
+
+fn resolve_one(source: &str) -> Result<Vec<PathBuf>> {
+    let path = Path::new(source);
+    let missing = match fs::metadata(path) {
+        Ok(metadata) if metadata.is_dir() => return select_shards(source, list_folder(path)?),
+        Ok(_) => return Ok(vec![path.to_owned()]),
+        Err(error) => error,
+    };
+    if let Some(rest) = source.strip_prefix("~/")
+        && let Some(home) = env::home_dir().filter(|home| home.is_absolute())
+    {
+        return resolve_one(&home.join(rest).to_string_lossy());
+    }
+    if source.contains("://") {
+        Err(refuse(source, "URLs cannot be read; copy or mount the shards and give their path"))
+    } else if source.contains(['*', '?', '[']) {
+        select_shards(source, expand(source)?)
+    } else if missing.kind() == io::ErrorKind::NotFound {
+        Err(refuse(source, format_args!("no such file or folder{}", look_around(path))))
+    } else {
+        Err(Error::unreadable(path, missing))
+    }
+}
+
+fn list_folder(folder: &Path) -> Result<Vec<PathBuf>> {
+    let list = || fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>();
+    let mut paths: Vec<PathBuf> = list().map_err(|error| Error::unreadable(folder, error))?;
+    paths.retain(|path| !path.file_name().is_some_and(is_hidden));
+    Ok(paths)
+}
+
+fn expand(pattern: &str) -> Result<Vec<PathBuf>> {
+    // A folder that exists is literal, even with brackets in its name.
+    let whole = Path::new(pattern);
+    let folder = whole.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));
+    let rest = whole.strip_prefix(folder).unwrap_or(whole);
+    let escaped = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(rest);
+    let matches = glob::glob(&escaped.to_string_lossy())
+        .map_err(|error| refuse(pattern, format_args!("not a valid pattern: {}", error.msg)))?;
+
+    let hidden_parts = |path: &Path| path.iter().filter(|part| is_hidden(part)).count();
+    let mut paths = Vec::new();
+    for path in matches {
+        let path = path.map_err(|error| {
+            let folder = error.path().to_owned();
+            Error::unreadable(&folder, error.into())
+        })?;
+        if hidden_parts(&path) <= hidden_parts(whole) {
+            paths.push(path);
+        }
+    }
+    if paths.is_empty() {
+        let cause = format_args!("no file matches this pattern{}", look_around(whole));
+        return Err(refuse(pattern, cause));
+    }
+    Ok(paths)
+}
+
+fn select_shards(source: &str, mut paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+    paths.sort_by(|a, b| a.as_os_str().as_bytes().cmp(b.as_os_str().as_bytes()));
+    // A dangling link stays in, so that opening it fails and no shard is dropped silently.
+    let (others, shards): (Vec<_>, Vec<_>) =
+        paths.into_iter().partition(|path| is_note(path) || path.is_dir());
+    if !shards.is_empty() {
+        return Ok(shards);
+    }
+    let cause = match others.iter().find(|path| path.is_dir()) {
+        Some(folder) => format!(
+            "no shards here, and sub-folders are not searched; name one, such as {}",
+            folder.display()
+        ),
+        None if others.is_empty() => "no shards here: the folder is empty".to_owned(),
+        None => format!(
+            "no shards here, only notes ({}); to read such a file as a shard, name it in full",
+            some_names(&others)
+        ),
+    };
+    Err(refuse(source, cause))
+}
+
+fn is_hidden(name: &OsStr) -> bool {
+    name.as_bytes().starts_with(b".") && name != "." && name != ".."
+}
+
+fn is_note(path: &Path) -> bool {
+    let among = |name: Option<&OsStr>, known: &[&str]| {
+        name.is_some_and(|name| known.iter().any(|known| name.eq_ignore_ascii_case(known)))
+    };
+    among(path.extension(), &NOTE_EXTENSIONS) || among(path.file_name(), &NOTE_NAMES)
+}
+
+/// Says what the nearest existing folder holds, which shows up most slips of the pen.
+fn look_around(path: &Path) -> String {
+    let path = std::path::absolute(path).unwrap_or_default();
+    let Some(folder) = path.ancestors().find(|folder| folder.is_dir()) else {
+        return String::new();
+    };
+    let mut paths = list_folder(folder).unwrap_or_default();
+    paths.sort();
+    let names = if paths.is_empty() { "nothing".to_owned() } else { some_names(&paths) };
+    format!("; {} holds {names}", folder.display())
+}
+
+fn some_names(paths: &[PathBuf]) -> String {
+    const SHOWN: usize = 4;
+    let names = paths.iter().take(SHOWN).filter_map(|path| path.file_name());
+    let names = names.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(", ");
+    match paths.len().saturating_sub(SHOWN) {
+        0 => names,
+        more => format!("{names} and {more} more"),
+    }
+}
+
+fn refuse(source: &str, cause: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::Path, source, cause)
+}

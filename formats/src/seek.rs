@@ -1,0 +1,161 @@
+//! Seek points on disk: one opaque blob for each record and feature.
+//!
+//! Each shard and feature has a sparse file that is a scale model of the shard: a record's slot
+//! follows from where the record lies. So there is no table, no lock and no growth, and writers
+//! that meet write the same bytes to the same place. A slot holds `length: u32, checksum: u32,
+//! blob`, little-endian, and whatever fails the checksum is a miss.
+//!
+//! Slots are read and written with positioned I/O. They live in the page cache as a mapping's
+//! would, but no full disk or deleted cache can raise SIGBUS, and no other process can change a
+//! blob once it has been verified.
+
+use std::fs::{self, File};
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::cache::{self, Cache};
+use crate::error::Result;
+use crate::shards::{ShardSet, export_failed};
+
+const KIND: &str = "seek-v1";
+const SLOT_HEADER: usize = 8;
+/// Enough for most slots. A large photo's is mostly empty, so the rest is read only as needed.
+const FIRST_READ: u64 = 16 << 10;
+
+/// The seek points of one feature of a dataset, shared between threads, processes and runs.
+#[derive(Debug)]
+pub struct SeekStore {
+    set: Arc<ShardSet>,
+    cache: Cache,
+    feature: u64,
+    shards: Vec<SeekFiles>,
+}
+
+#[derive(Debug)]
+struct SeekFiles {
+    cached: PathBuf,
+    beside: PathBuf,
+    /// Saves looking again, which on a network mount is slow.
+    none_beside: AtomicBool,
+}
+
+impl SeekStore {
+    /// The store for `feature`. Nothing is read or created yet.
+    pub fn open(set: &Arc<ShardSet>, cache: &Cache, feature: &str) -> Self {
+        let feature = xxh3_64(feature.as_bytes());
+        let suffix = format!(".{feature:016x}.{KIND}");
+        let files = set.shards().iter().map(|info| SeekFiles {
+            // Keyed by content, so that seek points follow a dataset that moves.
+            cached: cache.entry(KIND, info.fingerprint() ^ feature),
+            beside: cache::beside(&info.shard.source.absolute, &suffix),
+            none_beside: AtomicBool::new(false),
+        });
+        Self { set: Arc::clone(set), cache: cache.clone(), feature, shards: files.collect() }
+    }
+
+    /// What was [`put`](Self::put) for the record with this id and checksum, if it is intact.
+    pub fn get(&self, id: u64, checksum: u32) -> Option<Vec<u8>> {
+        let (files, slot) = self.slot(id)?;
+        let read = |file| self.read_slot(&file, slot.clone(), checksum);
+        File::open(&files.cached).ok().and_then(read).or_else(|| {
+            if files.none_beside.load(Relaxed) {
+                return None;
+            }
+            read(
+                File::open(&files.beside)
+                    .inspect_err(|_| files.none_beside.store(true, Relaxed))
+                    .ok()?,
+            )
+        })
+    }
+
+    /// Saves `points` if it can. There is room for 5.5% of the record's length.
+    pub fn put(&self, id: u64, checksum: u32, points: &[u8]) {
+        let Some((files, slot)) = self.slot(id) else { return };
+        let write = || {
+            let open =
+                || File::options().write(true).create(true).truncate(false).open(&files.cached);
+            let file = open().or_else(|_| {
+                fs::create_dir_all(self.cache.path().join(KIND))?;
+                open()
+            })?;
+            self.write_slot(&file, slot, checksum, points)
+        };
+        if let Err(error) = write() {
+            self.cache.warn_unwritable(&error);
+        }
+    }
+
+    /// Writes the seek points known so far beside the shards, where other hosts find them, and
+    /// returns the files. A shard that has none gets no file.
+    pub fn export(&self) -> Result<Vec<PathBuf>> {
+        let mut written = Vec::new();
+        for (info, files) in self.set.shards().iter().zip(&self.shards) {
+            let ids = info.first_record()..info.first_record() + info.records();
+            let known = ids.filter_map(|id| {
+                let checksum = info.shard.span(id - info.first_record()).ok()?.checksum();
+                Some((self.slot(id)?.1, checksum, self.get(id, checksum)?))
+            });
+            let mut known = known.peekable();
+            if known.peek().is_none() {
+                continue;
+            }
+            cache::replace(&files.beside, |file| {
+                known.try_for_each(|(slot, sum, points)| self.write_slot(file, slot, sum, &points))
+            })
+            .map_err(|error| export_failed(&files.beside, error))?;
+            files.none_beside.store(false, Relaxed);
+            written.push(files.beside.clone());
+        }
+        Ok(written)
+    }
+
+    fn slot(&self, id: u64) -> Option<(&SeekFiles, Range<u64>)> {
+        let (position, record) = self.set.locate(id);
+        let span = self.set.shards()[position].shard.span(record).ok()?;
+        let scale = |offset: u64, records: u64| offset * 55 / 1000 + records * SLOT_HEADER as u64;
+        Some((&self.shards[position], scale(span.start, record)..scale(span.end, record + 1)))
+    }
+
+    fn read_slot(&self, file: &File, slot: Range<u64>, checksum: u32) -> Option<Vec<u8>> {
+        let room = slot.end - slot.start;
+        let mut bytes = vec![0; room.min(FIRST_READ) as usize];
+        let read = file.read_at(&mut bytes, slot.start).ok()?;
+        let header: [u8; SLOT_HEADER] = *bytes[..read].first_chunk()?;
+        let len = SLOT_HEADER + u32::from_le_bytes(*header.first_chunk()?) as usize;
+        if len as u64 > room {
+            return None;
+        }
+        bytes.resize(len, 0);
+        if read < len {
+            file.read_exact_at(&mut bytes[read..], slot.start + read as u64).ok()?;
+        }
+        bytes.drain(..SLOT_HEADER);
+        (header == self.slot_header(checksum, &bytes)).then_some(bytes)
+    }
+
+    fn write_slot(
+        &self,
+        file: &File,
+        slot: Range<u64>,
+        checksum: u32,
+        points: &[u8],
+    ) -> io::Result<()> {
+        if (SLOT_HEADER + points.len()) as u64 > slot.end - slot.start {
+            return Ok(());
+        }
+        file.write_all_at(&[&self.slot_header(checksum, points), points].concat(), slot.start)
+    }
+
+    fn slot_header(&self, checksum: u32, points: &[u8]) -> [u8; SLOT_HEADER] {
+        // Never zero, which is what a slot holds before it is written.
+        let digest = (xxh3_64_with_seed(points, self.feature ^ u64::from(checksum)) as u32).max(1);
+        (u64::from(digest) << 32 | points.len() as u64).to_le_bytes()
+    }
+}

@@ -1,0 +1,190 @@
+//! A shard's index: a short summary, which opening reads, and a table, which is mapped on first use.
+//!
+//! The file is little-endian. The summary is [`MAGIC`], nine `u64` and their XXH3. The table has
+//! twelve bytes per record: where it ends (`u64`, whose top bit marks a lost span), and the
+//! payload's stored checksum, or the cause of the loss (`u32`).
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Deref;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+
+use crate::os::{self, Mapping};
+use crate::tfrecord::Compression;
+use crate::tfrecord::scan::{Content, Span, scan};
+
+const MAGIC: [u8; 8] = *b"infdidx1";
+const SUMMARY: usize = 88;
+const ENTRY: usize = 12;
+const LOST: u64 = 1 << 63;
+const COMPRESSIONS: [Compression; 3] = [Compression::None, Compression::Gzip, Compression::Zlib];
+/// A table shorter than this is not worth one of the process's mappings.
+const SMALL_TABLE: u64 = 4096;
+
+/// What is known of a shard without its table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Summary {
+    /// Ties the index to its shard: the file's version in the cache, its [`probe`] beside it.
+    pub witness: u64,
+    pub compression: Compression,
+    /// The shard's length once inflated.
+    pub plain_bytes: u64,
+    pub records: u64,
+    /// The table's XXH3, which is at once its checksum and a digest of the shard's contents.
+    pub fingerprint: u64,
+    pub largest_len: u64,
+    pub largest_record: u64,
+    pub lost_bytes: u64,
+    /// Meaningful only if bytes are lost.
+    pub first_lost_record: u64,
+}
+
+impl Summary {
+    /// The summary of the index at `path`, if that is there, of this version and intact.
+    pub fn read(path: &Path) -> Option<Self> {
+        let mut bytes = [0; SUMMARY];
+        File::open(path).ok()?.read_exact(&mut bytes).ok()?;
+        let word = |i: usize| u64::from_le_bytes(bytes.as_chunks().0[i]);
+        let summary = Self {
+            witness: word(1),
+            compression: *COMPRESSIONS.get(word(2) as usize)?,
+            plain_bytes: word(3),
+            records: word(4),
+            fingerprint: word(5),
+            largest_len: word(6),
+            largest_record: word(7),
+            lost_bytes: word(8),
+            first_lost_record: word(9),
+        };
+        (summary.to_bytes() == bytes).then_some(summary)
+    }
+
+    pub fn to_bytes(self) -> Vec<u8> {
+        let compression = COMPRESSIONS.iter().take_while(|&&c| c != self.compression).count();
+        let words = [
+            self.witness,
+            compression as u64,
+            self.plain_bytes,
+            self.records,
+            self.fingerprint,
+            self.largest_len,
+            self.largest_record,
+            self.lost_bytes,
+            self.first_lost_record,
+        ];
+        let mut bytes = [&MAGIC, words.map(u64::to_le_bytes).as_flattened()].concat();
+        bytes.extend(xxh3_64(&bytes).to_le_bytes());
+        bytes
+    }
+}
+
+/// Where each record of a shard lies.
+pub enum Table {
+    /// A whole index file.
+    Mapped(Mapping),
+    Owned(Vec<u8>),
+}
+
+impl Table {
+    /// The table of the index at `path`, if it is intact and the one that `summary` describes.
+    pub fn load(path: &Path, summary: &Summary) -> Option<Self> {
+        let file = File::open(path).ok()?;
+        let file_len = file.metadata().ok()?.len();
+        let len = file_len.checked_sub(SUMMARY as u64)?;
+        if Some(len) != summary.records.checked_mul(ENTRY as u64) {
+            return None;
+        }
+        let worth_mapping = len >= SMALL_TABLE && !os::is_remote(&file);
+        let table = match worth_mapping.then(|| Mapping::new(&file, file_len)).flatten() {
+            Some(mapping) => Self::Mapped(mapping),
+            None => {
+                let mut bytes = vec![0; len as usize];
+                file.read_exact_at(&mut bytes, SUMMARY as u64).ok()?;
+                Self::Owned(bytes)
+            }
+        };
+        (xxh3_64(&table) == summary.fingerprint).then_some(table)
+    }
+
+    pub fn span(&self, record: u64) -> Span {
+        let entry = |record: u64| {
+            let [end @ .., a, b, c, d] = self.as_chunks::<ENTRY>().0[record as usize];
+            (u64::from_le_bytes(end), u32::from_le_bytes([a, b, c, d]))
+        };
+        let start = record.checked_sub(1).map_or(0, |previous| entry(previous).0 & !LOST);
+        let (end, detail) = entry(record);
+        let content = match (end & LOST, detail) {
+            (0, checksum) => Content::Record(checksum),
+            (_, 0) => Content::BadLength,
+            _ => Content::Truncated,
+        };
+        Span { start, end: end & !LOST, content }
+    }
+}
+
+impl Deref for Table {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Mapped(mapping) => &mapping[SUMMARY..],
+            Self::Owned(bytes) => bytes,
+        }
+    }
+}
+
+/// Indexes `plain`, which is a shard or its inflated copy. `None` if it is no TFRecord.
+pub fn build(
+    plain: &File,
+    compression: Compression,
+    witness: u64,
+) -> io::Result<Option<(Summary, Table)>> {
+    let mut summary = Summary {
+        witness,
+        compression,
+        plain_bytes: plain.metadata()?.len(),
+        records: 0,
+        fingerprint: 0,
+        largest_len: 0,
+        largest_record: 0,
+        lost_bytes: 0,
+        first_lost_record: 0,
+    };
+    let mut table = Vec::new();
+    let is_tfrecord = scan(plain, summary.plain_bytes, |span| {
+        let (flag, detail) = match span.content {
+            Content::Record(checksum) => (0, checksum),
+            Content::BadLength => (LOST, 0),
+            Content::Truncated => (LOST, 1),
+        };
+        table.extend((span.end | flag).to_le_bytes());
+        table.extend(detail.to_le_bytes());
+        if flag == LOST {
+            if summary.lost_bytes == 0 {
+                summary.first_lost_record = summary.records;
+            }
+            summary.lost_bytes += span.end - span.start;
+        } else if span.payload_len() > summary.largest_len {
+            (summary.largest_len, summary.largest_record) = (span.payload_len(), summary.records);
+        }
+        summary.records += 1;
+    })?;
+    summary.fingerprint = xxh3_64(&table);
+    Ok(is_tfrecord.then_some((summary, Table::Owned(table))))
+}
+
+/// A digest of a file's length and of four samples of it, from its first bytes to its last.
+pub fn probe(file: &File, len: u64) -> io::Result<u64> {
+    let mut sample = vec![0; len.min(4096) as usize];
+    let mut digest = Xxh3Default::new();
+    digest.update(&len.to_le_bytes());
+    let last = len - sample.len() as u64;
+    for offset in [0, last / 3, last / 3 * 2, last] {
+        file.read_exact_at(&mut sample, offset)?;
+        digest.update(&sample);
+    }
+    Ok(digest.digest())
+}

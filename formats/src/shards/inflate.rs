@@ -1,0 +1,203 @@
+//! Plain copies of compressed shards, kept in the cache under a cap on their total size.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::SystemTime;
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::OpenOptions;
+use super::shard::Source;
+use crate::error::{Error, ErrorKind, Result, Thousands};
+use crate::tfrecord::Compression;
+use crate::tfrecord::sniff::is_bad_stream;
+
+const KIND: &str = "inflated-v1";
+/// Stands for the rest of a stream that broke off, so that the index finds a lost span there.
+const BREAK_MARK: [u8; 1] = [0xff];
+
+/// Makes the copies that one dataset needs.
+pub struct Inflater<'a> {
+    options: &'a OpenOptions,
+    dataset: &'a [Source],
+    ledger: Mutex<Ledger>,
+}
+
+#[derive(Default)]
+struct Ledger {
+    own_bytes: u64,
+    /// Listed when room is first needed.
+    others: Option<OtherCopies>,
+}
+
+/// Other datasets' copies with their sizes, the least recently used last.
+struct OtherCopies {
+    copies: Vec<(PathBuf, u64)>,
+    bytes: u64,
+}
+
+impl<'a> Inflater<'a> {
+    pub fn new(options: &'a OpenOptions, dataset: &'a [Source]) -> Self {
+        Self { options, dataset, ledger: Mutex::default() }
+    }
+
+    /// Finds or makes the plain copy of `source`, whose length is `expected` if that is known.
+    pub fn copy_of(
+        &self,
+        source: &Source,
+        compression: Compression,
+        expected: Option<u64>,
+    ) -> Result<(PathBuf, File)> {
+        let path = self.path_of(source);
+        let partial_path = path.with_extension("partial");
+        loop {
+            if let Ok(copy) = File::open(&path)
+                && let Ok(metadata) = copy.metadata()
+                && expected.is_none_or(|len| len == metadata.len())
+            {
+                self.admit(source, metadata.len(), metadata.len())?;
+                // Eviction goes by this time, since many mounts keep no access times.
+                let _ = copy.set_modified(SystemTime::now());
+                return Ok((path, copy));
+            }
+            let claimed = claim(&partial_path).map_err(|error| self.unwritable(source, error))?;
+            let Some(partial) = claimed else { continue };
+            let result = self.inflate(source, compression, &partial).and_then(|()| {
+                let publish = partial.sync_data().and_then(|()| fs::rename(&partial_path, &path));
+                publish.map_err(|error| self.unwritable(source, error))
+            });
+            if result.is_err() {
+                let _ = fs::remove_file(&partial_path);
+            }
+            // Closing would not do: a mapping or a forked child keeps the lock alive.
+            let _ = partial.unlock();
+            return result.map(|()| (path, partial));
+        }
+    }
+
+    fn path_of(&self, source: &Source) -> PathBuf {
+        let key = xxh3_64_with_seed(source.absolute.as_os_str().as_bytes(), source.stamp.version());
+        self.options.cache.entry(KIND, key)
+    }
+
+    fn inflate(&self, source: &Source, compression: Compression, mut copy: &File) -> Result<()> {
+        let unreadable = |error| Error::unreadable(&source.path, error);
+        let mut write =
+            |bytes: &[u8]| copy.write_all(bytes).map_err(|e| self.unwritable(source, e));
+        let file = source.open()?;
+        let mut reader = compression.reader(&file).map_err(unreadable)?;
+        let mut chunk = vec![0; 256 << 10];
+        let mut total = 0;
+        loop {
+            match reader.read(&mut chunk) {
+                Ok(0) => return Ok(()),
+                Ok(len) => {
+                    total += len as u64;
+                    self.admit(source, total, len as u64)?;
+                    self.make_room();
+                    write(&chunk[..len])?;
+                }
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) if !is_bad_stream(&error) => return Err(unreadable(error)),
+                Err(_) if self.options.tolerate_damage => return write(&BREAK_MARK),
+                Err(error) => {
+                    let cause = format_args!(
+                        "the {compression} stream is truncated or damaged after {} inflated bytes \
+                         ({error}); copy the shard again, or use on_error=\"mask\" to read the \
+                         records before that",
+                        Thousands(total)
+                    );
+                    return Err(Error::new(ErrorKind::Invalid, source.path.display(), cause));
+                }
+            }
+        }
+    }
+
+    /// Counts `more` bytes of a copy, which has `total` with them, against both limits.
+    fn admit(&self, source: &Source, total: u64, more: u64) -> Result<()> {
+        let refuse = |cause| Err(Error::new(ErrorKind::Limit, source.path.display(), cause));
+        if total > self.options.max_inflated_bytes {
+            return refuse(format!(
+                "inflates to more than max_inflated_bytes ({}); raise that limit if the shard is \
+                 meant to be so large",
+                Thousands(self.options.max_inflated_bytes)
+            ));
+        }
+        let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
+        ledger.own_bytes += more;
+        match self.options.cache.inflated_limit() {
+            Ok(limit) if ledger.own_bytes <= limit => Ok(()),
+            Ok(limit) => refuse(format!(
+                "the dataset inflates to more than the {} bytes that the cache in {} may hold; \
+                 raise INFEED_CACHE_LIMIT, or store the shards uncompressed, which needs no copy",
+                Thousands(limit),
+                self.options.cache.path().display()
+            )),
+            Err(text) => refuse(format!(
+                "cannot be inflated, because INFEED_CACHE_LIMIT is {text:?}; set it to a size \
+                 such as 200GiB"
+            )),
+        }
+    }
+
+    /// Evicts other datasets' copies until the cache is within its cap. Whoever is reading one
+    /// keeps it through their mapping.
+    fn make_room(&self) {
+        let limit = self.options.cache.inflated_limit().unwrap_or(u64::MAX);
+        let Ledger { own_bytes, others } =
+            &mut *self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
+        let others = others.get_or_insert_with(|| self.list_others());
+        while *own_bytes + others.bytes > limit
+            && let Some((path, len)) = others.copies.pop()
+        {
+            let _ = fs::remove_file(path);
+            others.bytes -= len;
+        }
+    }
+
+    fn list_others(&self) -> OtherCopies {
+        let own: HashSet<_> = self.dataset.iter().map(|source| self.path_of(source)).collect();
+        let entries = fs::read_dir(self.options.cache.path().join(KIND)).into_iter().flatten();
+        let mut copies: Vec<_> = entries
+            .filter_map(|entry| Some(entry.ok()?.path()))
+            .filter(|path| !own.contains(&path.with_extension("")) && !is_being_written(path))
+            .filter_map(|path| Some((fs::metadata(&path).ok()?, path)))
+            .collect();
+        copies.sort_by_key(|(metadata, _)| std::cmp::Reverse(metadata.modified().ok()));
+        let copies: Vec<_> = copies.into_iter().map(|(meta, path)| (path, meta.len())).collect();
+        OtherCopies { bytes: copies.iter().map(|(_, len)| len).sum(), copies }
+    }
+
+    fn unwritable(&self, source: &Source, error: io::Error) -> Error {
+        let cause = format_args!(
+            "cannot be inflated into the cache in {}: {error}; set INFEED_CACHE to a writable \
+             folder with free space, or store the shard uncompressed",
+            self.options.cache.path().display()
+        );
+        Error::new(ErrorKind::Io, source.path.display(), cause)
+    }
+}
+
+/// Locks and empties the file that a copy is written to, so that the ranks of a job inflate each
+/// shard once between them. `None` if another process had it, and has now finished or given up.
+fn claim(path: &Path) -> io::Result<Option<File>> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+    file.lock()?;
+    let inode = file.metadata()?.ino();
+    if !fs::metadata(path).is_ok_and(|now| now.ino() == inode) {
+        file.unlock()?;
+        return Ok(None);
+    }
+    file.set_len(0)?;
+    Ok(Some(file))
+}
+
+fn is_being_written(path: &Path) -> bool {
+    path.extension().is_some() && File::open(path).is_ok_and(|file| file.try_lock_shared().is_err())
+}

@@ -1,0 +1,235 @@
+//! A list of shards as one numbered sequence of records.
+
+mod fetch;
+mod index;
+mod inflate;
+mod plain;
+mod shard;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{fmt, panic, thread};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+pub use self::fetch::Fetched;
+use self::inflate::Inflater;
+pub use self::plain::IoMode;
+pub(crate) use self::shard::export_failed;
+use self::shard::{Shard, Source};
+use crate::cache::Cache;
+use crate::error::{Place, Result};
+use crate::tfrecord::Compression;
+
+/// How to open a [`ShardSet`].
+#[derive(Clone, Debug)]
+pub struct OpenOptions {
+    /// Where indexes and inflated copies go.
+    pub cache: Cache,
+    /// How many shards to index at once.
+    pub threads: usize,
+    /// Whether a damaged length field or a truncated tail becomes one unreadable record, instead
+    /// of an error on opening.
+    pub tolerate_damage: bool,
+    /// The longest payload allowed.
+    pub max_record_bytes: u64,
+    /// The most that one compressed shard may inflate to.
+    pub max_inflated_bytes: u64,
+}
+
+impl OpenOptions {
+    /// 1 GiB.
+    pub const DEFAULT_MAX_RECORD_BYTES: u64 = 1 << 30;
+    /// 32 GiB.
+    pub const DEFAULT_MAX_INFLATED_BYTES: u64 = 32 << 30;
+}
+
+impl Default for OpenOptions {
+    fn default() -> Self {
+        Self {
+            cache: Cache::from_env(),
+            threads: thread::available_parallelism().map_or(1, usize::from),
+            tolerate_damage: false,
+            max_record_bytes: Self::DEFAULT_MAX_RECORD_BYTES,
+            max_inflated_bytes: Self::DEFAULT_MAX_INFLATED_BYTES,
+        }
+    }
+}
+
+/// One entry in a [`ShardSet`]'s list of shards.
+pub struct ShardInfo {
+    first_record: u64,
+    pub(crate) shard: Arc<Shard>,
+}
+
+impl ShardInfo {
+    /// The file, as the user named it.
+    pub fn path(&self) -> &Path {
+        &self.shard.source.path
+    }
+
+    /// The id of its first record.
+    pub fn first_record(&self) -> u64 {
+        self.first_record
+    }
+
+    /// How many records it holds, counting each lost span as one.
+    pub fn records(&self) -> u64 {
+        self.shard.summary.records
+    }
+
+    /// How the file is compressed.
+    pub fn compression(&self) -> Compression {
+        self.shard.summary.compression
+    }
+
+    /// The size of the file as stored.
+    pub fn bytes(&self) -> u64 {
+        self.shard.source.stamp.len
+    }
+
+    /// The bytes in spans lost to damaged length fields or truncation.
+    pub fn lost_bytes(&self) -> u64 {
+        self.shard.summary.lost_bytes
+    }
+
+    /// A digest of its records' lengths and stored checksums, in order.
+    pub fn fingerprint(&self) -> u64 {
+        self.shard.summary.fingerprint
+    }
+}
+
+impl fmt::Debug for ShardInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({} records)", self.path().display(), self.records())
+    }
+}
+
+/// Indexed shards, whose records have the ids `0..len()` and can be read in any order.
+///
+/// Methods that take an id panic if it is out of range.
+#[derive(Debug)]
+pub struct ShardSet {
+    shards: Vec<ShardInfo>,
+    len: u64,
+}
+
+impl ShardSet {
+    /// Finds or builds each shard's index. A repeated path repeats its records.
+    pub fn open(paths: &[PathBuf], options: &OpenOptions) -> Result<Self> {
+        let mut distinct = Vec::new();
+        let mut positions = HashMap::new();
+        for path in paths {
+            positions.entry(path).or_insert_with(|| {
+                distinct.push(path);
+                distinct.len() - 1
+            });
+        }
+        let sources = map_in_parallel(&distinct, options.threads, |path| Source::new(path))?;
+        let inflater = Inflater::new(options, &sources);
+        let opened = map_in_parallel(&sources, options.threads, |source| {
+            Shard::open(source, options, &inflater).map(Arc::new)
+        })?;
+
+        let mut set = Self { shards: Vec::with_capacity(paths.len()), len: 0 };
+        for path in paths {
+            let shard = &opened[positions[path]];
+            set.shards.push(ShardInfo { first_record: set.len, shard: Arc::clone(shard) });
+            set.len += shard.summary.records;
+        }
+        Ok(set)
+    }
+
+    /// The number of records.
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// Whether there are no records.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The shards, in order and with repeats.
+    pub fn shards(&self) -> &[ShardInfo] {
+        &self.shards
+    }
+
+    /// A digest of the shards' contents and order, but not of their names, times or compression.
+    /// Saved states hold it, so it never changes.
+    pub fn fingerprint(&self) -> u64 {
+        let filled = self.shards.iter().filter(|shard| shard.records() > 0);
+        xxh3_64(&filled.flat_map(|shard| shard.fingerprint().to_le_bytes()).collect::<Vec<_>>())
+    }
+
+    /// Where a record is stored. Offset and length are 0 if the index and the shard are both gone.
+    pub fn place(&self, id: u64) -> Place {
+        let (position, record) = self.locate(id);
+        let info = &self.shards[position];
+        let (offset, len) = info.shard.span(record).map_or((0, 0), |s| (s.start, s.payload_len()));
+        Place { shard: position, record, offset, len, path: info.path().to_owned() }
+    }
+
+    /// The length of a record's payload; 0 if it is lost, which reading it will report.
+    pub fn record_len(&self, id: u64) -> u64 {
+        let (position, record) = self.locate(id);
+        self.shards[position].shard.span(record).map_or(0, |span| span.payload_len())
+    }
+
+    /// The length of the longest payload.
+    pub fn largest_record(&self) -> u64 {
+        self.shards.iter().map(|info| info.shard.summary.largest_len).max().unwrap_or(0)
+    }
+
+    /// Blocks until a record's bytes are in memory. Damage is left for [`Fetched::payload`] to find.
+    pub fn fetch(&self, id: u64, mode: IoMode) -> Result<Fetched> {
+        let (position, record) = self.locate(id);
+        Fetched::new(&self.shards[position].shard, record, mode)
+    }
+
+    /// Writes each index beside its shard, where other hosts find it, and returns the files.
+    pub fn export_indexes(&self) -> Result<Vec<PathBuf>> {
+        self.shards.iter().map(|info| info.shard.export_index()).collect()
+    }
+
+    /// The position of a record's shard in the list, and of the record in that shard.
+    pub fn locate(&self, id: u64) -> (usize, u64) {
+        assert!(id < self.len, "record {id} is out of range for a dataset of {}", self.len);
+        let position = self.shards.partition_point(|shard| shard.first_record <= id) - 1;
+        (position, id - self.shards[position].first_record)
+    }
+}
+
+/// Maps `items` on up to `threads` threads. Of several errors, the first item's is returned.
+fn map_in_parallel<T: Sync, U: Send>(
+    items: &[T],
+    threads: usize,
+    map: impl Fn(&T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let mut done = Vec::new();
+        loop {
+            let position = next.fetch_add(1, Relaxed);
+            let Some(item) = items.get(position) else { return done };
+            let result = map(item);
+            if result.is_err() {
+                next.store(items.len(), Relaxed);
+            }
+            done.push((position, result));
+        }
+    };
+    let mut done = thread::scope(|scope| {
+        let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+        let workers: Vec<_> = (1..threads.min(items.len())).filter_map(spawn).collect();
+        let mut done = work();
+        for worker in workers {
+            done.extend(worker.join().unwrap_or_else(|payload| panic::resume_unwind(payload)));
+        }
+        done
+    });
+    done.sort_by_key(|&(position, _)| position);
+    done.into_iter().map(|(_, result)| result).collect()
+}

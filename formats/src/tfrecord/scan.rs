@@ -1,0 +1,130 @@
+//! Walking a plain shard from header to header, past any damage.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+use super::frame::{HEADER, Header, OVERHEAD, TRAILER};
+
+const CHUNK: usize = 256 << 10;
+/// Reading through a payload shorter than this is cheaper than a system call to skip it.
+const SHORT_PAYLOAD: u64 = 8 << 10;
+/// A file with no record this near to its start is taken to have none at all.
+const FIRST_RECORD_WITHIN: u64 = 256 << 20;
+
+/// What a stretch of a shard holds. Each takes one position in the dataset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    /// A record, with the checksum stored for its payload, which is not verified here.
+    Record(u32),
+    /// Bytes from a damaged header up to the next good one.
+    BadLength,
+    /// A record that the file ends in the middle of.
+    Truncated,
+}
+
+/// A record with its frame, or the bytes lost in place of one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub start: u64,
+    pub end: u64,
+    pub content: Content,
+}
+
+impl Span {
+    /// The checksum stored for the payload; 0 where there is none.
+    pub fn checksum(&self) -> u32 {
+        match self.content {
+            Content::Record(checksum) => checksum,
+            _ => 0,
+        }
+    }
+
+    /// The length of the payload; 0 where there is none.
+    pub fn payload_len(&self) -> u64 {
+        match self.content {
+            Content::Record(_) => (self.end - self.start).saturating_sub(OVERHEAD),
+            _ => 0,
+        }
+    }
+}
+
+/// Calls `visit` with spans that cover the `len` bytes of `file`, in order. Returns false,
+/// having visited none, if the file is no TFRecord.
+pub fn scan(file: &File, len: u64, mut visit: impl FnMut(Span)) -> io::Result<bool> {
+    let mut scanner = Scanner { file, len, window: Vec::new(), window_start: 0 };
+    let mut start = 0;
+    while start < len {
+        let Some(span) = scanner.span_at(start)? else { return Ok(false) };
+        visit(span);
+        start = span.end;
+    }
+    Ok(true)
+}
+
+struct Scanner<'a> {
+    file: &'a File,
+    len: u64,
+    window: Vec<u8>,
+    window_start: u64,
+}
+
+impl Scanner<'_> {
+    fn span_at(&mut self, start: u64) -> io::Result<Option<Span>> {
+        let span = |end, content| Ok(Some(Span { start, end, content }));
+        let Some(header) = Header::read(self.bytes_at(start, HEADER, HEADER)?) else {
+            return if start == 0 { Ok(None) } else { span(self.len, Content::Truncated) };
+        };
+        if header.is_intact() {
+            let Some(end) = self.end_of(start, header.len) else {
+                return span(self.len, Content::Truncated);
+            };
+            // The next header comes with this trailer, so a photo costs one small read.
+            let ahead = if header.len < SHORT_PAYLOAD { CHUNK } else { TRAILER + HEADER };
+            let trailer = self.bytes_at(end - TRAILER as u64, TRAILER, ahead)?.first_chunk();
+            let trailer = trailer.ok_or(io::ErrorKind::UnexpectedEof)?;
+            return span(end, Content::Record(u32::from_le_bytes(*trailer)));
+        }
+        // Knowing the length beats searching, which a payload that holds records would mislead.
+        if let Some(len) = header.original_len() {
+            return span(self.end_of(start, len).unwrap_or(self.len), Content::BadLength);
+        }
+        let limit = if start == 0 { self.len.min(FIRST_RECORD_WITHIN) } else { self.len };
+        match self.find_header(start + 1, limit)? {
+            None if start == 0 => Ok(None),
+            next => span(next.unwrap_or(self.len), Content::BadLength),
+        }
+    }
+
+    /// Where a record ends, if that is within the file.
+    fn end_of(&self, start: u64, payload_len: u64) -> Option<u64> {
+        payload_len.checked_add(start + OVERHEAD).filter(|&end| end <= self.len)
+    }
+
+    /// The first intact header between two offsets whose record fits in the file.
+    fn find_header(&mut self, from: u64, limit: u64) -> io::Result<Option<u64>> {
+        // Holes are long runs of zeros, whose verdict is always the same.
+        let zeros = Header::read(&[0; HEADER]);
+        for start in from..limit {
+            let header = Header::read(self.bytes_at(start, HEADER, CHUNK)?);
+            if header != zeros
+                && header.is_some_and(|h| self.end_of(start, h.len).is_some() && h.is_intact())
+            {
+                return Ok(Some(start));
+            }
+        }
+        Ok(None)
+    }
+
+    /// At least `need` bytes from `offset` on, unless the file ends first. If they are not at
+    /// hand, `ahead` bytes are read.
+    fn bytes_at(&mut self, offset: u64, need: usize, ahead: usize) -> io::Result<&[u8]> {
+        let window_end = self.window_start + self.window.len() as u64;
+        if offset < self.window_start || offset + need as u64 > window_end {
+            self.window.resize((self.len - offset).min(ahead as u64) as usize, 0);
+            self.file.read_exact_at(&mut self.window, offset)?;
+            self.window_start = offset;
+        }
+        Ok(&self.window[(offset - self.window_start) as usize..])
+    }
+}
