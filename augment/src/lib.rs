@@ -1,7 +1,31 @@
 //! Pixels to pixels.
 //!
+//! A [`Chain`] is a field's validated list of [`Op`]s. For each sample it draws a [`Plan`] from the
+//! image's size alone, so that the decoder knows which region is needed. The plan then runs its
+//! passes over that region, and the last of them writes straight into the batch.
+//!
 //! Internal to infeed, with no stable API: depend on the `infeed` crate.
 
+mod chain;
+mod custom;
+mod error;
+mod form;
+mod geometry;
+mod kernels;
+mod op;
+pub mod ops;
+mod pass;
+mod plan;
 mod random;
+mod run;
+mod scratch;
+mod step;
 
+pub use chain::{Chain, Input};
+pub use custom::{CustomOp, ImageMut, ValuesMut};
+pub use error::Error;
+pub use form::Layout;
+pub use op::Op;
+pub use plan::{Drawn, Plan};
 pub use random::{Key, Rng};
+pub use scratch::Scratch;

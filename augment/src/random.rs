@@ -67,6 +67,17 @@ impl Rng {
         ((u128::from(self.bits()) * u128::from(bound)) >> 64) as u64
     }
 
+    /// An integer in `0..=most`.
+    pub(crate) fn up_to(&mut self, most: usize) -> usize {
+        self.below(most as u64 + 1) as usize
+    }
+
+    /// A normally distributed number (Box and Muller's method).
+    pub fn normal(&mut self, mean: f64, std: f64) -> f64 {
+        let radius = (-2.0 * libm::log(1.0 - self.uniform(0.0, 1.0))).sqrt();
+        mean + std * radius * libm::cos(self.uniform(0.0, std::f64::consts::TAU))
+    }
+
     /// A number in `[low, high)`.
     pub fn uniform(&mut self, low: f64, high: f64) -> f64 {
         let unit = (self.bits() >> 11) as f64 / (1u64 << 53) as f64;

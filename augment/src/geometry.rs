@@ -1,0 +1,188 @@
+//! Neighbouring geometric ops, folded into one pass.
+//!
+//! A [`Geometry`] is four things in a fixed order: a crop, one way of sampling, another crop, and
+//! flips and a transposition. Crops, flips and turns always fold in. A second resampling starts a
+//! new geometry, because what the first one blurs or fills is part of its meaning.
+
+use std::ops::Range;
+
+use infeed_tensor::{Rect, Size};
+
+use crate::kernels::resize::{Axis, Filter};
+use crate::ops::PaddingMode;
+use crate::plan::PerChannel;
+
+/// One of the eight symmetries of a rectangle: the flips, and then the transposition.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Orientation {
+    pub flip_x: bool,
+    pub flip_y: bool,
+    pub transpose: bool,
+}
+
+impl Orientation {
+    pub const UPRIGHT: Self = Self { flip_x: false, flip_y: false, transpose: false };
+    pub const MIRRORED: Self = Self { flip_x: true, ..Self::UPRIGHT };
+    pub const UPSIDE_DOWN: Self = Self { flip_y: true, ..Self::UPRIGHT };
+    pub const TRANSPOSED: Self = Self { transpose: true, ..Self::UPRIGHT };
+    /// A quarter turn anticlockwise.
+    pub const TURNED: Self = Self { flip_x: true, ..Self::TRANSPOSED };
+
+    pub fn then(self, next: Self) -> Self {
+        let (x, y) =
+            if self.transpose { (next.flip_y, next.flip_x) } else { (next.flip_x, next.flip_y) };
+        Self {
+            flip_x: self.flip_x ^ x,
+            flip_y: self.flip_y ^ y,
+            transpose: self.transpose ^ next.transpose,
+        }
+    }
+
+    /// A size on the other side, in either direction.
+    pub fn size(self, size: Size) -> Size {
+        if self.transpose { Size::new(size.width, size.height) } else { size }
+    }
+
+    /// Where `rect` of the result lies in an original of size `original`.
+    fn source_of(self, rect: Rect, original: Size) -> Rect {
+        let Size { height, width } = self.size(rect.size());
+        let (top, left) =
+            if self.transpose { (rect.left, rect.top) } else { (rect.top, rect.left) };
+        Rect {
+            top: if self.flip_y { original.height - top - height } else { top },
+            left: if self.flip_x { original.width - left - width } else { left },
+            height,
+            width,
+        }
+    }
+}
+
+/// What lies outside an image.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Border {
+    pub mode: PaddingMode,
+    pub fill: PerChannel,
+}
+
+/// How a window of the input becomes a canvas.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Sampling {
+    Copy,
+    Resize {
+        to: Size,
+        filter: Filter,
+    },
+    /// The window's corner lands at `top` and `left` of the canvas.
+    Pad {
+        top: usize,
+        left: usize,
+        border: Border,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Geometry {
+    /// The part of the input that exists as far as sampling is concerned.
+    pub window: Rect,
+    pub sampling: Sampling,
+    /// The part of the canvas that is computed.
+    pub view: Rect,
+    pub orientation: Orientation,
+}
+
+impl Geometry {
+    pub fn identity(size: Size) -> Self {
+        let whole = Rect::whole(size);
+        Self {
+            window: whole,
+            sampling: Sampling::Copy,
+            view: whole,
+            orientation: Orientation::UPRIGHT,
+        }
+    }
+
+    /// The size of the result.
+    pub fn size(&self) -> Size {
+        self.orientation.size(self.view.size())
+    }
+
+    /// Keeps `rect` of the result.
+    pub fn crop(&mut self, rect: Rect) {
+        let rect = self.orientation.source_of(rect, self.view.size());
+        let inside =
+            |outer: Rect| Rect { top: outer.top + rect.top, left: outer.left + rect.left, ..rect };
+        if self.sampling == Sampling::Copy {
+            self.window = inside(self.window);
+            self.view = Rect::whole(rect.size());
+        } else {
+            self.view = inside(self.view);
+        }
+    }
+
+    /// Resizes the result of a geometry that only copies.
+    pub fn resize(&mut self, to: Size, filter: Filter) {
+        let to = self.orientation.size(to);
+        self.sampling = Sampling::Resize { to, filter };
+        self.view = Rect::whole(to);
+    }
+
+    /// Places the result of a geometry that only copies at `place` on a larger canvas.
+    pub fn pad(&mut self, canvas: Size, place: Rect, border: Border) {
+        let canvas = self.orientation.size(canvas);
+        let Rect { top, left, .. } = self.orientation.source_of(place, canvas);
+        self.sampling = Sampling::Pad { top, left, border };
+        self.view = Rect::whole(canvas);
+    }
+
+    /// The rows and columns of a resize, from an input that is `reduction` times smaller.
+    pub fn axes(&self, to: Size, filter: Filter, reduction: usize) -> [Axis; 2] {
+        let Self { window, view, orientation, .. } = *self;
+        let axis = |window: Range<usize>, to: usize, view, reversed| Axis {
+            origin: window.start as f64 / reduction as f64,
+            step: window.len() as f64 / reduction as f64 / to as f64,
+            clip: window.start / reduction..window.end.div_ceil(reduction),
+            view,
+            reversed,
+            filter,
+        };
+        [
+            axis(rows(window), to.height, rows(view), orientation.flip_y),
+            axis(columns(window), to.width, columns(view), orientation.flip_x),
+        ]
+    }
+
+    /// The only pixels that are read, of an input that is `reduction` times smaller.
+    pub fn region(&self, reduction: usize) -> Rect {
+        match self.sampling {
+            Sampling::Resize { to, filter } => {
+                let [y, x] = self.axes(to, filter, reduction);
+                spanning(y.reach(), x.reach())
+            }
+            Sampling::Pad { top, left, border } if border.mode == PaddingMode::Constant => {
+                // At least one pixel, even if the view shows nothing but fill.
+                let seen = |window: Range<usize>, place: usize, view: Range<usize>| {
+                    let first = view.start.saturating_sub(place).min(window.len() - 1);
+                    let end = view.end.saturating_sub(place).clamp(first + 1, window.len());
+                    window.start + first..window.start + end
+                };
+                spanning(
+                    seen(rows(self.window), top, rows(self.view)),
+                    seen(columns(self.window), left, columns(self.view)),
+                )
+            }
+            _ => self.window,
+        }
+    }
+}
+
+fn rows(rect: Rect) -> Range<usize> {
+    rect.top..rect.bottom()
+}
+
+fn columns(rect: Rect) -> Range<usize> {
+    rect.left..rect.right()
+}
+
+fn spanning(rows: Range<usize>, columns: Range<usize>) -> Rect {
+    Rect { top: rows.start, left: columns.start, height: rows.len(), width: columns.len() }
+}

@@ -1,0 +1,108 @@
+//! Pixel values of each type, to and from floats that run from 0 to 1.
+
+use bytemuck::Pod;
+
+/// A value as it lies in memory, at any alignment.
+pub(crate) trait Value: Pod {
+    /// What stands for 1.
+    const FULL: f32;
+
+    /// The value on its own scale.
+    fn get(self) -> f32;
+
+    /// From its own scale. Integers round to even and clip.
+    fn put(value: f32) -> Self;
+}
+
+/// Rounds within `0..=most` by adding 2^23, which vectorises where a cast does not.
+#[inline(always)]
+fn whole(value: f32, most: f32) -> u32 {
+    let value = if value > 0.0 { value } else { 0.0 };
+    let value = if value < most { value } else { most };
+    (value + 8_388_608.0).to_bits()
+}
+
+impl Value for u8 {
+    const FULL: f32 = 255.0;
+
+    #[inline(always)]
+    fn get(self) -> f32 {
+        self.into()
+    }
+
+    #[inline(always)]
+    fn put(value: f32) -> Self {
+        whole(value, Self::FULL) as u8
+    }
+}
+
+/// A `uint16`.
+pub(crate) type Word = [u8; 2];
+
+impl Value for Word {
+    const FULL: f32 = 65535.0;
+
+    #[inline(always)]
+    fn get(self) -> f32 {
+        u16::from_ne_bytes(self).into()
+    }
+
+    #[inline(always)]
+    fn put(value: f32) -> Self {
+        (whole(value, Self::FULL) as u16).to_ne_bytes()
+    }
+}
+
+/// A `float32`.
+pub(crate) type Float = [u8; 4];
+
+impl Value for Float {
+    const FULL: f32 = 1.0;
+
+    #[inline(always)]
+    fn get(self) -> f32 {
+        f32::from_ne_bytes(self)
+    }
+
+    #[inline(always)]
+    fn put(value: f32) -> Self {
+        value.to_ne_bytes()
+    }
+}
+
+/// Writes floats as values of `dtype`, on that type's own scale.
+#[inline(always)]
+pub(crate) fn store(values: &[f32], dtype: infeed_tensor::DType, out: &mut [u8]) {
+    use half::slice::HalfFloatSliceExt;
+    use infeed_tensor::DType;
+
+    #[inline(always)]
+    fn each<T: Pod>(values: &[f32], out: &mut [u8], put: impl Fn(f32) -> T) {
+        for (out, &value) in bytemuck::cast_slice_mut(out).iter_mut().zip(values) {
+            *out = put(value);
+        }
+    }
+
+    match dtype {
+        DType::UInt8 => each(values, out, u8::put),
+        DType::UInt16 => each(values, out, Word::put),
+        DType::Float16 => {
+            bytemuck::cast_slice_mut::<_, half::f16>(out).convert_from_f32_slice(values);
+        }
+        DType::BFloat16 => each(values, out, |value| {
+            let bits = value.to_bits();
+            let rounded = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
+            ((if value.is_nan() { 0x7fc0_0000 } else { rounded } >> 16) as u16).to_ne_bytes()
+        }),
+        _ => each(values, out, Float::put),
+    }
+}
+
+/// What stands for 1 in `dtype`.
+pub(crate) fn full(dtype: infeed_tensor::DType) -> f32 {
+    match dtype {
+        infeed_tensor::DType::UInt8 => u8::FULL,
+        infeed_tensor::DType::UInt16 => Word::FULL,
+        _ => 1.0,
+    }
+}

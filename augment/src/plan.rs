@@ -1,0 +1,224 @@
+//! What will happen to one image, decided before it is decoded.
+
+use infeed_tensor::{DType, Rect, Size};
+
+use crate::error::Result;
+use crate::geometry::{Border, Geometry, Orientation, Sampling};
+use crate::kernels::resize::Filter;
+use crate::ops::{Channels, PaddingMode};
+use crate::pass::{Pass, Rescale};
+use crate::{Key, Layout, Op};
+
+/// The parameters that one op drew for one image.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Drawn {
+    /// The op's name.
+    pub op: &'static str,
+    /// Each parameter's name and value. A name repeats where there is one for each channel or hole.
+    pub values: Vec<(&'static str, f64)>,
+}
+
+/// Where a plan keeps one number for each channel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct PerChannel {
+    start: usize,
+    channels: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Note {
+    Op(&'static str),
+    Value(&'static str, f64),
+}
+
+/// The passes for one image, with every random parameter drawn. Reuse it: it keeps its memory.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// Each pass, under the name of the op that does most of its work. The first is a geometry.
+    pub(crate) passes: Vec<(&'static str, Pass)>,
+    pub(crate) source_channels: usize,
+    pub(crate) reduction: usize,
+    pub(crate) output: Option<(DType, Layout)>,
+    numbers: Vec<f32>,
+    notes: Vec<Note>,
+    /// The index and name of the op that is being planned.
+    op: (usize, &'static str),
+    /// The image after the passes so far.
+    size: Size,
+    channels: usize,
+    normalized: bool,
+}
+
+impl Plan {
+    /// Picks the largest of 1, 2, 4 and 8, up to `max_reduction`, by which the decoder can shrink
+    /// the image while the crop stays at least twice the size that it is resized to. From then on
+    /// the plan expects an image of `ceil(size / reduction)` pixels.
+    pub fn reduce(&mut self, max_reduction: usize) -> usize {
+        let room = match self.first_geometry() {
+            Some(Geometry { window, sampling: Sampling::Resize { to, filter }, .. })
+                if filter.antialiases() =>
+            {
+                (window.height / to.height).min(window.width / to.width) / 2
+            }
+            _ => 1,
+        };
+        self.reduction = 1 << room.min(max_reduction).clamp(1, 8).ilog2();
+        self.reduction
+    }
+
+    /// The only source pixels that are needed. It is never empty.
+    pub fn region(&self) -> Rect {
+        self.first_geometry().map_or_else(Rect::default, |first| first.region(self.reduction))
+    }
+
+    /// What each op drew, in order. Ops that leave nothing to chance are left out.
+    pub fn parameters(&self) -> Vec<Drawn> {
+        let mut drawn: Vec<Drawn> = Vec::new();
+        for &note in &self.notes {
+            match (note, drawn.last_mut()) {
+                (Note::Op(op), _) => drawn.push(Drawn { op, values: Vec::new() }),
+                (Note::Value(name, value), Some(last)) => last.values.push((name, value)),
+                (Note::Value(..), None) => unreachable!("only ops take notes"),
+            }
+        }
+        drawn.retain(|op| !op.values.is_empty());
+        drawn
+    }
+
+    fn first_geometry(&self) -> Option<Geometry> {
+        match self.passes.first() {
+            Some((_, Pass::Geometry(geometry))) => Some(*geometry),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn numbers(&self, at: PerChannel) -> &[f32] {
+        &self.numbers[at.start..][..at.channels]
+    }
+}
+
+/// What ops build a plan with.
+impl Plan {
+    pub(crate) fn start(&mut self, size: Size, channels: usize, dtype: DType, layout: Layout) {
+        self.passes.clear();
+        self.numbers.clear();
+        self.notes.clear();
+        self.passes.push(("copy", Pass::Geometry(Geometry::identity(size))));
+        (self.source_channels, self.reduction, self.output) = (channels, 1, Some((dtype, layout)));
+        (self.size, self.channels, self.normalized) = (size, channels, false);
+    }
+
+    /// Plans the op at `index` of a list whose key is `key`.
+    pub(crate) fn add(&mut self, index: usize, op: &Op, key: Key) -> Result {
+        self.op = (index, op.name());
+        self.notes.push(Note::Op(op.name()));
+        op.transform().plan(key.with(index as u64), self).map_err(|e| e.in_op(index, op.name()))
+    }
+
+    pub(crate) fn op_index(&self) -> usize {
+        self.op.0
+    }
+
+    pub(crate) fn size(&self) -> Size {
+        self.size
+    }
+
+    /// Records a drawn parameter, and returns it.
+    pub(crate) fn note(&mut self, name: &'static str, value: f64) -> f64 {
+        self.notes.push(Note::Value(name, value));
+        value
+    }
+
+    pub(crate) fn note_rect(&mut self, Rect { top, left, height, width }: Rect) {
+        for (name, value) in [("top", top), ("left", left), ("height", height), ("width", width)] {
+            self.note(name, value as f64);
+        }
+    }
+
+    /// Records whether something that has probability `p` happens.
+    pub(crate) fn happens(&mut self, rng: &mut crate::Rng, p: f64) -> bool {
+        self.note("applied", rng.chance(p).into()) > 0.0
+    }
+
+    pub(crate) fn push(&mut self, pass: Pass) {
+        self.passes.push((self.op.1, pass));
+    }
+
+    pub(crate) fn per_channel(&mut self, value: impl FnMut(usize) -> f64) -> PerChannel {
+        let start = self.numbers.len();
+        self.numbers.extend((0..self.channels).map(value).map(|value| value as f32));
+        PerChannel { start, channels: self.channels }
+    }
+
+    /// Keeps pixel values that a user gave: levels up to 255, or themselves once normalised.
+    pub(crate) fn colour(&mut self, levels: &Channels) -> PerChannel {
+        let unit = if self.normalized { 1.0 } else { 255.0 };
+        self.per_channel(|channel| levels.get(channel) / unit)
+    }
+
+    pub(crate) fn border(&mut self, mode: PaddingMode, fill: &Channels) -> Border {
+        Border { mode, fill: self.colour(fill) }
+    }
+
+    pub(crate) fn mark_normalized(&mut self) {
+        self.normalized = true;
+    }
+
+    /// Multiplies and adds, in the same pass as a rescaling just before.
+    pub(crate) fn rescale(&mut self, next: Rescale) {
+        let Some(&(_, Pass::Rescale(last))) = self.passes.last() else {
+            return self.push(Pass::Rescale(next));
+        };
+        for channel in 0..self.channels {
+            let (gain, bias) = (self.numbers(next.gain)[channel], self.numbers(next.bias)[channel]);
+            self.numbers[last.gain.start + channel] *= gain;
+            let last_bias = &mut self.numbers[last.bias.start + channel];
+            *last_bias = *last_bias * gain + bias;
+        }
+    }
+
+    pub(crate) fn crop(&mut self, rect: Rect) {
+        if rect.size() != self.size {
+            self.fold(|_| true, |geometry| geometry.crop(rect));
+        }
+    }
+
+    pub(crate) fn orient(&mut self, next: Orientation) {
+        if next != Orientation::UPRIGHT {
+            self.fold(|_| true, |geometry| geometry.orientation = geometry.orientation.then(next));
+        }
+    }
+
+    pub(crate) fn resize(&mut self, to: Size, filter: Filter) {
+        // Nearest neighbours break ties to one side, so they do not commute with flips.
+        let fits = |last: &Geometry| {
+            last.sampling == Sampling::Copy
+                && (filter != Filter::Nearest || last.orientation == Orientation::UPRIGHT)
+        };
+        if to != self.size {
+            self.fold(fits, |geometry| geometry.resize(to, filter));
+        }
+    }
+
+    /// Places the image with its corner at `top` and `left` of a larger canvas.
+    pub(crate) fn pad(&mut self, canvas: Size, top: usize, left: usize, border: Border) {
+        let place = Rect { top, left, ..Rect::whole(self.size) };
+        if canvas != self.size {
+            self.fold(|last| last.sampling == Sampling::Copy, |g| g.pad(canvas, place, border));
+        }
+    }
+
+    /// Changes the last pass if it is a geometry that `fits`, or else a new one.
+    fn fold(&mut self, fits: impl Fn(&Geometry) -> bool, change: impl FnOnce(&mut Geometry)) {
+        if !matches!(self.passes.last(), Some((_, Pass::Geometry(last))) if fits(last)) {
+            self.push(Pass::Geometry(Geometry::identity(self.size)));
+        }
+        if let Some((name, Pass::Geometry(geometry))) = self.passes.last_mut() {
+            if geometry.sampling == Sampling::Copy {
+                *name = self.op.1;
+            }
+            change(geometry);
+            self.size = geometry.size();
+        }
+    }
+}
