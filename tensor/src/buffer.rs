@@ -2,9 +2,10 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
+use std::any::Any;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
-use std::sync::Weak;
+use std::sync::{OnceLock, Weak};
 use std::{fmt, mem, slice};
 
 use memmap2::MmapMut;
@@ -22,6 +23,7 @@ pub(crate) struct Memory {
     start: NonNull<u8>,
     len: usize,
     mapping: Option<MmapMut>,
+    companion: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 // SAFETY: `Memory` owns its bytes as a `Box<[u8]>` does.
@@ -34,7 +36,12 @@ struct Aligned;
 
 impl Memory {
     fn empty() -> Self {
-        Self { start: NonNull::<Aligned>::dangling().cast(), len: 0, mapping: None }
+        Self {
+            start: NonNull::<Aligned>::dangling().cast(),
+            len: 0,
+            mapping: None,
+            companion: OnceLock::new(),
+        }
     }
 
     pub(crate) fn zeroed(len: usize) -> Option<Self> {
@@ -47,16 +54,17 @@ impl Memory {
             #[cfg(target_os = "linux")]
             let _ = mapping.advise(memmap2::Advice::HugePage);
             let start = NonNull::new(mapping.as_mut_ptr())?;
-            return Some(Self { start, len, mapping: Some(mapping) });
+            return Some(Self { start, len, mapping: Some(mapping), companion: OnceLock::new() });
         }
         // SAFETY: the layout's size is not zero.
         let start = NonNull::new(unsafe { alloc::alloc_zeroed(heap_layout(len)) })?;
-        Some(Self { start, len, mapping: None })
+        Some(Self { start, len, mapping: None, companion: OnceLock::new() })
     }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        drop(self.companion.take());
         if self.mapping.is_none() && self.len > 0 {
             // SAFETY: `zeroed` allocated `start` on the heap with this layout.
             unsafe { alloc::dealloc(self.start.as_ptr(), heap_layout(self.len)) }
@@ -89,6 +97,13 @@ impl Buffer {
     /// Writing through the pointer is sound while no slice of the same bytes is alive.
     pub fn as_raw(&self) -> *mut u8 {
         self.memory.start.as_ptr()
+    }
+
+    /// A value that stays with the memory through reuse, and is dropped just before it is freed.
+    ///
+    /// The first call makes it. Returns `None` if that call made a value of another type.
+    pub fn companion<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> Option<&T> {
+        self.memory.companion.get_or_init(|| Box::new(make())).downcast_ref()
     }
 }
 

@@ -1,0 +1,68 @@
+//! What `pipeline-bench` needs beyond the public API: each part of a feeder's work on its own,
+//! devices' peak rates, a modelled device, and compiling for hardware that is not there.
+
+mod ahead;
+mod peak;
+
+use std::time::{Duration, Instant};
+
+use infeed_engine::{Batch, FieldShape, Result};
+
+pub use ahead::{Compilation, InputLayout, compile_for};
+pub use peak::{TPUS, Tpu, probe_peak_flops};
+
+use crate::backend::{CompiledStep, StandIn};
+use crate::{Devices, Feeder, Metrics, Platform, Step, at, discovery};
+
+/// A feeder whose device only takes time: `step_time` for each step, and for each upload what the
+/// bytes of all the `fields` need.
+pub fn stand_in(
+    fields: &[FieldShape],
+    step_time: Duration,
+    upload_bytes_per_second: f64,
+) -> Feeder {
+    let backend = Box::new(StandIn::new(step_time, upload_bytes_per_second));
+    Feeder::on(backend, "the modelled step", fields, None)
+}
+
+/// Makes each upload wait until the step before it has finished.
+pub fn disable_double_buffering(feeder: &mut Feeder) {
+    feeder.double_buffered = false;
+}
+
+/// Runs the step on one batch that stays on the devices, for `time` and at least twice. One more
+/// step comes first, to warm up, and is left out.
+pub fn step_alone(feeder: &mut Feeder, batch: &Batch, time: Duration) -> Result<Vec<Metrics>> {
+    feeder.repeat(batch, |steps| steps < 1)?;
+    let start = Instant::now();
+    feeder.repeat(batch, |steps| steps < 2 || start.elapsed() < time)
+}
+
+/// The bytes that a batch takes to upload, and the median time for them while nothing else runs.
+pub fn upload_alone(feeder: &mut Feeder, batch: &Batch) -> Result<(usize, Duration)> {
+    let mut uploads = Vec::new();
+    let first = Instant::now();
+    while uploads.len() < 3 || (uploads.len() < 15 && first.elapsed().as_millis() < 200) {
+        let (bytes, [start, end]) = feeder.upload_alone(batch)?;
+        uploads.push((bytes, end - start));
+    }
+    uploads.sort_unstable();
+    Ok(uploads[uploads.len() / 2])
+}
+
+/// The step with an executable for these devices in place of its StableHLO.
+pub fn precompile(devices: &Devices, step: &Step) -> Result<Step> {
+    CompiledStep::new(devices, step)
+        .and_then(|it| it.precompiled(devices))
+        .map_err(at(&step.origin))
+}
+
+/// How many host buffers the plugin has pinned.
+pub fn pinned_buffers(devices: &Devices) -> usize {
+    devices.client.pinned_buffers()
+}
+
+/// Whether this machine has hardware of a platform.
+pub fn is_present(platform: Platform) -> bool {
+    discovery::is_present(&platform)
+}
