@@ -2,7 +2,9 @@
 
 use infeed_tensor::Size;
 
+use super::grid::Grid;
 use super::markers::{self, Segment, next_segment, truncated};
+use super::standard_tables::STANDARD_TABLES;
 use super::{damaged, unsupported};
 use crate::Error;
 
@@ -48,7 +50,7 @@ pub(crate) struct Header<'a> {
     /// The rest of the file, starting with the first scan's coded data.
     pub(super) scan: &'a [u8],
     /// Sixteen counts and the symbols, by class (DC, AC) and slot.
-    pub(super) huffman_tables: [[Option<&'a [u8]>; 4]; 2],
+    huffman_tables: [[Option<&'a [u8]>; 4]; 2],
     /// 64 steps of one or two bytes, by slot.
     pub(super) quantisation_tables: [Option<&'a [u8]>; 4],
     components: [Component; 4],
@@ -211,7 +213,13 @@ impl<'a> Header<'a> {
 
     /// Whether our own decoder takes this file.
     pub(crate) fn is_seekable(&self) -> bool {
-        false
+        Grid::of(self).is_some()
+    }
+
+    /// Falls back on the standard's example tables, as libjpeg does.
+    pub(super) fn huffman_table(&self, class: usize, slot: usize) -> Option<&'a [u8]> {
+        let stored = *self.huffman_tables[class].get(slot)?;
+        stored.or(STANDARD_TABLES[class].get(slot).copied())
     }
 }
 

@@ -1,55 +1,92 @@
-//! JPEG.
-#![allow(dead_code)]
+//! JPEG: our own decoder for the kinds that datasets are made of, and a library for the rest.
+//!
+//! ```text
+//! header -> entropy (blocks) -> samples (IDCT) -> planes -> pixels
+//!        -> library ---------------------------->
+//! ```
+//!
+//! `docs/jpeg.md` explains seek points.
 
+mod block;
+mod entropy;
+mod grid;
 mod header;
+mod kernels;
+mod library;
 mod markers;
+mod planes;
+mod samples;
+mod standard_tables;
+mod tidy;
 
 use std::fmt::Display;
 
+use entropy::EntropyDecoder;
+use grid::Grid;
 pub(crate) use header::Header;
-use infeed_tensor::{DType, Pixels};
-use zune_jpeg::zune_core::bytestream::ZCursor;
-use zune_jpeg::zune_core::colorspace::ColorSpace;
-use zune_jpeg::zune_core::options::DecoderOptions;
+use kernels::Kernels;
+use planes::Interleaver;
+use samples::{Plan, SampleSink};
 
-use crate::scratch::{SLACK, Scratch};
+use crate::scratch::Scratch;
 use crate::{Decoded, Error, Format, Request};
 
 pub(crate) struct JpegDecoder {
-    pixels: Scratch,
+    kernels: Kernels,
+    entropy: EntropyDecoder,
+    planes: Scratch,
+    interleaver: Interleaver,
 }
 
 impl JpegDecoder {
-    pub(crate) fn new(_vectors_allowed: bool) -> Self {
-        Self { pixels: Scratch::default() }
+    pub(crate) fn new(vectors_allowed: bool) -> Self {
+        let kernels = if vectors_allowed { Kernels::detect() } else { Kernels::Portable };
+        let (entropy, interleaver) = (EntropyDecoder::new(kernels), Interleaver::new(kernels));
+        Self { kernels, entropy, planes: Scratch::default(), interleaver }
     }
 
     pub(crate) fn held_bytes(&self) -> usize {
-        self.pixels.held_bytes()
+        self.entropy.held_bytes() + self.planes.held_bytes() + self.interleaver.held_bytes()
     }
 
-    pub(crate) fn memory_needed(header: &Header, _request: &Request) -> usize {
-        header.size.area() * 12 + (1 << 20)
+    pub(crate) fn memory_needed(header: &Header, request: &Request) -> usize {
+        let decoding = match Grid::of(header) {
+            Some(grid) => {
+                let plan = Plan::new(header.size, grid, request.region, request.reduction);
+                plan.planes.len + EntropyDecoder::memory_needed(header, grid)
+            }
+            None => library::planes(header)
+                .map_or(0, |planes| planes.len + library::temporary_memory(header, &planes)),
+        };
+        decoding + Interleaver::memory_needed(request.region)
     }
 
+    /// RGB pixels, or grey ones if the image is grey and `channels` asks for no colour.
     pub(crate) fn decode(
         &mut self,
         header: &Header,
         request: &Request,
-        _channels: usize,
+        channels: usize,
     ) -> Result<Decoded<'_>, Error> {
-        let options = DecoderOptions::default()
-            .set_strict_mode(true)
-            .set_max_width(usize::MAX)
-            .set_max_height(usize::MAX)
-            .jpeg_set_out_colorspace(ColorSpace::RGB);
-        let len = header.size.area() * 3;
-        let bytes = self.pixels.take(len + SLACK)?;
-        zune_jpeg::JpegDecoder::new_with_options(ZCursor::new(header.file), options)
-            .decode_into(&mut bytes[..len])
-            .map_err(damaged)?;
-        let pixels = Pixels::packed(bytes, DType::UInt8, header.size, 3).crop(request.region);
-        Ok(Decoded { pixels, new_seek_points: None })
+        let Request { region, reduction, seek_points } = *request;
+        let (planes, buffer, new_seek_points) = match Grid::of(header) {
+            Some(grid) => {
+                let plan = Plan::new(header.size, grid, region, reduction);
+                let buffer = self.planes.take(plan.planes.len)?;
+                let mut sink = SampleSink::new(header, &plan, buffer, self.kernels)?;
+                let points =
+                    self.entropy.decode(header, grid, plan.window, seek_points, &mut sink)?;
+                (plan.planes, buffer, points)
+            }
+            None => {
+                let planes = library::planes(header)?;
+                let buffer = self.planes.take(planes.len)?;
+                library::decode(header, &planes, buffer)?;
+                (planes, buffer, None)
+            }
+        };
+        let pixels = self.interleaver.run(&planes, buffer, header.colours(), region, channels)?;
+        Ok(Decoded { pixels, new_seek_points })
     }
 }
 

@@ -1,0 +1,129 @@
+//! Huffman codes, as tables that give a whole coefficient in one look-up.
+
+use crate::Error;
+use crate::jpeg::damaged;
+
+/// How many of the stream's next bits index a [`Lookup`].
+pub(super) const INDEX_BITS: u32 = 11;
+/// The most bits that an entry of a [`Lookup`] takes, so that four fit between two refills.
+pub(super) const MAX_QUICK_BITS: u32 = 14;
+/// The most bits that any symbol takes: a 16-bit code and a 15-bit value.
+pub(super) const MAX_SYMBOL_BITS: usize = 31;
+
+pub(super) type Lookup = [Entry; 1 << INDEX_BITS];
+
+/// What one symbol does.
+#[derive(Clone, Copy)]
+#[repr(C, align(4))]
+pub(super) struct Entry {
+    /// The length of the code and the value together.
+    pub(super) bits: u8,
+    /// The zeros before the coefficient: up to 15, [`Self::END_OF_BLOCK`] or [`Self::WAIT`].
+    pub(super) run: u8,
+    /// Turns those bits, read as a number, into the coefficient. It cancels the code and applies
+    /// the sign, which is the value's first bit.
+    pub(super) offset: u16,
+}
+
+impl Entry {
+    /// A run that passes the block's end from any position.
+    pub(super) const END_OF_BLOCK: u8 = 64;
+    /// The run of [`Self::SLOW`].
+    pub(super) const WAIT: u8 = 128;
+    /// Takes no bits: the symbol is too long for the table, and [`Code::entry`] must find it.
+    pub(super) const SLOW: Self = Self { bits: 0, run: Self::WAIT, offset: 0 };
+
+    /// The coefficient, given the stream from the code's first bit on.
+    #[inline(always)]
+    pub(super) fn value(self, window: u64) -> i16 {
+        let read = window.wrapping_shr(u32::from(self.bits).wrapping_neg());
+        (read as u16).wrapping_add(self.offset) as i16
+    }
+}
+
+/// Which coefficients a code is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Class {
+    Dc,
+    Ac,
+}
+
+/// A canonical Huffman code.
+pub(super) struct Code {
+    class: Class,
+    /// The file's sixteen counts and its symbols.
+    definition: [u8; 16 + 256],
+    /// For each length, the first 16-bit window that starts with no code that short.
+    limits: [u32; 16],
+    /// For each length, what turns a code into the index of its symbol.
+    bases: [i32; 16],
+}
+
+impl Code {
+    pub(super) fn new(class: Class, definition: &[u8]) -> Result<Self, Error> {
+        let mut this = Self { class, definition: [0; 272], limits: [0; 16], bases: [0; 16] };
+        this.definition[..definition.len()].copy_from_slice(definition);
+        let (counts, symbols) = definition.split_at(16);
+        let (mut code, mut index) = (0, 0);
+        for (shorter, &count) in counts.iter().enumerate() {
+            this.bases[shorter] = index - code;
+            (code, index) = (code + i32::from(count), index + i32::from(count));
+            this.limits[shorter] = (code as u32) << (15 - shorter);
+            code *= 2;
+        }
+        // The code of all ones is reserved for padding.
+        if this.limits[15] >= 1 << 16 || class == Class::Dc && symbols.iter().any(|&size| size > 15)
+        {
+            return Err(damaged("a Huffman table is malformed"));
+        }
+        Ok(this)
+    }
+
+    pub(super) fn is_defined_by(&self, definition: &[u8]) -> bool {
+        self.definition.starts_with(definition)
+    }
+
+    /// The symbol that `window` starts with, whatever its length, or `None` if no code matches.
+    #[inline]
+    pub(super) fn entry(&self, window: u64) -> Option<Entry> {
+        let first = (window >> 48) as u32;
+        let shorter = self.limits.iter().filter(|&&limit| limit <= first).count();
+        let code = first >> 15usize.checked_sub(shorter)?;
+        let symbol = self.definition[16 + (self.bases[shorter] + code as i32) as usize];
+        let is_positive = (window << (shorter + 1)) >> 63 == 1;
+        Some(self.entry_for(symbol, code, shorter as u32 + 1, is_positive))
+    }
+
+    #[inline]
+    fn entry_for(&self, symbol: u8, code: u32, len: u32, is_positive: bool) -> Entry {
+        let (run, size) = (symbol >> 4, u32::from(symbol & 15));
+        let ends_block = self.class == Class::Ac && size == 0 && run < 15;
+        let sign = if is_positive { 0 } else { (1 << size) - 1 };
+        Entry {
+            bits: (len + size) as u8,
+            run: if ends_block { Entry::END_OF_BLOCK } else { run },
+            offset: ((code << size) + sign).wrapping_neg() as u16,
+        }
+    }
+
+    pub(super) fn fill(&self, lookup: &mut Lookup) {
+        let mut symbols = self.definition[16..].iter();
+        let mut filled = 0;
+        for len in 1..=INDEX_BITS {
+            let span = 1 << (INDEX_BITS - len);
+            for &symbol in symbols.by_ref().take(self.definition[len as usize - 1].into()) {
+                let (code, size) = ((filled >> (INDEX_BITS - len)) as u32, u32::from(symbol & 15));
+                let is_quick = len + size.min(1) <= INDEX_BITS && len + size <= MAX_QUICK_BITS;
+                let entry = |is_positive| match is_quick {
+                    true => self.entry_for(symbol, code, len, is_positive),
+                    false => Entry::SLOW,
+                };
+                let (negative, positive) = lookup[filled..][..span].split_at_mut(span / 2);
+                negative.fill(entry(false));
+                positive.fill(entry(true));
+                filled += span;
+            }
+        }
+        lookup[filled..].fill(Entry::SLOW);
+    }
+}

@@ -1,0 +1,156 @@
+//! Shares a window of MCUs out to the lanes, and hands on the blocks that they decode.
+
+use std::ops::Range;
+
+use infeed_tensor::Rect;
+
+use super::lockstep::{LANES, Lockstep, Workspace};
+use super::schedule::ChunkShape;
+use super::seek_points::{Point, SeekPoints};
+use super::stream::Stream;
+use super::{BlockRow, BlockSink};
+use crate::jpeg::block::BlockPair;
+use crate::jpeg::grid::Grid;
+use crate::jpeg::kernels::Kernels;
+
+/// A stretch of the scan that one lane works through. MCUs are counted in the order of coding.
+#[derive(Clone)]
+struct Job {
+    /// The MCUs in the chunk that is being decoded.
+    chunk: Range<usize>,
+    end: usize,
+    /// The state at the chunk's start.
+    point: Point,
+}
+
+pub(super) struct Lanes<'a> {
+    lockstep: Lockstep<'a>,
+    stream: &'a Stream<'a>,
+    points: SeekPoints<'a>,
+    shape: ChunkShape,
+    columns: usize,
+    window: Rect,
+    /// The window's rows that no lane has taken yet.
+    rows: Range<usize>,
+    jobs: [Option<Job>; LANES],
+}
+
+impl<'a> Lanes<'a> {
+    pub(super) fn new(
+        workspace: &'a mut Workspace,
+        stream: &'a Stream,
+        points: SeekPoints<'a>,
+        grid: Grid,
+        window: Rect,
+    ) -> Self {
+        let shape = ChunkShape::new(grid.mcu);
+        workspace.schedule.prepare(shape, workspace.tables.assignment());
+        Self {
+            lockstep: Lockstep::new(workspace, stream),
+            stream,
+            points,
+            shape,
+            columns: grid.mcus.width,
+            window,
+            rows: window.top..window.bottom(),
+            jobs: Default::default(),
+        }
+    }
+
+    /// Decodes the window. `None` if the seek points lead out of the stream.
+    pub(super) fn run(mut self, kernels: Kernels, sink: &mut impl BlockSink) -> Option<()> {
+        for lane in 0..LANES {
+            self.start_chunk(lane)?;
+        }
+        while self.jobs.iter().any(Option::is_some) {
+            let lane = kernels.with_scalar_features(
+                #[inline(always)]
+                || self.lockstep.run(),
+            );
+            self.finish_chunk(lane, sink)?;
+            self.start_chunk(lane)?;
+        }
+        Some(())
+    }
+
+    fn start_chunk(&mut self, lane: usize) -> Option<()> {
+        let job = self.jobs[lane].take().filter(|job| job.chunk.end < job.end);
+        let Some(mut job) = job.or_else(|| self.next_job()) else {
+            // The loop has no idle lanes, so this one decodes something that is thrown away.
+            return self.lockstep.start(lane, 0, 0);
+        };
+        let (start, interval) = (job.chunk.end, self.stream.interval);
+        if start.is_multiple_of(interval) {
+            job.point = Point::at(self.stream.start_of(start / interval)?);
+        }
+        // A chunk stops at a restart, and at the right edge of the window and of the image.
+        let column = start % self.columns;
+        let edge = if column < self.window.right() { self.window.right() } else { self.columns };
+        let len = (edge - column).min(interval - start % interval).min(job.end - start);
+        job.chunk = start..start + len.min(self.shape.mcus);
+        // The schedule has one end, so a short chunk leaves out its first blocks.
+        let first_block = (self.shape.mcus - job.chunk.len()) * self.shape.mcu.blocks();
+        self.lockstep.chunk(lane).0[..self.shape.blocks() / 2].fill(BlockPair::ZERO);
+        self.lockstep.start(lane, job.point.position.try_into().ok()?, first_block)?;
+        self.jobs[lane] = Some(job);
+        Some(())
+    }
+
+    fn next_job(&mut self) -> Option<Job> {
+        let Range { start, end } = self.next_row().or_else(|| self.split_longest_job())?;
+        Some(Job { chunk: start..start, end, point: self.points.get(start) })
+    }
+
+    /// From the seek point before a row of the window to that row's end. If the next row's point
+    /// comes sooner than that, the next job does the rest.
+    fn next_row(&mut self) -> Option<Range<usize>> {
+        let start_of = |row: usize| self.points.at_or_before(row * self.columns + self.window.left);
+        self.rows.find_map(|row| {
+            let is_last = row + 1 == self.window.bottom();
+            let (start, end) = (start_of(row), row * self.columns + self.window.right());
+            let end = if is_last { end } else { end.min(start_of(row + 1)) };
+            (start < end).then_some(start..end)
+        })
+    }
+
+    /// Takes half of another lane's remaining work, so that all finish together.
+    fn split_longest_job(&mut self) -> Option<Range<usize>> {
+        let job = self.jobs.iter_mut().flatten().max_by_key(|job| job.end - job.chunk.end)?;
+        let middle = self.points.at_or_before(job.chunk.end.midpoint(job.end));
+        (job.chunk.end..job.end)
+            .contains(&middle)
+            .then(|| middle..std::mem::replace(&mut job.end, middle))
+    }
+
+    fn finish_chunk(&mut self, lane: usize, sink: &mut impl BlockSink) -> Option<()> {
+        let Some(job) = &mut self.jobs[lane] else { return Some(()) };
+        let (shape, window, position) = (self.shape, self.window, self.lockstep.position(lane));
+        if position > self.stream.end() {
+            return None;
+        }
+        job.point.position = position as u64;
+        let (pairs, schedule) = self.lockstep.chunk(lane);
+        let first_block = (shape.mcus - job.chunk.len()) * shape.mcu.blocks();
+        schedule.predict(first_block..shape.blocks(), pairs, &mut job.point.dc);
+
+        let (mcu_row, start) = (job.chunk.start / self.columns, job.chunk.start % self.columns);
+        let wanted = start.max(window.left)..start + job.chunk.len();
+        if mcu_row < window.top || wanted.is_empty() || wanted.end > window.right() {
+            return Some(());
+        }
+        for component in 0..shape.mcu.components {
+            let sampling = shape.mcu.sampling(component);
+            let unwanted = (shape.mcus - wanted.len()) * sampling.width;
+            for row in 0..sampling.height {
+                sink.put(BlockRow {
+                    component,
+                    row: (mcu_row - window.top) * sampling.height + row,
+                    column: (wanted.start - window.left) * sampling.width,
+                    pairs: &pairs[shape.row(component, row)][unwanted / 2..],
+                    skips_first: unwanted % 2 == 1,
+                });
+            }
+        }
+        Some(())
+    }
+}

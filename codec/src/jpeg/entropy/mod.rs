@@ -1,0 +1,118 @@
+//! Coded bits to quantised coefficients, for a window of MCUs.
+//!
+//! There is one way to decode: through seek points. Without them, a [`walk`] over the whole scan
+//! makes them first. That walk is also the only place where a scan can turn out to be damaged, so
+//! the window and the cache have no say in whether an image is an error.
+
+mod huffman;
+mod lanes;
+mod lockstep;
+mod schedule;
+mod seek_points;
+mod stream;
+mod tables;
+mod walk;
+
+use infeed_tensor::Rect;
+use lanes::Lanes;
+use lockstep::Workspace;
+use seek_points::{Point, SeekPoints};
+use stream::StreamScratch;
+
+use super::block::BlockPair;
+use super::grid::Grid;
+use super::header::Header;
+use super::kernels::Kernels;
+use super::markers::truncated;
+use crate::Error;
+use crate::scratch::Scratch;
+
+/// Neighbouring blocks of one component.
+#[derive(Clone, Copy)]
+pub(super) struct BlockRow<'a> {
+    pub(super) component: usize,
+    /// In blocks from the window's top.
+    pub(super) row: usize,
+    /// Of the first block, in blocks from the window's left edge.
+    pub(super) column: usize,
+    pub(super) pairs: &'a [BlockPair],
+    /// Whether the first block is the right one of its pair.
+    pub(super) skips_first: bool,
+}
+
+impl<'a> BlockRow<'a> {
+    /// The blocks from left to right, each row-major.
+    pub(super) fn blocks(self) -> impl Iterator<Item = [i16; 64]> + 'a {
+        (usize::from(self.skips_first)..2 * self.pairs.len())
+            .map(move |block| self.pairs[block / 2].block(block % 2))
+    }
+}
+
+/// Takes every block of a window, in any order and possibly twice. The last time counts.
+pub(super) trait BlockSink {
+    fn put(&mut self, blocks: BlockRow);
+}
+
+pub(super) struct EntropyDecoder {
+    kernels: Kernels,
+    workspace: Option<Box<Workspace>>,
+    stream: StreamScratch,
+    every_point: Scratch,
+    packed_points: Scratch,
+}
+
+impl EntropyDecoder {
+    pub(super) fn new(kernels: Kernels) -> Self {
+        let (stream, every_point, packed_points) = Default::default();
+        Self { kernels, workspace: None, stream, every_point, packed_points }
+    }
+
+    pub(super) fn held_bytes(&self) -> usize {
+        self.workspace.as_deref().map_or(0, size_of_val)
+            + self.stream.held_bytes()
+            + self.every_point.held_bytes()
+            + self.packed_points.held_bytes()
+    }
+
+    /// Counts the walk even when there are seek points, since they may turn out to be unusable.
+    pub(super) fn memory_needed(header: &Header, grid: Grid) -> usize {
+        let mcus = grid.mcus.area();
+        size_of::<Workspace>()
+            + StreamScratch::memory_needed(header, mcus)
+            + mcus * size_of::<Point>()
+            + SeekPoints::memory_needed(header.file.len(), mcus)
+    }
+
+    /// Gives `sink` the blocks of a window of MCUs. Returns new seek points if it had to make them,
+    /// unless the file is too small to afford any.
+    pub(super) fn decode(
+        &mut self,
+        header: &Header,
+        grid: Grid,
+        window: Rect,
+        seek_points: Option<&[u8]>,
+        sink: &mut impl BlockSink,
+    ) -> Result<Option<&[u8]>, Error> {
+        let (kernels, file_len, mcus) = (self.kernels, header.file.len(), grid.mcus.area());
+        let workspace = self.workspace.get_or_insert_with(|| Box::new(Workspace::EMPTY));
+        workspace.tables.prepare(header)?;
+        if let Some(points) = seek_points.and_then(|bytes| SeekPoints::read(bytes, file_len, mcus))
+        {
+            let wanted = points.end_of((window.bottom() - 1) * grid.mcus.width + window.right());
+            let stream = self.stream.read(header, mcus, wanted, kernels)?;
+            if Lanes::new(workspace, &stream, points, grid, window).run(kernels, sink).is_some() {
+                return Ok(None);
+            }
+        }
+        let stream = self.stream.read(header, mcus, usize::MAX, kernels)?;
+        let every_point = self.every_point.take(mcus)?;
+        kernels.with_scalar_features(
+            #[inline(always)]
+            || walk::walk(&stream, &workspace.tables, grid.mcu, every_point),
+        )?;
+        let points = SeekPoints::pack(every_point, file_len, &mut self.packed_points)?;
+        let lanes = Lanes::new(workspace, &stream, points, grid, window);
+        lanes.run(kernels, sink).ok_or_else(truncated)?;
+        Ok(Some(points.as_bytes()).filter(|bytes| bytes.len() <= seek_points::budget(file_len)))
+    }
+}

@@ -1,0 +1,127 @@
+//! The inverse DCT of two blocks at once, one in each half of the vectors.
+
+use std::arch::x86_64::*;
+
+use bytemuck::{cast, cast_ref};
+
+use super::{shuffle, weigh};
+use crate::jpeg::block::BlockPair;
+use crate::jpeg::entropy::BlockRow;
+use crate::jpeg::kernels::basis::{Descale, weights};
+
+/// Four lines of each block, as the couples of frequencies (0, 4), (2, 6), (1, 3) and (5, 7).
+type Lines = [__m256i; 4];
+
+#[target_feature(enable = "avx2")]
+pub(super) fn inverse_dct<const N: usize>(
+    blocks: BlockRow,
+    steps: &BlockPair,
+    out: &mut [u8],
+    stride: usize,
+) {
+    let width = (2 * blocks.pairs.len() - usize::from(blocks.skips_first)) * N;
+    assert!(stride <= isize::MAX as usize / N && (N - 1) * stride + width <= out.len());
+    let (mut out, mut skips_left) = (out.as_mut_ptr(), blocks.skips_first);
+    for pair in blocks.pairs {
+        let rows = transform_pair::<N>(pair, steps);
+        // SAFETY: the blocks' `N` rows end inside `out`, as asserted above.
+        unsafe {
+            if skips_left {
+                for (y, row) in rows.iter().enumerate() {
+                    out.add(y * stride).copy_from_nonoverlapping(row[N..].as_ptr(), N);
+                }
+                (out, skips_left) = (out.add(N), false);
+            } else {
+                for (y, row) in rows.iter().enumerate() {
+                    out.add(y * stride).copy_from_nonoverlapping(row.as_ptr(), 2 * N);
+                }
+                out = out.add(2 * N);
+            }
+        }
+    }
+}
+
+/// `N` rows, each starting with `N` samples of the left block and `N` of the right.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn transform_pair<const N: usize>(pair: &BlockPair, steps: &BlockPair) -> [[u8; 16]; N] {
+    let (pair, steps): (&[__m256i; 8], &[__m256i; 8]) = (cast_ref(pair), cast_ref(steps));
+    let load = |vector: usize| _mm256_mullo_epi16(pair[vector], steps[vector]);
+    let even = transform::<N>([load(0), load(2), load(4), load(6)], Descale::columns(N));
+    let odd = transform::<N>([load(1), load(3), load(5), load(7)], Descale::columns(N));
+    let row = |y: usize| _mm256_packs_epi32(even[y % N], odd[y % N]);
+    let mut out = [[0; 16]; N];
+    for (half, out) in out.chunks_mut(4).enumerate() {
+        let y = 4 * half;
+        let lines = transpose([row(y), row(y + 1), row(y + 2), row(y + 3)]);
+        let rows = to_rows(transform::<N>(lines, Descale::rows(N)));
+        out.copy_from_slice(&rows[..out.len()]);
+    }
+    out
+}
+
+/// One pass, giving each of the `N` samples of the lines in 32 bits.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn transform<const N: usize>([f04, f26, f13, f57]: Lines, descale: Descale) -> [__m256i; N] {
+    let weights = weights(N);
+    let mut samples = [_mm256_setzero_si256(); N];
+    for (sample, w) in weights.iter().enumerate() {
+        // The even frequencies are symmetric once more, which saves half of their products.
+        let mirrored = sample.min(weights.len() - 1 - sample);
+        let even = weights[mirrored];
+        // 32768 is no 16-bit weight, but its negative is.
+        let low = weigh(f04, -even[0], -even[4]);
+        let low = _mm256_sub_epi32(_mm256_set1_epi32(descale.bias), low);
+        let high = weigh(f26, even[2], even[6]);
+        let even = if sample == mirrored {
+            _mm256_add_epi32(low, high)
+        } else {
+            _mm256_sub_epi32(low, high)
+        };
+        let odd = _mm256_add_epi32(weigh(f13, w[1], w[3]), weigh(f57, w[5], w[7]));
+        let shift = _mm_cvtsi32_si128(descale.shift);
+        samples[sample] = _mm256_sra_epi32(_mm256_add_epi32(even, odd), shift);
+        samples[N - 1 - sample] = _mm256_sra_epi32(_mm256_sub_epi32(even, odd), shift);
+    }
+    samples
+}
+
+/// Turns four rows, each of four couples, into the lines of the second pass.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn transpose([a, b, c, d]: [__m256i; 4]) -> Lines {
+    let (ab_low, ab_high) = (_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b));
+    let (cd_low, cd_high) = (_mm256_unpacklo_epi32(c, d), _mm256_unpackhi_epi32(c, d));
+    [
+        _mm256_unpacklo_epi64(ab_low, cd_low),
+        _mm256_unpackhi_epi64(ab_low, cd_low),
+        _mm256_unpacklo_epi64(ab_high, cd_high),
+        _mm256_unpackhi_epi64(ab_high, cd_high),
+    ]
+}
+
+/// Clamps `N` columns of four rows to bytes, and puts the two blocks' rows side by side.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn to_rows<const N: usize>(columns: [__m256i; N]) -> [[u8; 16]; 4] {
+    let four_columns = |x: usize| {
+        let two = |x: usize| _mm256_packs_epi32(columns[x % N], columns[(x + 1) % N]);
+        let by_column = _mm256_packus_epi16(two(x), two(x + 2));
+        shuffle(by_column, [0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15])
+    };
+    if N == 8 {
+        let (left, right) = (four_columns(0), four_columns(4));
+        return cast([
+            _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_unpacklo_epi32(left, right)),
+            _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_unpackhi_epi32(left, right)),
+        ]);
+    }
+    let blocks: [[[u8; 4]; 4]; 2] = cast(four_columns(0));
+    let mut rows = [[0; 16]; 4];
+    for (y, row) in rows.iter_mut().enumerate() {
+        row[..N].copy_from_slice(&blocks[0][y][..N]);
+        row[N..2 * N].copy_from_slice(&blocks[1][y][..N]);
+    }
+    rows
+}

@@ -1,0 +1,97 @@
+//! Prepares a file for the library decoder's strict mode.
+//!
+//! Only that mode reports damage, rather than filling in grey, but it also refuses harmless flaws
+//! that libjpeg passes over. So it gets a copy without them.
+
+use super::header::{Header, Process};
+use super::markers::{self, Segment, len_before_marker, next_segment, truncated};
+use super::standard_tables::STANDARD_TABLES;
+use crate::Error;
+
+/// The most bytes in a tidy copy.
+pub(super) fn max_len(header: &Header) -> usize {
+    header.file.len() + 512
+}
+
+/// A copy with no junk or metadata, with the standard Huffman tables and with an end marker.
+pub(super) fn tidy(header: &Header) -> Result<Vec<u8>, Error> {
+    let mut copy = Vec::with_capacity(max_len(header));
+    copy.extend([0xFF, markers::START_OF_IMAGE]);
+    for (class, tables) in (0..).zip(STANDARD_TABLES) {
+        for (slot, table) in (0..).zip(tables) {
+            push(&mut copy, markers::HUFFMAN_TABLES, &[&[class << 4 | slot], table]);
+        }
+    }
+    let (mut rest, mut progress) = (&header.file[2..], Progress::default());
+    let has_end = loop {
+        if len_before_marker(rest) == rest.len() {
+            break false;
+        }
+        let Ok(Segment { marker, body }) = next_segment(&mut rest) else { break false };
+        match marker {
+            markers::END_OF_IMAGE => break true,
+            markers::START_OF_IMAGE => break false,
+            0xE0..=0xEF | 0xFE => {}
+            _ => push(&mut copy, marker, &[body]),
+        }
+        if marker == markers::START_OF_SCAN {
+            let (scan, after) = rest.split_at(len_before_marker(rest));
+            copy.extend(scan);
+            rest = after;
+            progress.add_scan(header, body);
+            if header.process != Process::Progressive && progress.is_finished(header) {
+                break !after.is_empty();
+            }
+        }
+    };
+    // Without an end marker, only the scans can show that nothing is missing. Arithmetic ones
+    // cannot: their decoder reads on as if zeros followed.
+    let is_whole = match has_end {
+        true => progress.is_started(header),
+        false => progress.is_finished(header) && !header.is_arithmetic,
+    };
+    if !is_whole {
+        return Err(truncated());
+    }
+    copy.extend([0xFF, markers::END_OF_IMAGE]);
+    Ok(copy)
+}
+
+fn push(file: &mut Vec<u8>, marker: u8, parts: &[&[u8]]) {
+    let len = 2 + parts.iter().map(|part| part.len()).sum::<usize>();
+    file.extend([0xFF, marker, (len >> 8) as u8, len as u8]);
+    parts.iter().for_each(|part| file.extend(*part));
+}
+
+/// What the scans so far say about each component.
+#[derive(Default)]
+struct Progress {
+    /// A bit for each coefficient that has its full precision.
+    finished: [u64; 4],
+    started: [bool; 4],
+}
+
+impl Progress {
+    fn add_scan(&mut self, header: &Header, scan_header: &[u8]) {
+        let [_, ref components @ .., first, last, precision] = *scan_header else { return };
+        let coefficients = match header.process {
+            Process::Progressive if precision & 15 != 0 => 0,
+            Process::Progressive => u64::MAX << first.min(63) & u64::MAX >> (63 - last.min(63)),
+            _ => u64::MAX,
+        };
+        for (index, component) in header.components().iter().enumerate() {
+            if components.iter().step_by(2).any(|&id| id == component.id) {
+                self.finished[index] |= coefficients;
+                self.started[index] = true;
+            }
+        }
+    }
+
+    fn is_started(&self, header: &Header) -> bool {
+        self.started[..header.components().len()].iter().all(|&started| started)
+    }
+
+    fn is_finished(&self, header: &Header) -> bool {
+        self.finished[..header.components().len()].iter().all(|&bits| bits == u64::MAX)
+    }
+}
