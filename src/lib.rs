@@ -1,6 +1,37 @@
 //! The input pipeline that keeps accelerators busy.
+//!
+//! infeed reads TFRecord shards, decodes and augments images on a work-stealing pool, and delivers
+//! batches in order. The global batch at a step depends only on the dataset, the [`Pipeline`] and
+//! that step: threads, hosts, memory and restarts change speed, never data.
+//!
+//! ```no_run
+//! use infeed::{Image, Int, Pipeline, ops};
+//!
+//! let image = Image::new("image")
+//!     .op(ops::RandomResizedCrop::new(224))
+//!     .op(ops::RandomHorizontalFlip::new());
+//! let train = Pipeline::builder(infeed::tfrecord(["data/train-*.tfrec"]))
+//!     .field("image", image)
+//!     .field("label", Int::new("class"))
+//!     .batch_size(1024)
+//!     .shuffle(true)
+//!     .epochs(90)
+//!     .build()?;
+//! for batch in train.load()? {
+//!     let batch = batch?;
+//!     let pixels = batch.tensor("image").and_then(|image| image.as_slice::<u8>());
+//!     let checkpoint = batch.state().to_json();
+//! }
+//! # Ok::<(), infeed::Error>(())
+//! ```
 
-pub use infeed_engine::{Batch, Error, ErrorKind, FieldShape, Result};
+pub use infeed_augment::{CustomOp, ImageMut, Layout, Op, Rng, ValuesMut, ops};
+pub use infeed_engine::{
+    BadRecord, Batch, Bytes, Dataset, Error, ErrorKind, Field, FieldShape, Filter, Float, Fold,
+    Image, Int, LoadOptions, Loader, OnError, Parameter, Pipeline, PipelineBuilder, RawImage,
+    Records, Remainder, Result, SampleInfo, State, Stats, Value, mixture, parse_bytes, tfrecord,
+};
+pub use infeed_formats::{ExampleBuilder, IoMode, RecordWriter};
 pub use infeed_tensor::{DType, Element, Tensor};
 
 /// Feeding batches to a compiled step on TPUs, GPUs or the CPU, through a PJRT plugin.

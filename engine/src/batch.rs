@@ -1,6 +1,9 @@
 //! What a loader delivers.
 
+use infeed_augment::Key;
 use infeed_tensor::{DType, Tensor};
+
+use crate::{SampleInfo, State};
 
 /// The name, element type and shape of one tensor of a batch. The first axis counts samples.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,11 +35,22 @@ impl FieldShape {
     }
 }
 
-/// One host's share of one step's samples. Clones share the memory.
+/// One host's share of one step's samples. Clones share the tensors' memory.
+///
+/// A batch is never overwritten: its buffers go back to the loader when the last clone is dropped.
 #[derive(Clone, Debug)]
 pub struct Batch {
-    tensors: Vec<(String, Tensor)>,
-    valid: Vec<bool>,
+    pub(crate) tensors: Vec<(String, Tensor)>,
+    pub(crate) strings: Vec<(String, Vec<Vec<u8>>)>,
+    pub(crate) valid: Vec<bool>,
+    pub(crate) ids: Vec<i64>,
+    pub(crate) step: u64,
+    pub(crate) epoch: u64,
+    pub(crate) state: State,
+    /// The root of the seeds for users' own code, and this host's first slot.
+    pub(crate) seeds: (Key, usize),
+    /// Filled only for `Pipeline::samples_at`.
+    pub(crate) traces: Vec<SampleInfo>,
 }
 
 impl Batch {
@@ -44,11 +58,31 @@ impl Batch {
     pub fn from_tensors(tensors: impl IntoIterator<Item = (impl Into<String>, Tensor)>) -> Self {
         let tensors: Vec<(String, Tensor)> =
             tensors.into_iter().map(|(name, tensor)| (name.into(), tensor)).collect();
-        let slots = tensors.first().and_then(|(_, tensor)| tensor.shape().first().copied());
-        Self { tensors, valid: vec![true; slots.unwrap_or(0)] }
+        let first_axis = tensors.first().and_then(|(_, tensor)| tensor.shape().first().copied());
+        let slots = first_axis.unwrap_or(0);
+        Self {
+            tensors,
+            strings: Vec::new(),
+            valid: vec![true; slots],
+            ids: (0..slots as i64).collect(),
+            step: 0,
+            epoch: 0,
+            state: State::of_nothing(),
+            seeds: (Key::new(0), 0),
+            traces: Vec::new(),
+        }
     }
 
-    /// The tensor of a field.
+    /// The same batch with other flags for its slots. Panics if their number differs.
+    #[must_use]
+    pub fn with_valid(mut self, valid: impl Into<Vec<bool>>) -> Self {
+        let valid = valid.into();
+        assert_eq!(valid.len(), self.valid.len(), "a batch needs one flag for each slot");
+        self.valid = valid;
+        self
+    }
+
+    /// The tensor of a field. [`Bytes`](crate::Bytes) fields have none: see [`bytes`](Self::bytes).
     pub fn tensor(&self, field: &str) -> Option<&Tensor> {
         self.tensors().find_map(|(name, tensor)| (name == field).then_some(tensor))
     }
@@ -58,8 +92,49 @@ impl Batch {
         self.tensors.iter().map(|(name, tensor)| (name.as_str(), tensor))
     }
 
-    /// For each slot, whether it holds a sample rather than padding.
+    /// The tensors alone, so that they can be changed in place.
+    pub fn into_tensors(self) -> Vec<(String, Tensor)> {
+        self.tensors
+    }
+
+    /// The values of a [`Bytes`](crate::Bytes) field, slot after slot.
+    pub fn bytes(&self, field: &str) -> Option<&[Vec<u8>]> {
+        self.strings.iter().find_map(|(name, values)| (name == field).then_some(values.as_slice()))
+    }
+
+    /// For each slot, whether it holds a sample. Padded and masked slots are all zeros.
     pub fn valid(&self) -> &[bool] {
         &self.valid
+    }
+
+    /// For each slot, the record's number over all shards before any selection; -1 for padding.
+    pub fn ids(&self) -> &[i64] {
+        &self.ids
+    }
+
+    /// The step, counted from the start of epoch 0.
+    pub fn step(&self) -> u64 {
+        self.step
+    }
+
+    /// The epoch, from 0.
+    pub fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
+    /// What a loader needs to continue after this batch.
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// A seed for your own work on this batch, the same on every host and in every run.
+    pub fn seed(&self) -> u64 {
+        self.seeds.0.bits()
+    }
+
+    /// A seed for your own work on one slot, the same for any number of hosts and in every run.
+    pub fn sample_seed(&self, slot: usize) -> u64 {
+        let (key, first_slot) = self.seeds;
+        key.with((first_slot + slot) as u64).bits()
     }
 }

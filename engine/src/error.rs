@@ -54,3 +54,28 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl Error {
+    pub(crate) fn spec(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Spec, message)
+    }
+
+    pub(crate) fn data(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Data, message)
+    }
+
+    /// The same error, with where it happened in front.
+    pub(crate) fn at(self, place: impl fmt::Display) -> Self {
+        Self::new(self.kind, format_args!("{place}: {}", self.message))
+    }
+
+    /// A failure of storage. Not `From`, which would make the inner type public.
+    pub(crate) fn storage(error: infeed_formats::Error) -> Self {
+        let kind = match error.kind() {
+            infeed_formats::ErrorKind::Path => ErrorKind::Spec,
+            infeed_formats::ErrorKind::Io => ErrorKind::Io,
+            _ => ErrorKind::Data,
+        };
+        Self::new(kind, error)
+    }
+}

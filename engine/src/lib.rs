@@ -1,9 +1,36 @@
 //! A pipeline's spec to ordered batches.
 //!
 //! Internal to infeed, with no stable API: depend on the `infeed` crate.
+//!
+//! One rule shapes everything here: the global batch at a step depends only on the dataset, the
+//! spec and that step. `spec` says what is wanted, `records` which records exist, `order` which of
+//! them goes into each slot, and `sample` how a record fills its slot. All four are pure. Only
+//! `loader` has threads, and it decides nothing but when each slot gets filled.
 
 mod batch;
+mod builder;
 mod error;
+mod loader;
+mod order;
+mod pipeline;
+mod records;
+mod sample;
+mod spec;
+mod stats;
+mod system;
+mod text;
 
 pub use batch::{Batch, FieldShape};
+pub use builder::PipelineBuilder;
 pub use error::{Error, ErrorKind, Result};
+pub use loader::{BadRecord, LoadOptions, Loader};
+pub use order::{Permutation, State};
+pub use pipeline::Pipeline;
+pub use records::Records;
+pub use sample::{Parameter, SampleInfo};
+pub use spec::{
+    Bytes, Dataset, Field, Filter, Float, Fold, Image, Int, OnError, RawImage, Remainder, Value,
+    mixture, tfrecord,
+};
+pub use stats::Stats;
+pub use text::parse_bytes;

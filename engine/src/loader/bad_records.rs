@@ -1,0 +1,101 @@
+//! The tally of records that were masked or substituted.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::path::PathBuf;
+
+use infeed_formats::Place;
+use infeed_formats::Thousands;
+use serde::Serialize;
+
+use super::{Job, LoadOptions};
+use crate::{Error, OnError, Result};
+
+/// Later bad records are in the report only, so that they cannot flood a log.
+const MOST_WARNINGS: usize = 10;
+
+/// A record that a loader could not use.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct BadRecord {
+    /// The record's number over all shards, as in [`Batch::ids`](crate::Batch::ids).
+    pub id: u64,
+    /// Its shard.
+    pub path: PathBuf,
+    /// Its number in the shard, from 0.
+    pub record: u64,
+    /// Its first byte in the shard, once inflated.
+    pub offset: u64,
+    /// The step at which it first failed.
+    pub step: u64,
+    /// The error that it would have caused.
+    pub cause: String,
+}
+
+impl BadRecord {
+    pub(super) fn new(id: u64, place: &Place, step: u64, error: &Error) -> Self {
+        let (path, cause) = (place.path.to_path_buf(), error.to_string());
+        Self { id, path, record: place.record, offset: place.offset, step, cause }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Tally {
+    /// Each record, and the last epoch in which it failed.
+    records: BTreeMap<u64, (BadRecord, u64)>,
+    epoch: u64,
+    in_this_epoch: u64,
+}
+
+impl Tally {
+    /// Counts a bad record of a batch that is being delivered, and gives up if there are too many.
+    pub(super) fn add(
+        &mut self,
+        bad: BadRecord,
+        epoch: u64,
+        job: &Job,
+        options: &LoadOptions,
+    ) -> Result<()> {
+        if epoch != self.epoch {
+            (self.epoch, self.in_this_epoch) = (epoch, 0);
+        }
+        let (cause, known) = (bad.cause.clone(), self.records.len());
+        match self.records.entry(bad.id) {
+            Entry::Occupied(mut seen) => {
+                self.in_this_epoch +=
+                    u64::from(std::mem::replace(&mut seen.get_mut().1, epoch) != epoch);
+            }
+            Entry::Vacant(new) => {
+                new.insert((bad, epoch));
+                self.in_this_epoch += 1;
+                let done = if job.spec.on_error == OnError::Mask { "masked" } else { "replaced" };
+                match known {
+                    0..MOST_WARNINGS => options.warn(&format!("{done} a bad record: {cause}")),
+                    MOST_WARNINGS => {
+                        options.warn("more records are bad; loader.bad_records() lists them")
+                    }
+                    _ => {}
+                }
+            }
+        }
+        let limits = &job.spec.limits;
+        let share = job.order.samples_per_epoch() as f64 * job.slots.len() as f64
+            / job.spec.batch_size as f64;
+        if self.in_this_epoch > limits.max_bad_records
+            && self.in_this_epoch as f64 > limits.max_bad_fraction * share
+        {
+            return Err(Error::data(format!(
+                "giving up: {} records were bad in epoch {epoch}, more than max_bad_records={} and \
+                 max_bad_fraction={} allow; mend the data or raise either. The last: {cause}",
+                Thousands(self.in_this_epoch),
+                limits.max_bad_records,
+                limits.max_bad_fraction,
+            )));
+        }
+        Ok(())
+    }
+
+    pub(super) fn report(&self) -> Vec<BadRecord> {
+        self.records.values().map(|(bad, _)| bad.clone()).collect()
+    }
+}

@@ -1,0 +1,174 @@
+//! How to run a pipeline. Nothing here changes the global batch at any step.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use infeed_formats::IoMode;
+
+use crate::order::Order;
+use crate::spec::{Spec, ensure};
+use crate::{Error, Result, State, system};
+
+const MAX_THREADS: usize = 4096;
+
+/// The arguments of [`Pipeline::load_with`](crate::Pipeline::load_with).
+#[derive(Clone, Default)]
+pub struct LoadOptions {
+    host: Option<(usize, usize)>,
+    threads: Option<usize>,
+    pub(super) memory: Option<u64>,
+    pub(super) prefetch: Option<usize>,
+    pub(super) io: IoMode,
+    pub(crate) epoch: Option<u64>,
+    pub(crate) resume: Option<State>,
+    on_warning: Option<Arc<WarningHandler>>,
+}
+
+type WarningHandler = dyn Fn(&str) + Send + Sync;
+
+impl LoadOptions {
+    /// The defaults: the whole of every batch, from step 0, on all usable cores.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Loads the `index`-th of `count` equal, contiguous slices of every batch.
+    ///
+    /// Under a launcher of several processes this must be given, if only as `host(0, 1)`.
+    #[must_use]
+    pub fn host(mut self, index: usize, count: usize) -> Self {
+        self.host = Some((index, count));
+        self
+    }
+
+    /// The number of decoding threads; by default, the cores that the process may use.
+    #[must_use]
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = Some(threads);
+        self
+    }
+
+    /// The cap, in bytes, on fetched records, scratch and undelivered batches together.
+    ///
+    /// The default is half of this process's share of the machine's or the cgroup's memory.
+    #[must_use]
+    pub fn memory(mut self, bytes: u64) -> Self {
+        self.memory = Some(bytes);
+        self
+    }
+
+    /// How many batches to work on ahead of the trainer, as far as the memory cap allows.
+    #[must_use]
+    pub fn prefetch(mut self, batches: usize) -> Self {
+        self.prefetch = Some(batches);
+        self
+    }
+
+    /// Whether shards are mapped or read.
+    #[must_use]
+    pub fn io(mut self, mode: IoMode) -> Self {
+        self.io = mode;
+        self
+    }
+
+    /// Loads this one epoch, whatever the pipeline's `epochs` is.
+    #[must_use]
+    pub fn epoch(mut self, epoch: u64) -> Self {
+        self.epoch = Some(epoch);
+        self
+    }
+
+    /// Continues after the batch that had this state. With [`epoch`](Self::epoch), loads what is
+    /// left of that epoch: nothing if it lies before the state, all if after.
+    #[must_use]
+    pub fn resume(mut self, state: &State) -> Self {
+        self.resume = Some(*state);
+        self
+    }
+
+    /// Receives warnings, on the caller's thread, in place of standard error.
+    #[must_use]
+    pub fn on_warning(mut self, handler: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.on_warning = Some(Arc::new(handler));
+        self
+    }
+
+    pub(crate) fn warn(&self, message: &str) {
+        match &self.on_warning {
+            Some(handler) => handler(message),
+            None => eprintln!("infeed: warning: {message}"),
+        }
+    }
+
+    pub(crate) fn thread_count(&self) -> Result<usize> {
+        let threads = self.threads.unwrap_or_else(|| system::cores().min(MAX_THREADS));
+        ensure(
+            (1..=MAX_THREADS).contains(&threads),
+            format_args!("threads must be from 1 to {MAX_THREADS}, not {threads}"),
+        )?;
+        Ok(threads)
+    }
+
+    /// This host's slots of the global batch.
+    pub(crate) fn host_slots(&self, batch_size: usize) -> Result<Range<usize>> {
+        let (index, count) = match (self.host, system::launcher()) {
+            (Some(host), _) => host,
+            (None, None) => (0, 1),
+            (None, Some((variable, count))) => {
+                return Err(Error::spec(format!(
+                    "{variable} shows that this is one of {count} processes, and each would load \
+                     the same data; pass host=(rank, {count}), or host=(0, 1) if that is meant"
+                )));
+            }
+        };
+        ensure(
+            index < count,
+            format_args!("there is no host {index} of {count}: hosts count from 0"),
+        )?;
+        ensure(
+            batch_size.is_multiple_of(count),
+            format_args!(
+                "{count} hosts cannot share a batch of {batch_size} equally; batch_size counts all \
+                 hosts' samples, so make it a multiple of {count}"
+            ),
+        )?;
+        let share = batch_size / count;
+        Ok(index * share..(index + 1) * share)
+    }
+
+    /// The steps to load.
+    pub(crate) fn steps(&self, spec: &Spec, order: &Order) -> Result<Range<u64>> {
+        let start_of = |epoch: u64| epoch.saturating_mul(order.steps_per_epoch());
+        let steps = match self.epoch {
+            Some(epoch) => start_of(epoch)..start_of(epoch.saturating_add(1)),
+            None => 0..spec.epochs.map_or(u64::MAX, start_of),
+        };
+        ensure(!steps.is_empty(), "that epoch is beyond the last step that can be counted")?;
+        let Some(state) = &self.resume else { return Ok(steps) };
+        state.check_against(&order.state_before(0))?;
+        ensure(
+            self.epoch.is_some() || state.step() <= steps.end,
+            format_args!(
+                "the state is in epoch {0}, past the pipeline's last; raise epochs, or pass \
+                 epoch={0} with it",
+                state.epoch()
+            ),
+        )?;
+        Ok(state.step().clamp(steps.start, steps.end)..steps.end)
+    }
+}
+
+impl fmt::Debug for LoadOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LoadOptions")
+            .field("host", &self.host)
+            .field("threads", &self.threads)
+            .field("memory", &self.memory)
+            .field("prefetch", &self.prefetch)
+            .field("io", &self.io)
+            .field("epoch", &self.epoch)
+            .field("resume", &self.resume)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,90 @@
+//! Shares the memory cap out among batches, fetched records and scratch.
+
+use super::{Job, LoadOptions};
+use crate::spec::ensure;
+use crate::{Result, system, text};
+
+/// A range of slots is about this many bytes of input and output: long enough to make handing it
+/// out cheap, short enough to keep every worker busy to the end of a batch.
+const RANGE_BYTES: usize = 1 << 20;
+const MAX_RANGE_SLOTS: usize = 128;
+
+/// What a string in a batch costs beside its own bytes.
+pub(super) const STRING_OVERHEAD: usize = 48;
+/// The room that the least cap leaves for each string: enough for an id.
+const USUAL_STRING: usize = STRING_OVERHEAD + 64;
+
+/// Buffers kept for reuse, since the trainer holds one batch while it asks for the next.
+const SPARE_BATCHES: usize = 2;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sizing {
+    pub(super) cap: usize,
+    /// Batches in progress or waiting for delivery.
+    pub(super) depth: usize,
+    /// `depth`, and the spare buffers.
+    pub(super) pooled_batches: usize,
+    pub(super) range_slots: usize,
+    /// The most that one range's records can come to.
+    pub(super) range_bytes: usize,
+    /// The budget for fetched records and for the strings copied out of them.
+    pub(super) record_bytes: usize,
+    pub(super) scratch_bytes: usize,
+}
+
+impl Sizing {
+    pub(super) fn new(job: &Job, options: &LoadOptions, threads: usize) -> Result<Self> {
+        let (shards, slots) = (job.records.shards(), job.slots.len());
+        let slot_bytes: usize = job.recipe.slot_lens().iter().sum();
+        let batch = (slot_bytes * slots).max(1);
+        let largest = shards.largest_record().max(1) as usize;
+        let strings = job.recipe.string_fields().map(|(_, count)| count).sum::<usize>()
+            * slots
+            * USUAL_STRING;
+        // A worker reads a substitute while the bad record's range is still held.
+        let substitute = if job.spec.on_error == crate::OnError::Substitute { largest } else { 0 };
+        let least_scratch = job.recipe.least_scratch() + substitute;
+
+        let least = batch + largest + strings + least_scratch;
+        let cap = options
+            .memory
+            .map_or_else(|| system::memory_share() / 2, |cap| cap.try_into().unwrap_or(usize::MAX));
+        ensure(
+            cap >= least,
+            format_args!(
+                "a memory cap of {} is too small: this pipeline needs at least {} (a batch {}, \
+                 records {}, scratch {}); raise memory, or lower batch_size",
+                text::bytes(cap),
+                text::bytes(least),
+                text::bytes(batch),
+                text::bytes(largest + strings),
+                text::bytes(least_scratch),
+            ),
+        )?;
+        ensure(options.prefetch != Some(0), "prefetch must be at least 1")?;
+
+        let spare = cap - least;
+        let range_budget = largest + spare / 8;
+        let mean_record = (job.records.stored_bytes() / shards.len().max(1)) as usize;
+        let range_slots = (RANGE_BYTES / (mean_record + slot_bytes).max(1))
+            .min(slots / threads)
+            .min(range_budget / (largest * 2 * threads))
+            .clamp(1, MAX_RANGE_SLOTS);
+        let enough_for_workers = (2 * threads * range_slots).div_ceil(slots) + 2;
+        let wanted = options.prefetch.unwrap_or(enough_for_workers);
+        let pooled_batches = (1 + spare / 2 / batch).min(wanted.saturating_add(SPARE_BATCHES));
+        // With few buffers, one spare still saves mapping fresh memory for every batch.
+        let depth =
+            wanted.min(if pooled_batches > 2 { pooled_batches - 1 } else { pooled_batches });
+        let record_bytes = range_budget + strings;
+        Ok(Self {
+            cap,
+            depth,
+            pooled_batches,
+            range_slots,
+            range_bytes: range_slots * largest,
+            record_bytes,
+            scratch_bytes: cap - pooled_batches * batch - record_bytes,
+        })
+    }
+}

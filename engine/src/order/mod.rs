@@ -1,0 +1,110 @@
+//! Which record goes into each slot of each step: arithmetic, with no memory of earlier steps.
+
+mod ids;
+mod permutation;
+mod sampler;
+mod state;
+
+use std::sync::Arc;
+
+use infeed_augment::Key;
+use infeed_formats::Thousands;
+
+pub(crate) use ids::Ids;
+pub use permutation::Permutation;
+pub(crate) use sampler::Sampler;
+pub use state::State;
+
+use crate::spec::Spec;
+use crate::{Error, Records, Remainder, Result};
+
+/// A sample's place in the run. Every random choice about the sample is keyed on it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Position {
+    pub(crate) epoch: u64,
+    /// Samples before it in the epoch, over all hosts.
+    pub(crate) index: u64,
+}
+
+pub(crate) struct Order {
+    sampler: Arc<Sampler>,
+    root: Key,
+    shuffle: Option<Key>,
+    batch_size: u64,
+    steps_per_epoch: u64,
+    start: State,
+}
+
+impl Order {
+    pub(crate) fn new(spec: &Spec, records: &Records) -> Result<Self> {
+        let (samples, batch_size) = (records.sampler().len(), spec.batch_size as u64);
+        let steps_per_epoch = match spec.remainder() {
+            Remainder::Drop => samples / batch_size,
+            Remainder::Pad => samples.div_ceil(batch_size),
+        };
+        if samples == 0 {
+            return Err(Error::data(format!("{}: {}", records.name(), records.why_empty())));
+        }
+        if steps_per_epoch == 0 {
+            return Err(Error::spec(format!(
+                "{}: an epoch has {} records, fewer than one batch of {}, and the remainder is \
+                 dropped, so there would be no batch; lower batch_size or set remainder=\"pad\"",
+                records.name(),
+                Thousands(samples),
+                Thousands(batch_size),
+            )));
+        }
+        let root = Key::new(spec.seed);
+        Ok(Self {
+            sampler: Arc::clone(records.sampler()),
+            root,
+            shuffle: spec.shuffle.then(|| root.named("shuffle")),
+            batch_size,
+            steps_per_epoch,
+            start: State::start(spec, records),
+        })
+    }
+
+    pub(crate) fn samples_per_epoch(&self) -> u64 {
+        self.sampler.len()
+    }
+
+    pub(crate) fn steps_per_epoch(&self) -> u64 {
+        self.steps_per_epoch
+    }
+
+    /// The position of a slot of the global batch.
+    pub(crate) fn position(&self, step: u64, slot: usize) -> Position {
+        let (epoch, step) = (step / self.steps_per_epoch, step % self.steps_per_epoch);
+        Position { epoch, index: step * self.batch_size + slot as u64 }
+    }
+
+    /// The record at a position, or `None` for padding.
+    pub(crate) fn record(&self, Position { epoch, index }: Position) -> Option<u64> {
+        let len = self.sampler.len();
+        (index < len).then(|| {
+            let shuffled = self.shuffle.map(|key| Permutation::new(key.with(epoch), len).at(index));
+            self.sampler.record(
+                epoch,
+                shuffled.unwrap_or(index),
+                self.shuffle.map(|key| key.named("parts")),
+            )
+        })
+    }
+
+    /// The record to try in place of a bad one, for the `attempt`-th time.
+    pub(crate) fn substitute(&self, position: Position, attempt: u64) -> u64 {
+        let index = self.key("substitute", position).with(attempt).rng().below(self.sampler.len());
+        self.record(Position { index, ..position }).expect("the index is within the epoch")
+    }
+
+    /// The root of the random choices made at a position for one purpose.
+    pub(crate) fn key(&self, purpose: &str, position: Position) -> Key {
+        self.root.named(purpose).with(position.epoch).with(position.index)
+    }
+
+    /// The state of a run whose next step is `step`.
+    pub(crate) fn state_before(&self, step: u64) -> State {
+        self.start.at(step, step / self.steps_per_epoch)
+    }
+}

@@ -1,0 +1,193 @@
+//! The value that users build, save and load from.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{fmt, fs};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::loader::Job;
+use crate::order::Order;
+use crate::records::ChoiceMemo;
+use crate::sample::Recipe;
+use crate::spec::{Spec, ensure};
+use crate::{
+    Batch, Dataset, Error, FieldShape, LoadOptions, Loader, OnError, PipelineBuilder, Records,
+    Result, SampleInfo,
+};
+
+/// A validated description of a stream of batches. It has no threads and holds no files.
+///
+/// The global batch at a step depends only on the dataset, this description and that step.
+#[derive(Clone)]
+pub struct Pipeline {
+    spec: Arc<Spec>,
+    recipe: Arc<Recipe>,
+    choice: Arc<ChoiceMemo>,
+    loaded_from_start: Arc<AtomicBool>,
+}
+
+impl Pipeline {
+    /// Starts describing a pipeline over a dataset.
+    pub fn builder(dataset: Dataset) -> PipelineBuilder {
+        PipelineBuilder::new(Spec::new(dataset))
+    }
+
+    /// A builder that starts from this pipeline, to make a variation of it.
+    pub fn to_builder(&self) -> PipelineBuilder {
+        PipelineBuilder::new(Spec::clone(&self.spec))
+    }
+
+    pub(crate) fn new(spec: Spec) -> Result<Self> {
+        let recipe = Recipe::new(&spec)?.into();
+        Ok(Self {
+            spec: spec.into(),
+            recipe,
+            choice: Arc::default(),
+            loaded_from_start: Arc::default(),
+        })
+    }
+
+    /// Reads a spec.
+    pub fn from_toml(text: &str) -> Result<Self> {
+        Self::new(Spec::from_toml(text)?)
+    }
+
+    /// Reads a spec from a file. Paths in it are relative to the working directory.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let bytes =
+            fs::read(path).map_err(|error| Error::spec(format!("cannot read the spec: {error}")));
+        let pipeline = bytes.and_then(|bytes| Self::from_toml(&crate::text::decode(bytes)?));
+        pipeline.map_err(|error| error.at(path.display()))
+    }
+
+    /// The spec as TOML. Only a custom op makes this fail.
+    pub fn to_toml(&self) -> Result<String> {
+        self.spec.to_toml()
+    }
+
+    /// The dataset.
+    pub fn dataset(&self) -> &Dataset {
+        &self.spec.dataset
+    }
+
+    /// The samples in a batch, over all hosts.
+    pub fn batch_size(&self) -> usize {
+        self.spec.batch_size
+    }
+
+    /// The number of epochs, or `None` if they never end.
+    pub fn epochs(&self) -> Option<u64> {
+        self.spec.epochs
+    }
+
+    /// The tensors of the global batch, known without reading any data.
+    pub fn shapes(&self) -> &[FieldShape] {
+        self.recipe.shapes()
+    }
+
+    /// The dataset's records, opened under this pipeline's limits and policy for damage.
+    pub fn records(&self) -> Result<Records> {
+        self.open(crate::system::cores())
+    }
+
+    /// The steps in one epoch, the same on every host.
+    pub fn steps_per_epoch(&self) -> Result<u64> {
+        Ok(Order::new(&self.spec, &self.records()?)?.steps_per_epoch())
+    }
+
+    /// The steps in all epochs, or `None` if they never end.
+    pub fn steps(&self) -> Result<Option<u64>> {
+        let steps_per_epoch = self.steps_per_epoch()?;
+        Ok(self.spec.epochs.map(|epochs| epochs.saturating_mul(steps_per_epoch)))
+    }
+
+    /// Starts loading with the default options.
+    pub fn load(&self) -> Result<Loader> {
+        self.load_with(LoadOptions::new())
+    }
+
+    /// Indexes and checks the shards, then starts the threads.
+    pub fn load_with(&self, options: LoadOptions) -> Result<Loader> {
+        let job = self.job(&options)?;
+        let is_first_epoch_again = self.spec.shuffle
+            && self.spec.epochs == Some(1)
+            && (options.epoch, options.resume) == (None, None)
+            && job.slots.start == 0
+            && self.loaded_from_start.swap(true, Ordering::Relaxed);
+        if is_first_epoch_again {
+            options.warn(
+                "this pipeline was loaded before, so the same order and augmentations will repeat; \
+                 pass epoch=, or set epochs",
+            );
+        }
+        Loader::start(job, options)
+    }
+
+    /// The global batch at any step, made directly.
+    pub fn batch_at(&self, step: u64) -> Result<Batch> {
+        self.replay(step, false)
+    }
+
+    /// The records and random parameters in the valid slots of the global batch at a step.
+    pub fn samples_at(&self, step: u64) -> Result<Vec<SampleInfo>> {
+        Ok(self.replay(step, true)?.traces)
+    }
+
+    fn replay(&self, step: u64, traced: bool) -> Result<Batch> {
+        ensure(step < u64::MAX - 1, "that step is beyond the last that can be counted")?;
+        let options = LoadOptions::new().host(0, 1).prefetch(1);
+        let job = Job { steps: step..step + 1, traced, ..self.job(&options)? };
+        Loader::start(job, options)?
+            .next()
+            .expect("a loader of one step yields a batch or an error")
+    }
+
+    fn open(&self, threads: usize) -> Result<Records> {
+        let Spec { dataset, limits, on_error, .. } = &*self.spec;
+        Records::open(dataset, limits, *on_error != OnError::Fail, threads, &self.choice)
+    }
+
+    fn job(&self, options: &LoadOptions) -> Result<Job> {
+        let slots = options.host_slots(self.spec.batch_size)?;
+        let records = self.open(options.thread_count()?)?;
+        let order = Order::new(&self.spec, &records)?;
+        Ok(Job {
+            spec: Arc::clone(&self.spec),
+            recipe: Arc::clone(&self.recipe),
+            seek_stores: self.recipe.open_seek_stores(&records),
+            steps: options.steps(&self.spec, &order)?,
+            slots,
+            traced: false,
+            records,
+            order,
+        })
+    }
+}
+
+/// Equal specs.
+impl PartialEq for Pipeline {
+    fn eq(&self, other: &Self) -> bool {
+        self.spec == other.spec
+    }
+}
+
+impl fmt::Debug for Pipeline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Pipeline").field(&self.spec).finish()
+    }
+}
+
+impl Serialize for Pipeline {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.spec.as_ref().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Pipeline {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::new(Spec::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}

@@ -1,0 +1,127 @@
+//! Features by the names that a pipeline uses, which may differ between a mixture's parts.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use infeed_formats::{Example, Feature, FeatureKind};
+
+use crate::{Error, Result};
+
+/// A run of shards whose records share their feature names.
+#[derive(Clone, Debug)]
+pub(crate) struct Source {
+    pub(crate) shards: Range<usize>,
+    /// From the name used to the name stored, where they differ.
+    stored_names: BTreeMap<String, String>,
+}
+
+impl Source {
+    pub(super) fn new(shards: Range<usize>) -> Self {
+        Self { shards, stored_names: BTreeMap::new() }
+    }
+
+    /// The source that holds a shard.
+    pub(crate) fn of(sources: &[Self], shard: usize) -> &Self {
+        &sources[sources.partition_point(|source| source.shards.end <= shard)]
+    }
+
+    /// Applies a further renaming, from the names so far to new ones.
+    pub(super) fn rename(&mut self, renames: &BTreeMap<String, String>) {
+        let added =
+            renames.iter().map(|(old, new)| (new.clone(), self.stored_name(old).to_owned()));
+        let added: Vec<_> = added.collect();
+        self.stored_names.extend(added);
+    }
+
+    pub(crate) fn stored_name<'a>(&'a self, name: &'a str) -> &'a str {
+        self.stored_names.get(name).map_or(name, String::as_str)
+    }
+}
+
+/// One record's features.
+pub(crate) struct Features<'a> {
+    example: Example<'a>,
+    source: &'a Source,
+}
+
+impl<'a> Features<'a> {
+    pub(crate) fn parse(payload: &'a [u8], source: &'a Source) -> Result<Self> {
+        Ok(Self { example: Example::parse(payload).map_err(Error::data)?, source })
+    }
+
+    pub(crate) fn stored_name<'n>(&'n self, name: &'n str) -> &'n str {
+        self.source.stored_name(name)
+    }
+
+    /// The feature, which may have no kind or no values.
+    pub(crate) fn get(&self, name: &str) -> Option<Feature<'a>> {
+        self.example.get(self.stored_name(name))
+    }
+
+    /// The feature, if it is there and not of a kind other than `kinds`.
+    pub(crate) fn get_of_kind(
+        &self,
+        name: &str,
+        kinds: &[FeatureKind],
+    ) -> Result<Option<Feature<'a>>> {
+        let feature = self.get(name);
+        match feature.and_then(|feature| feature.kind()) {
+            Some(kind) if !kinds.contains(&kind) => {
+                let stored = self.stored_name(name);
+                let way_out = match kind {
+                    FeatureKind::Float => format!("use Float({name:?}), which reads integers too"),
+                    FeatureKind::Int => format!("use Int({name:?})"),
+                    FeatureKind::Bytes => {
+                        format!("use Bytes({name:?}), or Image, RawImage or Tensor")
+                    }
+                };
+                let (found, wanted) = (kind_name(kind), kind_name(kinds[0]));
+                Err(Error::data(format!(
+                    "feature {stored:?} holds {found} here, not {wanted}; {way_out}"
+                )))
+            }
+            _ => Ok(feature),
+        }
+    }
+
+    /// The only value of a feature of bytes.
+    pub(crate) fn only_bytes(&self, name: &str) -> Result<&'a [u8]> {
+        let feature = self.get_of_kind(name, &[FeatureKind::Bytes])?;
+        let mut values = feature.into_iter().flat_map(|feature| feature.bytes());
+        match (values.next(), values.count()) {
+            (Some(value), 0) => Ok(value),
+            (None, _) => Err(self.missing(name, "check the name")),
+            (Some(_), more) => Err(Error::data(format!(
+                "feature {:?} holds {} values, not one; read them with Bytes({name:?}, shape=...)",
+                self.stored_name(name),
+                more + 1,
+            ))),
+        }
+    }
+
+    /// The error for a feature that is absent or empty.
+    pub(crate) fn missing(&self, name: &str, way_out: &str) -> Error {
+        const MOST_LISTED: usize = 60;
+        let stored = self.stored_name(name);
+        if self.get(name).is_some() {
+            return Error::data(format!("feature {stored:?} has no value here; {way_out}"));
+        }
+        let mut present: Vec<_> =
+            self.example.iter().map(|(name, _)| format!("{name:?}")).collect();
+        present.sort();
+        if present.len() > MOST_LISTED {
+            let more = present.split_off(MOST_LISTED).len();
+            present.push(format!("and {more} more"));
+        }
+        let present = if present.is_empty() { "none".into() } else { present.join(", ") };
+        Error::data(format!("there is no feature {stored:?} (the record has {present}); {way_out}"))
+    }
+}
+
+fn kind_name(kind: FeatureKind) -> &'static str {
+    match kind {
+        FeatureKind::Bytes => "bytes",
+        FeatureKind::Float => "floats",
+        FeatureKind::Int => "integers",
+    }
+}

@@ -1,0 +1,95 @@
+//! Numbers into elements of any type, refusing those that would change their meaning.
+
+use std::fmt;
+
+use half::{bf16, f16};
+use infeed_tensor::DType;
+
+use crate::{Error, Result, Value};
+
+#[derive(Clone, Copy)]
+pub(super) enum Number {
+    Int(i128),
+    Float(f64),
+}
+
+impl Number {
+    pub(super) fn from_spec(argument: &str, value: &Value) -> Result<Self> {
+        match value {
+            Value::Int(int) => Ok(Self::Int((*int).into())),
+            Value::Float(float) => Ok(Self::Float(*float)),
+            Value::Text(text) => {
+                Err(Error::spec(format!("{argument} must be a number, not {text:?}")))
+            }
+        }
+    }
+
+    /// Writes the number as one element. Floats may be rounded; nothing else may change.
+    pub(super) fn write(self, dtype: DType, out: &mut [u8]) -> Result<()> {
+        self.try_write(dtype, out).ok_or_else(|| {
+            Error::data(format!("the value {self} does not fit {dtype}; choose a wider dtype"))
+        })
+    }
+
+    fn try_write(self, dtype: DType, out: &mut [u8]) -> Option<()> {
+        macro_rules! int {
+            ($type:ty) => {
+                out.copy_from_slice(&<$type>::try_from(self.as_int()?).ok()?.to_ne_bytes())
+            };
+        }
+        macro_rules! float {
+            ($convert:expr) => {{
+                let element = $convert(self.as_float());
+                self.survives_as(element.into())
+                    .then(|| out.copy_from_slice(&element.to_ne_bytes()))?
+            }};
+        }
+        match dtype {
+            DType::Bool => out[0] = u8::try_from(self.as_int()?).ok().filter(|&bit| bit < 2)?,
+            DType::UInt8 => int!(u8),
+            DType::UInt16 => int!(u16),
+            DType::UInt32 => int!(u32),
+            DType::UInt64 => int!(u64),
+            DType::Int8 => int!(i8),
+            DType::Int16 => int!(i16),
+            DType::Int32 => int!(i32),
+            DType::Int64 => int!(i64),
+            DType::Float16 => float!(|float| f16::from_f32(float as f32)),
+            DType::BFloat16 => float!(|float| bf16::from_f32(float as f32)),
+            DType::Float32 => float!(|float| float as f32),
+            DType::Float64 => float!(|float: f64| float),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    pub(super) fn as_int(self) -> Option<i128> {
+        match self {
+            Self::Int(int) => Some(int),
+            Self::Float(float) => (float.fract() == 0.0).then_some(float as i128),
+        }
+    }
+
+    fn as_float(self) -> f64 {
+        match self {
+            Self::Int(int) => int as f64,
+            Self::Float(float) => float,
+        }
+    }
+
+    fn survives_as(self, rounded: f64) -> bool {
+        match self {
+            Self::Int(int) => rounded as i128 == int,
+            Self::Float(float) => rounded.is_finite() || !float.is_finite(),
+        }
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Int(int) => int.fmt(f),
+            Self::Float(float) => (*float as f32).fmt(f),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! `Int` and `Float` fields.
+
+use infeed_formats::{Feature, FeatureKind};
+use infeed_tensor::DType;
+
+use super::cast::Number;
+use super::values_kept;
+use crate::records::Features;
+use crate::spec::{Numbers, ensure};
+use crate::{Error, Result};
+
+pub(super) struct NumberReader {
+    spec: Numbers,
+    reads_floats: bool,
+    dtype: DType,
+    default: Option<Number>,
+    pad: Option<Number>,
+}
+
+impl NumberReader {
+    pub(super) fn ints(spec: &Numbers) -> Result<Self> {
+        let dtype = spec.dtype.unwrap_or(if spec.one_hot.is_some() {
+            DType::Float32
+        } else {
+            DType::Int64
+        });
+        ensure((0.0..=1.0).contains(&spec.smoothing), "smoothing must be from 0 to 1")?;
+        ensure(
+            spec.smoothing == 0.0 || (spec.one_hot.is_some() && dtype.is_float()),
+            "smoothing needs one_hot, with the number of classes, and a float dtype",
+        )?;
+        Self::new(spec, false, dtype)
+    }
+
+    pub(super) fn floats(spec: &Numbers) -> Result<Self> {
+        ensure(
+            spec.offset == 0 && spec.one_hot.is_none() && spec.smoothing == 0.0,
+            "offset, one_hot and smoothing are for Int fields",
+        )?;
+        Self::new(spec, true, spec.dtype.unwrap_or(DType::Float32))
+    }
+
+    fn new(spec: &Numbers, reads_floats: bool, dtype: DType) -> Result<Self> {
+        let constant = |argument: &str, value| -> Result<_> {
+            let number = Number::from_spec(argument, value)?;
+            let fits = match spec.one_hot {
+                Some(_) => Ok(()),
+                None => number.write(dtype, &mut [0; 8][..dtype.size()]),
+            };
+            fits.map(|()| number).map_err(|error| Error::spec(format!("{argument}: {error}")))
+        };
+        let default = spec.default.as_ref().map(|value| constant("default", value)).transpose()?;
+        let pad = spec.pad.as_ref().map(|value| constant("pad", value)).transpose()?;
+        Ok(Self { spec: spec.clone(), reads_floats, dtype, default, pad })
+    }
+
+    pub(super) fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    pub(super) fn shape(&self) -> Vec<usize> {
+        self.spec.shape.iter().copied().chain(self.spec.one_hot).collect()
+    }
+
+    /// The feature, or `None` if the default stands in for it.
+    pub(super) fn feature<'a>(&self, features: &Features<'a>) -> Result<Option<Feature<'a>>> {
+        let Numbers { feature: name, shape, .. } = &self.spec;
+        let kinds = [FeatureKind::Float, FeatureKind::Int];
+        let feature = features.get_of_kind(name, &kinds[usize::from(!self.reads_floats)..])?;
+        match feature.filter(|feature| !shape.is_empty() || !feature.is_empty()) {
+            None if self.default.is_none() => {
+                Err(features.missing(name, "check the name, or give a default"))
+            }
+            feature => Ok(feature),
+        }
+    }
+
+    pub(super) fn read(&self, features: &Features, out: &mut [u8]) -> Result<()> {
+        let Numbers { feature: name, shape, truncate, one_hot, .. } = &self.spec;
+        let mut cells = out.chunks_exact_mut(self.dtype.size() * one_hot.unwrap_or(1));
+        let Some(feature) = self.feature(features)? else {
+            return cells.try_for_each(|cell| self.write_constant(self.default, cell));
+        };
+        let kept = values_kept(name, feature.len(), shape, *truncate)?;
+        for (value, cell) in self.values(feature).take(kept).zip(&mut cells) {
+            self.write(value, cell)?;
+        }
+        cells.try_for_each(|cell| self.write_constant(self.pad, cell))
+    }
+
+    fn values(&self, feature: Feature) -> impl Iterator<Item = Number> {
+        let (reads_floats, offset) = (self.reads_floats, i128::from(self.spec.offset));
+        let ints = feature.ints().map(move |int| match reads_floats {
+            true => Number::Float(int as f64),
+            false => Number::Int(i128::from(int) + offset),
+        });
+        ints.chain(feature.floats().map(|float| Number::Float(float.into())))
+    }
+
+    /// Writes a default or padding, which in a one-hot field may be no class at all.
+    fn write_constant(&self, constant: Option<Number>, cell: &mut [u8]) -> Result<()> {
+        match constant {
+            Some(value) if self.spec.one_hot.is_none() || self.class(value).is_some() => {
+                self.write(value, cell)
+            }
+            _ => {
+                cell.fill(0);
+                Ok(())
+            }
+        }
+    }
+
+    fn class(&self, value: Number) -> Option<usize> {
+        usize::try_from(value.as_int()?).ok().filter(|&class| Some(class) < self.spec.one_hot)
+    }
+
+    fn write(&self, value: Number, cell: &mut [u8]) -> Result<()> {
+        let Some(classes) = self.spec.one_hot else { return value.write(self.dtype, cell) };
+        let class = self.class(value).ok_or_else(|| {
+            Error::data(format!(
+                "the label {value} is not among the classes 0 to {}; raise one_hot, or set \
+                 offset=-1 if labels count from 1",
+                classes - 1
+            ))
+        })?;
+        let (size, off) = (self.dtype.size(), self.spec.smoothing / classes as f64);
+        Number::Float(off).write(self.dtype, &mut cell[..size])?;
+        let mut filled = size;
+        while filled < cell.len() {
+            let more = filled.min(cell.len() - filled);
+            cell.copy_within(..more, filled);
+            filled += more;
+        }
+        Number::Float(1.0 - self.spec.smoothing + off)
+            .write(self.dtype, &mut cell[class * size..][..size])
+    }
+}

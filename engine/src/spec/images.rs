@@ -1,0 +1,139 @@
+//! The fields that hold pixels.
+
+use infeed_augment::{Layout, Op};
+use infeed_tensor::DType;
+use serde::{Deserialize, Serialize};
+
+use super::forms;
+
+/// An encoded image (JPEG, PNG, WebP and more, recognised by content) and the ops applied to it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Image {
+    #[serde(with = "forms::list")]
+    pub(crate) feature: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) shape: Option<[usize; 3]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) channels: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) dtype: Option<DType>,
+    #[serde(default, skip_serializing_if = "forms::is_default")]
+    pub(crate) layout: Layout,
+    #[serde(default, skip_serializing_if = "forms::is_default")]
+    pub(crate) exif_orientation: bool,
+    #[serde(default, skip_serializing_if = "forms::is_default")]
+    pub(crate) reduced_idct: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) ops: Vec<Op>,
+}
+
+/// Pixels stored without encoding, with any number of channels, and the ops applied to them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RawImage {
+    #[serde(with = "forms::list")]
+    pub(crate) feature: Vec<String>,
+    pub(crate) shape: [usize; 3],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) stored_dtype: Option<DType>,
+    #[serde(default, skip_serializing_if = "forms::is_default")]
+    pub(crate) stored_layout: Layout,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) dtype: Option<DType>,
+    #[serde(default, skip_serializing_if = "forms::is_default")]
+    pub(crate) layout: Layout,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) ops: Vec<Op>,
+}
+
+macro_rules! pixel_builders {
+    () => {
+        /// Appends an op.
+        #[must_use]
+        pub fn op(mut self, op: impl Into<Op>) -> Self {
+            self.ops.push(op.into());
+            self
+        }
+
+        /// Appends several ops.
+        #[must_use]
+        pub fn ops(mut self, ops: impl IntoIterator<Item = Op>) -> Self {
+            self.ops.extend(ops);
+            self
+        }
+
+        /// Stacks another feature of the same size behind the channels so far. Each feature gives
+        /// an equal share of the channels.
+        #[must_use]
+        pub fn stack(mut self, feature: impl Into<String>) -> Self {
+            self.feature.push(feature.into());
+            self
+        }
+
+        setters! {
+            /// The type to deliver: `uint8`, or `float32` after `Normalize`, unless told otherwise.
+            /// Float types run from 0 to 1.
+            dtype: DType;
+            /// Whether channels come last, the default, or first.
+            layout: Layout;
+        }
+    };
+}
+
+impl Image {
+    /// Decodes a feature.
+    pub fn new(feature: impl Into<String>) -> Self {
+        Self {
+            feature: vec![feature.into()],
+            shape: None,
+            channels: None,
+            dtype: None,
+            layout: Layout::default(),
+            exif_orientation: false,
+            reduced_idct: false,
+            ops: Vec::new(),
+        }
+    }
+
+    pixel_builders!();
+
+    setters! {
+        /// The stored height, width and channels, for when the ops fix no size. An image of another
+        /// size is an error.
+        shape: [usize; 3];
+        /// Converts to grey (1), grey and alpha (2), RGB (3) or RGBA (4). The default is 3, or one
+        /// for each of several stacked features.
+        channels: usize;
+        /// Turns photos upright as their EXIF tag says. Off by default, as in TensorFlow and
+        /// torchvision.
+        exif_orientation: bool;
+        /// Decodes large JPEGs at a half, a quarter or an eighth of their size while the crop stays
+        /// at least twice the output. Much faster, and changes pixels slightly.
+        reduced_idct: bool;
+    }
+}
+
+impl RawImage {
+    /// Reads a feature that holds `[height, width, channels]` values.
+    pub fn new(feature: impl Into<String>, shape: [usize; 3]) -> Self {
+        Self {
+            feature: vec![feature.into()],
+            shape,
+            stored_dtype: None,
+            stored_layout: Layout::default(),
+            dtype: None,
+            layout: Layout::default(),
+            ops: Vec::new(),
+        }
+    }
+
+    pixel_builders!();
+
+    setters! {
+        /// The stored type, little-endian: `uint8` (the default), `uint16` or `float32`.
+        stored_dtype: DType;
+        /// Whether the stored channels come last, the default, or first.
+        stored_layout: Layout;
+    }
+}

@@ -1,0 +1,96 @@
+//! What the machine and the process launcher allow.
+
+use std::num::NonZero;
+use std::path::Path;
+use std::{env, fs, thread};
+
+/// Variables in which torchrun, PyTorch/XLA, MPI, Slurm and JAX count a job's processes.
+const WORLD_SIZES: [&str; 5] =
+    ["WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", "JAX_NUM_PROCESSES"];
+
+/// Variables in which launchers count the processes on this machine.
+const LOCAL_SIZES: [&str; 5] = [
+    "LOCAL_WORLD_SIZE",
+    "PJRT_LOCAL_PROCESS_COUNT",
+    "OMPI_COMM_WORLD_LOCAL_SIZE",
+    "MPI_LOCALNRANKS",
+    "SLURM_STEP_TASKS_PER_NODE",
+];
+
+/// The cores that this process may use, within its affinity mask and its cgroup's quota.
+pub(crate) fn cores() -> usize {
+    thread::available_parallelism().map_or(1, NonZero::get)
+}
+
+/// The variable that shows this process to be one of several, and their number.
+pub(crate) fn launcher() -> Option<(&'static str, usize)> {
+    let pod = env::var("TPU_WORKER_HOSTNAMES").map_or(0, |names| names.split(',').count());
+    let counts = WORLD_SIZES.iter().chain(&LOCAL_SIZES).map(|&name| (name, process_count(name)));
+    counts.chain([("TPU_WORKER_HOSTNAMES", pod)]).find(|&(_, count)| count > 1)
+}
+
+/// This process's even share of the memory that the machine or the cgroup has.
+pub(crate) fn memory_share() -> usize {
+    const IF_UNKNOWN: usize = 8 << 30;
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let limits = [physical_memory(), cgroup_limit(Path::new("/sys/fs/cgroup"), &groups)];
+    let ranks = LOCAL_SIZES.iter().map(|name| process_count(name)).max().unwrap_or(1);
+    limits.into_iter().flatten().min().unwrap_or(IF_UNKNOWN) / ranks.max(1)
+}
+
+/// The number that a variable starts with; Slurm writes `8(x2)`.
+fn process_count(variable: &str) -> usize {
+    let value = env::var(variable).unwrap_or_default();
+    value.split(|c: char| !c.is_ascii_digit()).next().and_then(|n| n.parse().ok()).unwrap_or(0)
+}
+
+fn physical_memory() -> Option<usize> {
+    let info = fs::read_to_string("/proc/meminfo").ok()?;
+    let total = info.lines().find_map(|line| line.strip_prefix("MemTotal:"))?;
+    Some(total.split_whitespace().next()?.parse::<usize>().ok()? << 10)
+}
+
+/// The tightest limit on the process's memory cgroup or any above it, in either version.
+fn cgroup_limit(root: &Path, groups: &str) -> Option<usize> {
+    let limits = groups.lines().filter_map(|line| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
+        let (mount, file) = match controllers {
+            "" => ("", "memory.max"),
+            _ if controllers.split(',').any(|name| name == "memory") => {
+                ("memory", "memory.limit_in_bytes")
+            }
+            _ => return None,
+        };
+        let levels = Path::new(group.trim_start_matches('/')).ancestors();
+        let read = |level| fs::read_to_string(root.join(mount).join(level).join(file)).ok();
+        levels.filter_map(|level| read(level)?.trim().parse().ok()).min()
+    });
+    limits.min()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn write(root: &Path, file: &str, text: &str) {
+        let path = root.join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
+    #[test]
+    fn the_tightest_enclosing_cgroup_counts() {
+        let root = tempfile::tempdir().unwrap();
+        write(root.path(), "pod/memory.max", "1000\n");
+        write(root.path(), "pod/job/memory.max", "max\n");
+        assert_eq!(cgroup_limit(root.path(), "0::/pod/job\n"), Some(1000));
+        assert_eq!(cgroup_limit(root.path(), "0::/other\n"), None);
+    }
+
+    #[test]
+    fn a_version_one_container_sees_its_limit_at_the_mount() {
+        let root = tempfile::tempdir().unwrap();
+        write(root.path(), "memory/memory.limit_in_bytes", "2000\n");
+        assert_eq!(cgroup_limit(root.path(), "3:cpu:/x\n2:memory:/docker/abc\n"), Some(2000));
+    }
+}
