@@ -45,13 +45,14 @@ impl Fetched {
             None => self.shard.plain.mapped(self.range()).map_err(|e| self.unreadable(e))?,
         };
         let (payload, trailer) = bytes[HEADER..].split_at(bytes.len() - HEADER - TRAILER);
-        let header_holds = Header::read(bytes) == Some(Header::new(payload.len() as u64));
+        let header = Header::read(bytes);
+        let header_holds = header == Some(Header::new(payload.len() as u64));
         let checksum = frame::checksum(payload);
         let payload_holds = trailer == checksum.to_le_bytes();
         if header_holds && payload_holds && checksum == indexed {
             return Ok(payload);
         }
-        Err(self.diagnose(header_holds, payload_holds))
+        Err(self.diagnose(header, payload_holds))
     }
 
     /// The checksum that the shard stores for the payload; 0 for a lost span.
@@ -61,13 +62,15 @@ impl Fetched {
 
     /// Tells damage, which may be masked, from a shard that is no longer the one indexed.
     #[cold]
-    fn diagnose(&self, header_holds: bool, payload_holds: bool) -> Error {
+    fn diagnose(&self, header: Option<Header>, payload_holds: bool) -> Error {
         if self.shard.plain.was_modified() {
             let cause = format!("the shard was rewritten while in use; {LEAVE_ALONE}");
             return self.error(ErrorKind::Io, &cause);
         }
-        if header_holds && payload_holds {
-            // A good record, but another one. With a new index, opening again will work.
+        let header_holds = header.is_some_and(Header::is_intact);
+        let is_in_place = header.and_then(Header::original_len) == Some(self.span.payload_len());
+        if !is_in_place || (header_holds && payload_holds) {
+            // No record is here, or another one. With a new index, opening again will work.
             return self.shard.reindex().err().unwrap_or_else(|| self.error(ErrorKind::Io, STALE));
         }
         let part = if header_holds { "payload" } else { "length field" };

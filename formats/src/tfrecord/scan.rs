@@ -19,7 +19,7 @@ pub enum Content {
     Record(u32),
     /// Bytes from a damaged header up to the next good one.
     BadLength,
-    /// A record that the file ends in the middle of.
+    /// A record that is longer than the rest of the file, up to the next good header if any.
     Truncated,
 }
 
@@ -77,7 +77,8 @@ impl Scanner<'_> {
         };
         if header.is_intact() {
             let Some(end) = self.end_of(start, header.len) else {
-                return span(self.len, Content::Truncated);
+                let next = self.find_header(start + HEADER as u64, self.len)?;
+                return span(next.unwrap_or(self.len), Content::Truncated);
             };
             // The next header comes with this trailer, so a photo costs one small read.
             let ahead = if header.len < SHORT_PAYLOAD { CHUNK } else { TRAILER + HEADER };

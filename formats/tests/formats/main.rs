@@ -1,0 +1,14 @@
+//! The crate as the engine uses it, on files that the tests write and on real ones.
+
+mod cache;
+mod compressed;
+mod damage;
+mod example;
+mod in_use;
+mod indexes;
+mod reading;
+mod real_files;
+mod resolve;
+mod seek;
+mod support;
+mod tensor;
