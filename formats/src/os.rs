@@ -18,7 +18,11 @@ const SMALLEST_PAGE: usize = 4096;
 static MAPPINGS: AtomicUsize = AtomicUsize::new(0);
 
 /// A file mapped read-only. It holds no descriptor.
-pub(crate) struct Mapping(Mmap);
+pub(crate) struct Mapping {
+    map: Mmap,
+    /// Linux calls every page resident if the process may not write to the file.
+    residency_is_known: bool,
+}
 
 impl Mapping {
     /// Maps the first `len` bytes, unless the file system cannot or mappings have run out.
@@ -31,25 +35,29 @@ impl Mapping {
         // before it is touched, and the manual states the race that remains.
         let map = unsafe { MmapOptions::new().len(len.try_into().ok()?).map(file) }.ok()?;
         MAPPINGS.fetch_add(1, Relaxed);
-        Some(Self(map))
+        Some(Self { map, residency_is_known: residency_is_known(file, len) })
     }
 
     /// Blocks until `range` is resident. Where touching it would raise SIGBUS, this fails; it is
     /// [`io::ErrorKind::InvalidInput`] if the system has no way to do that.
     pub fn populate(&self, range: Range<usize>) -> io::Result<()> {
         if range.len() > SMALLEST_PAGE {
+            // Asking is some thirty times faster than populating pages that are there already.
+            if self.residency_is_known && is_resident(&self.map, range.clone()) {
+                return Ok(());
+            }
             // One request for just these pages: faults alone would read their neighbours too.
-            let _ = self.0.advise_range(Advice::WillNeed, range.start, range.len());
+            let _ = self.map.advise_range(Advice::WillNeed, range.start, range.len());
         }
         #[cfg(target_os = "linux")]
-        return self.0.advise_range(Advice::PopulateRead, range.start, range.len());
+        return self.map.advise_range(Advice::PopulateRead, range.start, range.len());
         #[cfg(not(target_os = "linux"))]
         Err(io::ErrorKind::InvalidInput.into())
     }
 
     /// Makes `range` resident by reading from each page, which the file must still hold.
     pub fn touch(&self, range: Range<usize>) {
-        let bytes = &self.0[range];
+        let bytes = &self.map[range];
         for byte in bytes.iter().step_by(SMALLEST_PAGE).chain(bytes.last()) {
             std::hint::black_box(*byte);
         }
@@ -60,7 +68,7 @@ impl Deref for Mapping {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.0
+        &self.map
     }
 }
 
@@ -68,6 +76,28 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         MAPPINGS.fetch_sub(1, Relaxed);
     }
+}
+
+/// Whether the kernel says that all of `range` is in memory.
+fn is_resident(map: &Mmap, range: Range<usize>) -> bool {
+    // SAFETY: `sysconf` has no preconditions.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let mut flags = [0_u8; 512];
+    map[range.start / page * page..range.end].chunks(flags.len() * page).all(|pages| {
+        let flags = &mut flags[..pages.len().div_ceil(page)];
+        let (address, len) = (pages.as_ptr().cast_mut().cast(), pages.len());
+        // SAFETY: `flags` has a byte for each page, and the pages themselves are not accessed.
+        let status = unsafe { libc::mincore(address, len, flags.as_mut_ptr().cast()) };
+        status == 0 && flags.iter().all(|flag| flag & 1 == 1)
+    })
+}
+
+/// Tests the kernel's honesty on a page far beyond the end of the file, which cannot be resident.
+fn residency_is_known(file: &File, len: u64) -> bool {
+    let beyond = (len + 1).next_multiple_of(1 << 30) + (1 << 30);
+    // SAFETY: the mapping is never read.
+    let map = unsafe { MmapOptions::new().offset(beyond).len(1).map(file) };
+    map.is_ok_and(|map| !is_resident(&map, 0..1))
 }
 
 /// The version of a file, as far as its metadata tell.
@@ -132,4 +162,26 @@ pub(crate) fn is_remote(file: &File) -> bool {
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn is_remote(_file: &File) -> bool {
     true
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn populating_makes_pages_resident_and_never_raises_a_signal() {
+        // The pages of a hole are not in memory until they are read.
+        let file = tempfile::tempfile().unwrap();
+        file.set_len(64 << 20).unwrap();
+        let mapping = Mapping::new(&file, 64 << 20).unwrap();
+        let (near, far) = (5000..3_000_000, 60_000_000..60_100_000);
+        assert!(!mapping.residency_is_known || !is_resident(&mapping.map, near.clone()));
+        if mapping.populate(near.clone()).is_err() {
+            mapping.touch(near.clone());
+        }
+        assert!(is_resident(&mapping.map, near));
+
+        file.set_len(0).unwrap();
+        assert!(mapping.populate(far).is_err());
+    }
 }

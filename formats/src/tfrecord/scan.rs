@@ -52,7 +52,7 @@ impl Span {
 /// Calls `visit` with spans that cover the `len` bytes of `file`, in order. Returns false,
 /// having visited none, if the file is no TFRecord.
 pub fn scan(file: &File, len: u64, mut visit: impl FnMut(Span)) -> io::Result<bool> {
-    let mut scanner = Scanner { file, len, window: Vec::new(), window_start: 0 };
+    let mut scanner = Scanner { file, len, window: Vec::new(), window_start: 0, short_run: 0 };
     let mut start = 0;
     while start < len {
         let Some(span) = scanner.span_at(start)? else { return Ok(false) };
@@ -67,6 +67,8 @@ struct Scanner<'a> {
     len: u64,
     window: Vec<u8>,
     window_start: u64,
+    /// The bytes in the current run of short records.
+    short_run: usize,
 }
 
 impl Scanner<'_> {
@@ -80,8 +82,12 @@ impl Scanner<'_> {
                 let next = self.find_header(start + HEADER as u64, self.len)?;
                 return span(next.unwrap_or(self.len), Content::Truncated);
             };
-            // The next header comes with this trailer, so a photo costs one small read.
-            let ahead = if header.len < SHORT_PAYLOAD { CHUNK } else { TRAILER + HEADER };
+            // The next header comes with this trailer, so a photo costs one small read. Reads grow
+            // only as long as records stay short.
+            let run = if header.len < SHORT_PAYLOAD { self.short_run.min(CHUNK) } else { 0 };
+            self.short_run =
+                if header.len < SHORT_PAYLOAD { run + (end - start) as usize } else { 0 };
+            let ahead = TRAILER + HEADER + run;
             let trailer = self.bytes_at(end - TRAILER as u64, TRAILER, ahead)?.first_chunk();
             let trailer = trailer.ok_or(io::ErrorKind::UnexpectedEof)?;
             return span(end, Content::Record(u32::from_le_bytes(*trailer)));

@@ -131,3 +131,18 @@ fn the_index_format_is_version_one() {
         7cbe6befd02d7fe6130000000000000065d0a8fa230000000000008001000000";
     assert_eq!(hex(&fs::read(&set.export_indexes().unwrap()[0]).unwrap()), expected);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn indexing_photos_reads_little_but_their_frames() {
+    let bytes_read = || {
+        let counters = fs::read_to_string("/proc/thread-self/io").ok()?;
+        counters.lines().find_map(|line| line.strip_prefix("rchar: ")?.parse::<u64>().ok())
+    };
+    let site = Site::new();
+    let path = site.write("a", &shard(&payloads(0, &[100_000, 30_000, 2000].repeat(20))));
+    let options = site.options();
+    let Some(before) = bytes_read() else { return };
+    open(&path, &options).unwrap();
+    assert!(bytes_read().unwrap() - before < 4000);
+}
