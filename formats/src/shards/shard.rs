@@ -80,7 +80,7 @@ impl Source {
     }
 }
 
-/// An indexed shard. It holds no descriptor, and maps nothing until it is read.
+/// An indexed shard. It holds no descriptor, and a plain one is not mapped until it is read.
 pub struct Shard {
     pub source: Source,
     pub summary: Summary,
@@ -121,6 +121,10 @@ impl Shard {
             index_path,
             table,
         };
+        if compression != Compression::None {
+            // Later, the copy that a lost index would be rebuilt from may be gone too.
+            shard.table()?;
+        }
         shard.check_damage(options)?;
         shard.check_record_size(options)?;
         Ok(shard)

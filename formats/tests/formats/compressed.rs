@@ -99,6 +99,18 @@ fn the_least_recently_used_copy_makes_room_and_its_readers_carry_on() {
 }
 
 #[test]
+fn the_cache_may_be_deleted_under_an_open_set() {
+    let site = Site::new();
+    let path = write_gzip(&site, 0);
+    site.open(&path).unwrap();
+    let set = site.open(&path).unwrap();
+    fs::remove_dir_all(site.cache().path()).unwrap();
+    for mode in MODES {
+        assert_eq!(read_all(&set, mode), payloads(0, &[984; 10]));
+    }
+}
+
+#[test]
 fn a_dataset_larger_than_the_cache_is_refused() {
     let site = Site::new();
     let paths = [1, 2, 3].map(|seed| write_gzip(&site, seed));
