@@ -14,6 +14,8 @@ use crate::{Plan, Scratch};
 struct Needs {
     /// The steps that write a new image.
     maps: usize,
+    /// Whether the last step is one of them.
+    ends_with_map: bool,
     /// The bytes of the two buffers.
     buffers: [usize; 2],
     /// For the most demanding kernel.
@@ -33,7 +35,8 @@ impl Plan {
         let mut needs = Needs::default();
         self.steps(source, &mut |step| {
             needs.kernel = needs.kernel.max(step.room());
-            if let Kernel::Map(_) = step.kernel {
+            needs.ends_with_map = matches!(step.kernel, Kernel::Map(_));
+            if needs.ends_with_map {
                 // The result before this one was not the last after all, so it needs a buffer.
                 let buffer = &mut needs.buffers[(needs.maps + 1) % 2];
                 *buffer = needs.output.max(*buffer);
@@ -94,7 +97,14 @@ impl Plan {
                     }
                     let from = held.map_or(region, |held| held.view(last)).crop(step.region);
                     let to = ImageMut { form, bytes: &mut next[..form.bytes()] };
-                    map.run(self, from, to, isa, arena.lend());
+                    map.run(
+                        self,
+                        from,
+                        to,
+                        maps_left == 0 && needs.ends_with_map,
+                        isa,
+                        arena.lend(),
+                    );
                     std::mem::swap(&mut next, &mut last);
                     held = Some(form);
                 }

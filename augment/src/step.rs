@@ -45,15 +45,19 @@ impl Step<'_> {
         match &self.kernel {
             Kernel::Map(Map::Resize(axes)) => resize::room(axes, self.from),
             Kernel::Map(Map::Convert(..)) => convert::room(self.from),
+            Kernel::Map(Map::Orient(orientation)) => orient::room(self.from, *orientation),
             _ => Room::NONE,
         }
     }
 }
 
 impl Map {
-    pub fn run(&self, plan: &Plan, from: Pixels, to: ImageMut, isa: Isa, arena: Arena) {
+    /// `last` says that no later step reads the result.
+    pub fn run(&self, plan: &Plan, from: Pixels, to: ImageMut, last: bool, isa: Isa, arena: Arena) {
         match self {
-            Self::Orient(orientation) => orient::run(isa, from, *orientation, to.bytes),
+            Self::Orient(orientation) => {
+                orient::run(isa, from, *orientation, to.bytes, last, arena)
+            }
             Self::Resize(axes) => resize::run(isa, from, axes, to.bytes, arena),
             Self::Pad { top, left, border } => {
                 pad::run(from, [*top, *left], border.mode, plan.numbers(border.fill), to);

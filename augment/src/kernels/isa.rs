@@ -21,6 +21,11 @@ impl Isa {
         Self::PORTABLE
     }
 
+    #[cfg(target_arch = "x86_64")]
+    pub fn has_avx2(self) -> bool {
+        self.avx2
+    }
+
     /// Runs plain Rust that the compiler may vectorise for this instruction set. Only code that is
     /// inlined gains, so mark the closure and what it calls `#[inline(always)]`.
     #[inline(always)]
@@ -37,3 +42,25 @@ impl Isa {
         work()
     }
 }
+
+/// Calls a function of the `avx2` module in scope if `isa` allows it, or else its twin in the
+/// `portable` module. Both must be safe functions.
+macro_rules! twins {
+    ($isa:expr, $name:ident($($argument:expr),* $(,)?)) => {{
+        #[cfg(target_arch = "x86_64")]
+        #[allow(unsafe_code)]
+        let result = if $isa.has_avx2() {
+            // SAFETY: all that the function asks for is AVX2 and F16C, which the CPU has.
+            unsafe { avx2::$name($($argument),*) }
+        } else {
+            portable::$name($($argument),*)
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let result = {
+            let _ = $isa;
+            portable::$name($($argument),*)
+        };
+        result
+    }};
+}
+pub(super) use twins;

@@ -9,5 +9,26 @@ pub(crate) mod orient;
 pub(crate) mod pad;
 pub(crate) mod resize;
 mod value;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 pub(crate) use isa::Isa;
+use isa::twins;
+
+/// Evaluates `$body` with `$pixel` as a constant where it is a usual size, which turns the copy of
+/// a pixel from a call into a move or two.
+macro_rules! for_pixel_len {
+    ($pixel:ident => $body:expr) => {
+        $crate::kernels::for_pixel_len!($pixel => $body, 1 2 3 4 6 8 12)
+    };
+    ($pixel:ident => $body:expr, $($len:literal)*) => {
+        match $pixel {
+            $($len => {
+                let $pixel = $len;
+                $body
+            })*
+            _ => $body,
+        }
+    };
+}
+use for_pixel_len;

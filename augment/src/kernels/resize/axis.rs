@@ -121,10 +121,11 @@ impl Axis {
     /// For each pixel of the view, writes [`taps`](Self::taps) weights that sum to 1, and the first
     /// source pixel that they apply to, counted from the start of the reach.
     #[inline(always)]
-    pub fn weights(&self, starts: &mut [u32], weights: &mut [f32]) {
+    pub fn weights(&self, reversed: bool, starts: &mut [u32], weights: &mut [f32]) {
         let (reach, taps, shrink) = (self.reach(), self.taps(), (1.0 / self.stretch()) as f32);
-        let pixels = self.view.clone().zip(starts).zip(weights.chunks_exact_mut(taps));
-        for ((pixel, start), weights) in pixels {
+        let pixels = starts.iter_mut().zip(weights.chunks_exact_mut(taps));
+        for (index, (start, weights)) in pixels.enumerate() {
+            let pixel = if reversed { self.view.end - 1 - index } else { self.view.start + index };
             let support = self.support(pixel);
             let first = support.start.min(reach.end - taps);
             *start = (first - reach.start) as u32;

@@ -22,7 +22,7 @@ pub(super) fn run<T: Value>(from: Pixels, [y, x]: &[Axis; 2], out: &mut [u8], mu
     let [(tops, y_weights), (lefts, x_weights)] = [y, x].map(|axis| {
         let starts = arena.take(axis.view.len());
         let weights = arena.take(axis.view.len() * axis.taps());
-        axis.weights(starts, weights);
+        axis.weights(axis.reversed, starts, weights);
         (starts, weights)
     });
     let (channels, out) = (from.channels(), cast_slice_mut::<_, T>(out));
@@ -34,12 +34,12 @@ pub(super) fn run<T: Value>(from: Pixels, [y, x]: &[Axis; 2], out: &mut [u8], mu
             let row: &[T] = cast_slice(from.row(top as usize + tap));
             blended.iter_mut().zip(row).for_each(|(sum, value)| *sum += value.get() * weight);
         }
-        let out = &mut out[y.place(index) * row_values..][..row_values];
+        let out = &mut out[index * row_values..][..row_values];
         let columns = lefts.iter().zip(x_weights.chunks_exact(x.taps()));
         match channels {
-            1 => blend_columns(blended, 1, columns, x, out),
-            3 => blend_columns(blended, 3, columns, x, out),
-            _ => blend_columns(blended, channels, columns, x, out),
+            1 => blend_columns(blended, 1, columns, out),
+            3 => blend_columns(blended, 3, columns, out),
+            _ => blend_columns(blended, channels, columns, out),
         }
     }
 }
@@ -49,12 +49,11 @@ fn blend_columns<'a, T: Value>(
     row: &[f32],
     channels: usize,
     columns: impl Iterator<Item = (&'a u32, &'a [f32])>,
-    x: &Axis,
     out: &mut [T],
 ) {
     for (index, (&left, weights)) in columns.enumerate() {
         let pixels = &row[left as usize * channels..][..weights.len() * channels];
-        for (channel, out) in out[x.place(index) * channels..][..channels].iter_mut().enumerate() {
+        for (channel, out) in out[index * channels..][..channels].iter_mut().enumerate() {
             let taps = pixels.chunks_exact(channels).zip(weights);
             *out = T::put(taps.fold(0.0, |sum, (pixel, weight)| sum + pixel[channel] * weight));
         }

@@ -1,28 +1,35 @@
 //! Separable resizing, with Pillow's filters.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod axis;
+mod fixed;
 mod float;
+mod portable;
 
 pub(crate) use axis::{Axis, Filter};
 use infeed_tensor::{DType, Pixels};
 
-use super::Isa;
 use super::value::Float;
+use super::{Isa, for_pixel_len};
 use crate::form::Form;
 use crate::scratch::{Arena, Room};
 
 pub(crate) fn room(axes: &[Axis; 2], from: Form) -> Room {
     match axes[1].filter {
         Filter::Nearest => Room::NONE.with::<usize>(axes[1].view.len()),
+        _ if fixed::suits(axes, from.dtype) => fixed::room(axes, from),
         _ => float::room(axes, from),
     }
 }
 
 /// `from` is the reach of the two axes, rows first.
 pub(crate) fn run(isa: Isa, from: Pixels, axes: &[Axis; 2], out: &mut [u8], arena: Arena) {
-    let _ = axes[0].is_narrow();
     if axes[0].filter == Filter::Nearest {
         return nearest(from, axes, out, arena);
+    }
+    if fixed::suits(axes, from.dtype()) {
+        return fixed::run(isa, from, axes, out, arena);
     }
     isa.vectorize(
         #[inline(always)]
@@ -34,13 +41,6 @@ pub(crate) fn run(isa: Isa, from: Pixels, axes: &[Axis; 2], out: &mut [u8], aren
 }
 
 fn nearest(from: Pixels, [y, x]: &[Axis; 2], out: &mut [u8], mut arena: Arena) {
-    #[inline(always)]
-    fn pick(row: &[u8], pixel: usize, offsets: &[usize], out: &mut [u8]) {
-        for (out, &offset) in out.chunks_exact_mut(pixel).zip(offsets) {
-            out.copy_from_slice(&row[offset..][..pixel]);
-        }
-    }
-
     let (pixel, top, left) = (from.pixel_len(), y.reach().start, x.reach().start);
     let offsets = arena.take::<usize>(x.view.len());
     for (index, column) in x.view.clone().enumerate() {
@@ -48,12 +48,8 @@ fn nearest(from: Pixels, [y, x]: &[Axis; 2], out: &mut [u8], mut arena: Arena) {
     }
     for (index, out) in out.chunks_exact_mut(offsets.len() * pixel).enumerate() {
         let row = from.row(y.support(y.view.start + y.place(index)).start - top);
-        match pixel {
-            1 => pick(row, 1, offsets, out),
-            2 => pick(row, 2, offsets, out),
-            3 => pick(row, 3, offsets, out),
-            4 => pick(row, 4, offsets, out),
-            _ => pick(row, pixel, offsets, out),
-        }
+        for_pixel_len!(pixel => for (out, &offset) in out.chunks_exact_mut(pixel).zip(&*offsets) {
+            out.copy_from_slice(&row[offset..][..pixel]);
+        });
     }
 }

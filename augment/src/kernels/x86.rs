@@ -1,0 +1,42 @@
+//! What the AVX2 kernels share.
+
+use std::arch::x86_64::*;
+
+/// The first bytes of a slice as a vector. Panics if there are too few.
+#[inline(always)]
+pub(super) fn load<V: bytemuck::Pod>(bytes: &[u8]) -> V {
+    bytemuck::pod_read_unaligned(&bytes[..size_of::<V>()])
+}
+
+/// Writes a vector over the first bytes of a slice. Panics if there are too few.
+#[inline(always)]
+pub(super) fn store<V: bytemuck::Pod>(bytes: &mut [u8], vector: V) {
+    bytes[..size_of::<V>()].copy_from_slice(bytemuck::bytes_of(&vector));
+}
+
+/// Transposes the two squares of `N` by `N` elements that lie in the low and in the high lanes.
+#[inline]
+#[target_feature(enable = "avx2")]
+pub(super) fn transpose_lanes<const N: usize>(mut rows: [__m256i; N]) -> [__m256i; N] {
+    // Each perfect shuffle moves one bit of an element's index from the row to the column.
+    for _ in 0..N.ilog2() {
+        let old = rows;
+        for i in 0..N / 2 {
+            let (a, b) = (old[i], old[i + N / 2]);
+            (rows[2 * i], rows[2 * i + 1]) = match N {
+                16 => (_mm256_unpacklo_epi8(a, b), _mm256_unpackhi_epi8(a, b)),
+                8 => (_mm256_unpacklo_epi16(a, b), _mm256_unpackhi_epi16(a, b)),
+                4 => (_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)),
+                _ => (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b)),
+            };
+        }
+    }
+    rows
+}
+
+/// The starts of blocks of `block` that cover `0..len`, of which the last two may overlap.
+#[inline(always)]
+pub(super) fn blocks(len: usize, block: usize) -> impl Iterator<Item = usize> {
+    let last = len.checked_sub(block).expect("at least one block must fit");
+    (0..len.div_ceil(block)).map(move |index| (index * block).min(last))
+}
