@@ -26,6 +26,7 @@
 //! ```
 
 pub use infeed_augment::{CustomOp, ImageMut, Layout, Op, Rng, ValuesMut, ops};
+pub use infeed_datatools::{IndexOptions, IndexReport, IndexedFeature, index};
 pub use infeed_engine::{
     BadRecord, Batch, Bytes, Dataset, Error, ErrorKind, Field, FieldShape, Filter, Float, Fold,
     Image, Int, LoadOptions, Loader, OnError, Parameter, Pipeline, PipelineBuilder, RawImage,

@@ -70,7 +70,8 @@ impl Error {
     }
 
     /// A failure of storage. Not `From`, which would make the inner type public.
-    pub(crate) fn storage(error: infeed_formats::Error) -> Self {
+    #[doc(hidden)]
+    pub fn storage(error: infeed_formats::Error) -> Self {
         let kind = match error.kind() {
             infeed_formats::ErrorKind::Path => ErrorKind::Spec,
             infeed_formats::ErrorKind::Io => ErrorKind::Io,

@@ -4,8 +4,7 @@ use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::{env, path};
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -19,7 +18,7 @@ pub struct Cache {
     root: PathBuf,
     /// The cap on inflated copies, or the text that could not be read as one.
     inflated_limit: Result<u64, String>,
-    warned: Arc<AtomicBool>,
+    write_failure: Arc<OnceLock<String>>,
 }
 
 impl Cache {
@@ -39,7 +38,11 @@ impl Cache {
             Ok(text) if !text.is_empty() => parse_size(&text).ok_or(text),
             _ => Ok(DEFAULT_INFLATED_LIMIT),
         };
-        Self { root: path::absolute(&path).unwrap_or(path), inflated_limit, warned: Arc::default() }
+        Self {
+            root: path::absolute(&path).unwrap_or(path),
+            inflated_limit,
+            write_failure: Arc::default(),
+        }
     }
 
     /// Caps all inflated copies together at `bytes`, whatever `INFEED_CACHE_LIMIT` says.
@@ -68,6 +71,11 @@ impl Cache {
         self.write(&self.entry(kind, key), &[bytes, &blob_trailer(key, bytes)]);
     }
 
+    /// Why a write through this value or a clone of it first failed, if one has.
+    pub fn write_failure(&self) -> Option<&str> {
+        self.write_failure.get().map(String::as_str)
+    }
+
     pub(crate) fn entry(&self, kind: &str, key: u64) -> PathBuf {
         self.root.join(kind).join(format!("{key:016x}"))
     }
@@ -82,7 +90,7 @@ impl Cache {
     }
 
     pub(crate) fn warn_unwritable(&self, error: &io::Error) {
-        if !self.warned.swap(true, Relaxed) {
+        if self.write_failure.set(error.to_string()).is_ok() {
             tracing::warn!(
                 "cannot write to the cache in {}: {error}; this costs only speed, which setting \
                  INFEED_CACHE to a writable folder with free space will restore",
@@ -127,12 +135,16 @@ pub(crate) fn beside(shard: &Path, suffix: &str) -> PathBuf {
     shard.with_file_name(".infeed").join(name)
 }
 
-/// Reads `1000`, `1.5GB` or `64 GiB`.
-fn parse_size(text: &str) -> Option<u64> {
-    let text = text.trim().to_ascii_lowercase();
+/// Reads `1000`, `1.5GB`, `64 GiB` or `512M`, which is binary, as in Docker.
+pub fn parse_size(text: &str) -> Option<u64> {
+    let text = text.trim().to_ascii_lowercase().replace('_', "");
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let unit = unit.strip_suffix('b').unwrap_or(unit);
-    let (prefix, base) = unit.strip_suffix('i').map_or((unit, 1000_f64), |prefix| (prefix, 1024.0));
+    let (prefix, suffix) = unit.split_at(usize::from(unit.starts_with(['k', 'm', 'g', 't'])));
+    let base: f64 = match suffix {
+        "b" => 1000.0,
+        "" | "i" | "ib" => 1024.0,
+        _ => return None,
+    };
     let power = ["", "k", "m", "g", "t"].iter().position(|&known| known == prefix)?;
     let number: f64 = number.trim().parse().ok().filter(|&number| number >= 0.0)?;
     Some((number * base.powi(power as i32)) as u64)
@@ -147,6 +159,7 @@ mod tests {
         assert_eq!(parse_size("1000"), Some(1000));
         assert_eq!(parse_size("1.5GB"), Some(1_500_000_000));
         assert_eq!(parse_size(" 64 GiB"), Some(64 << 30));
+        assert_eq!(parse_size("512M"), Some(512 << 20));
         for bad in ["", "GiB", "-1", "3 apples", "1,000"] {
             assert_eq!(parse_size(bad), None, "{bad}");
         }

@@ -9,14 +9,16 @@
 mod cache;
 mod error;
 mod os;
+mod parallel;
 mod proto;
 mod resolve;
 mod seek;
 mod shards;
 mod tfrecord;
 
-pub use cache::Cache;
+pub use cache::{Cache, parse_size};
 pub use error::{Error, ErrorKind, Place, Thousands};
+pub use parallel::map_in_parallel;
 pub use proto::{
     Example, ExampleBuilder, ExampleError, Feature, FeatureKind, TensorError, TensorProto,
     parse_tensor,

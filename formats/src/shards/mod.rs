@@ -9,8 +9,7 @@ mod shard;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::{fmt, panic, thread};
+use std::{fmt, thread};
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -21,6 +20,7 @@ pub(crate) use self::shard::export_failed;
 use self::shard::{Shard, Source};
 use crate::cache::Cache;
 use crate::error::{Place, Result};
+use crate::parallel::map_in_parallel;
 use crate::tfrecord::Compression;
 
 /// How to open a [`ShardSet`].
@@ -200,36 +200,4 @@ impl ShardSet {
         let position = self.shards.partition_point(|shard| shard.first_record <= id) - 1;
         (position, id - self.shards[position].first_record)
     }
-}
-
-/// Maps `items` on up to `threads` threads. Of several errors, the first item's is returned.
-fn map_in_parallel<T: Sync, U: Send>(
-    items: &[T],
-    threads: usize,
-    map: impl Fn(&T) -> Result<U> + Sync,
-) -> Result<Vec<U>> {
-    let next = AtomicUsize::new(0);
-    let work = || {
-        let mut done = Vec::new();
-        loop {
-            let position = next.fetch_add(1, Relaxed);
-            let Some(item) = items.get(position) else { return done };
-            let result = map(item);
-            if result.is_err() {
-                next.store(items.len(), Relaxed);
-            }
-            done.push((position, result));
-        }
-    };
-    let mut done = thread::scope(|scope| {
-        let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
-        let workers: Vec<_> = (1..threads.min(items.len())).filter_map(spawn).collect();
-        let mut done = work();
-        for worker in workers {
-            done.extend(worker.join().unwrap_or_else(|payload| panic::resume_unwind(payload)));
-        }
-        done
-    });
-    done.sort_by_key(|&(position, _)| position);
-    done.into_iter().map(|(_, result)| result).collect()
 }

@@ -1,0 +1,3 @@
+//! The `infeed` program, run as users run it.
+
+mod index;
