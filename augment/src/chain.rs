@@ -4,6 +4,7 @@ use infeed_tensor::{DType, Size};
 
 use crate::error::{Error, Result, ensure};
 use crate::form::{Form, Layout};
+use crate::plan::Output;
 use crate::{Key, Op, Plan};
 
 /// What a spec says of the stored images.
@@ -103,10 +104,7 @@ impl Chain {
                  leave it out and resize"
             );
         }
-        plan.start(size, self.input.channels, self.output.dtype, self.layout);
-        for (index, op) in self.ops.iter().enumerate() {
-            plan.add(index, op, key)?;
-        }
-        Ok(())
+        plan.start(size, self.input.channels, Output::Pixels(self.output.dtype, self.layout));
+        plan.add_all(&self.ops, key)
     }
 }

@@ -8,8 +8,9 @@ use std::ops::Range;
 
 use infeed_tensor::{Rect, Size};
 
+use crate::affine::Affine;
 use crate::kernels::resize::{Axis, Filter};
-use crate::ops::PaddingMode;
+use crate::ops::{Interpolation, PaddingMode};
 use crate::plan::PerChannel;
 
 /// One of the eight symmetries of a rectangle: the flips, and then the transposition.
@@ -43,6 +44,15 @@ impl Orientation {
         if self.transpose { Size::new(size.width, size.height) } else { size }
     }
 
+    /// Where it takes the positions in an image of `size`.
+    pub fn affine(self, size: Size) -> Affine {
+        let axis =
+            |flipped: bool, len: usize| if flipped { (-1.0, len as f64) } else { (1.0, 0.0) };
+        let (x, y) = (axis(self.flip_x, size.width), axis(self.flip_y, size.height));
+        let (x, y) = ([x.0, 0.0, x.1], [0.0, y.0, y.1]);
+        Affine(if self.transpose { [y, x] } else { [x, y] })
+    }
+
     /// Where `rect` of the result lies in an original of size `original`.
     fn source_of(self, rect: Rect, original: Size) -> Rect {
         let Size { height, width } = self.size(rect.size());
@@ -61,7 +71,13 @@ impl Orientation {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Border {
     pub mode: PaddingMode,
-    pub fill: PerChannel,
+    pub fill: Fill,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Fill {
+    Colour(PerChannel),
+    Label(i64),
 }
 
 /// How a window of the input becomes a canvas.
@@ -76,6 +92,11 @@ pub(crate) enum Sampling {
     Pad {
         top: usize,
         left: usize,
+        border: Border,
+    },
+    Warp {
+        to_canvas: Affine,
+        interpolation: Interpolation,
         border: Border,
     },
 }
@@ -132,6 +153,32 @@ impl Geometry {
         let Rect { top, left, .. } = self.orientation.source_of(place, canvas);
         self.sampling = Sampling::Pad { top, left, border };
         self.view = Rect::whole(canvas);
+    }
+
+    /// Warps the result of a geometry that only copies onto a canvas.
+    pub fn warp(
+        &mut self,
+        map: Affine,
+        canvas: Size,
+        interpolation: Interpolation,
+        border: Border,
+    ) {
+        let to_canvas = self.orientation.affine(self.window.size()).then(map);
+        self.sampling = Sampling::Warp { to_canvas, interpolation, border };
+        (self.view, self.orientation) = (Rect::whole(canvas), Orientation::UPRIGHT);
+    }
+
+    /// Where sampling takes positions that are measured from the window's corner.
+    pub fn window_to_canvas(&self) -> Affine {
+        let Rect { height, width, .. } = self.window;
+        match self.sampling {
+            Sampling::Copy => Affine::shift([0.0; 2]),
+            Sampling::Resize { to, .. } => {
+                Affine::zoom([to.width as f64 / width as f64, to.height as f64 / height as f64])
+            }
+            Sampling::Pad { top, left, .. } => Affine::shift([left as f64, top as f64]),
+            Sampling::Warp { to_canvas, .. } => to_canvas,
+        }
     }
 
     /// The rows and columns of a resize, from an input that is `reduction` times smaller.

@@ -6,12 +6,16 @@
 //!
 //! Internal to infeed, with no stable API: depend on the `infeed` crate.
 
+mod affine;
 mod chain;
 mod custom;
 mod error;
+mod follow;
 mod form;
 mod geometry;
 mod kernels;
+mod lower;
+mod mix;
 mod op;
 pub mod ops;
 mod pass;
@@ -24,7 +28,10 @@ mod step;
 pub use chain::{Chain, Input};
 pub use custom::{CustomOp, ImageMut, ValuesMut};
 pub use error::Error;
+pub use follow::{MaskFormat, PlacedBox};
 pub use form::Layout;
+pub use kernels::stack::interleave;
+pub use mix::{Mix, Mixer, Pair};
 pub use op::Op;
 pub use plan::{Drawn, Plan};
 pub use random::{Key, Rng};

@@ -2,11 +2,13 @@
 
 use infeed_tensor::{DType, Rect, Size};
 
-use crate::error::Result;
-use crate::geometry::{Border, Geometry, Orientation, Sampling};
+use crate::affine::Affine;
+use crate::error::{Result, ensure};
+use crate::geometry::{Border, Fill, Geometry, Orientation, Sampling};
 use crate::kernels::resize::Filter;
-use crate::ops::{Channels, PaddingMode};
-use crate::pass::{Pass, Rescale};
+use crate::kernels::warp;
+use crate::ops::{Channels, Interpolation, PaddingMode};
+use crate::pass::{Linear, Pass, Rescale, Standardization};
 use crate::{Key, Layout, Op};
 
 /// The parameters that one op drew for one image.
@@ -31,14 +33,29 @@ enum Note {
     Value(&'static str, f64),
 }
 
+/// What a plan writes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Output {
+    Pixels(DType, Layout),
+    /// A mask, whose values are never scaled or blended.
+    Labels(DType),
+}
+
+impl Default for Output {
+    fn default() -> Self {
+        Self::Pixels(DType::UInt8, Layout::ChannelsLast)
+    }
+}
+
 /// The passes for one image, with every random parameter drawn. Reuse it: it keeps its memory.
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     /// Each pass, under the name of the op that does most of its work. The first is a geometry.
     pub(crate) passes: Vec<(&'static str, Pass)>,
+    pub(crate) source_size: Size,
     pub(crate) source_channels: usize,
     pub(crate) reduction: usize,
-    pub(crate) output: Option<(DType, Layout)>,
+    pub(crate) output: Output,
     numbers: Vec<f32>,
     notes: Vec<Note>,
     /// The index and name of the op that is being planned.
@@ -99,12 +116,13 @@ impl Plan {
 
 /// What ops build a plan with.
 impl Plan {
-    pub(crate) fn start(&mut self, size: Size, channels: usize, dtype: DType, layout: Layout) {
+    pub(crate) fn start(&mut self, size: Size, channels: usize, output: Output) {
         self.passes.clear();
         self.numbers.clear();
         self.notes.clear();
         self.passes.push(("copy", Pass::Geometry(Geometry::identity(size))));
-        (self.source_channels, self.reduction, self.output) = (channels, 1, Some((dtype, layout)));
+        (self.source_size, self.source_channels) = (size, channels);
+        (self.reduction, self.output) = (1, output);
         (self.size, self.channels, self.normalized) = (size, channels, false);
     }
 
@@ -113,6 +131,18 @@ impl Plan {
         self.op = (index, op.name());
         self.notes.push(Note::Op(op.name()));
         op.transform().plan(key.with(index as u64), self).map_err(|e| e.in_op(index, op.name()))
+    }
+
+    pub(crate) fn add_all(&mut self, ops: &[Op], key: Key) -> Result {
+        ops.iter().enumerate().try_for_each(|(index, op)| self.add(index, op, key))
+    }
+
+    pub(crate) fn channels(&self) -> usize {
+        self.channels
+    }
+
+    pub(crate) fn is_normalized(&self) -> bool {
+        self.normalized
     }
 
     pub(crate) fn op_index(&self) -> usize {
@@ -141,6 +171,9 @@ impl Plan {
     }
 
     pub(crate) fn push(&mut self, pass: Pass) {
+        if let Pass::Grey = pass {
+            self.channels = 1;
+        }
         self.passes.push((self.op.1, pass));
     }
 
@@ -157,7 +190,7 @@ impl Plan {
     }
 
     pub(crate) fn border(&mut self, mode: PaddingMode, fill: &Channels) -> Border {
-        Border { mode, fill: self.colour(fill) }
+        Border { mode, fill: Fill::Colour(self.colour(fill)) }
     }
 
     pub(crate) fn mark_normalized(&mut self) {
@@ -165,9 +198,9 @@ impl Plan {
     }
 
     /// Multiplies and adds, in the same pass as a rescaling just before.
-    pub(crate) fn rescale(&mut self, next: Rescale) {
-        let Some(&(_, Pass::Rescale(last))) = self.passes.last() else {
-            return self.push(Pass::Rescale(next));
+    pub(crate) fn rescale(&mut self, next: Linear) {
+        let Some(&(_, Pass::Rescale(Rescale { last, .. }))) = self.passes.last() else {
+            return self.push(Pass::Rescale(Rescale { standardize: None, last: next }));
         };
         for channel in 0..self.channels {
             let (gain, bias) = (self.numbers(next.gain)[channel], self.numbers(next.bias)[channel]);
@@ -175,6 +208,18 @@ impl Plan {
             let last_bias = &mut self.numbers[last.bias.start + channel];
             *last_bias = *last_bias * gain + bias;
         }
+    }
+
+    pub(crate) fn standardize(&mut self, per_channel: bool) {
+        let [first, last] = [(); 2]
+            .map(|()| Linear { gain: self.per_channel(|_| 1.0), bias: self.per_channel(|_| 0.0) });
+        let earlier = self
+            .passes
+            .pop_if(|(_, pass)| matches!(pass, Pass::Rescale(Rescale { standardize: None, .. })));
+        let first =
+            if let Some((_, Pass::Rescale(earlier))) = earlier { earlier.last } else { first };
+        let standardize = Some(Standardization { first, per_channel });
+        self.push(Pass::Rescale(Rescale { standardize, last }));
     }
 
     pub(crate) fn crop(&mut self, rect: Rect) {
@@ -206,6 +251,30 @@ impl Plan {
         if canvas != self.size {
             self.fold(|last| last.sampling == Sampling::Copy, |g| g.pad(canvas, place, border));
         }
+    }
+
+    /// Moves the image by `map` onto a canvas.
+    pub(crate) fn warp(
+        &mut self,
+        map: Affine,
+        canvas: Size,
+        interpolation: Interpolation,
+        border: Border,
+    ) -> Result {
+        let size = self.size;
+        if let Some([x, y]) = map.whole_shift().filter(|_| canvas == size) {
+            let (wider, taller) = (x.unsigned_abs(), y.unsigned_abs());
+            let (left, top) = (x.max(0) as usize, y.max(0) as usize);
+            self.pad(Size::new(size.height + taller, size.width + wider), top, left, border);
+            self.crop(Rect { top: taller - top, left: wider - left, ..Rect::whole(size) });
+            return Ok(());
+        }
+        ensure!(warp::can_read(size), "an image of {size} is too large to warp; resize it first");
+        self.fold(
+            |last| last.sampling == Sampling::Copy,
+            |g| g.warp(map, canvas, interpolation, border),
+        );
+        Ok(())
     }
 
     /// Changes the last pass if it is a geometry that `fits`, or else a new one.

@@ -78,6 +78,30 @@ impl Rng {
         mean + std * radius * libm::cos(self.uniform(0.0, std::f64::consts::TAU))
     }
 
+    /// A number from the symmetric distribution Beta(alpha, alpha).
+    pub(crate) fn beta(&mut self, alpha: f64) -> f64 {
+        // In logarithms, because gamma variates underflow when alpha is small.
+        let [first, second] = [(); 2].map(|()| {
+            libm::log(self.gamma(alpha + 1.0))
+                + libm::log(1.0 - self.uniform(0.0, 1.0)) / alpha.max(1e-30)
+        });
+        1.0 / (1.0 + libm::exp(second - first))
+    }
+
+    /// A gamma variate of a shape of at least 1 (Marsaglia and Tsang's method).
+    fn gamma(&mut self, shape: f64) -> f64 {
+        let base = shape - 1.0 / 3.0;
+        loop {
+            let z = self.normal(0.0, 1.0);
+            let root = 1.0 + z / (9.0 * base).sqrt();
+            let cube = root * root * root;
+            let threshold = 0.5 * z * z + base * (1.0 - cube + libm::log(cube));
+            if cube > 0.0 && libm::log(self.uniform(0.0, 1.0)) < threshold {
+                return base * cube;
+            }
+        }
+    }
+
     /// A number in `[low, high)`.
     pub fn uniform(&mut self, low: f64, high: f64) -> f64 {
         let unit = (self.bits() >> 11) as f64 / (1u64 << 53) as f64;

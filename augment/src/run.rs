@@ -5,6 +5,8 @@ use infeed_tensor::{DType, Pixels};
 use crate::custom::ImageMut;
 use crate::error::{Result, ensure};
 use crate::form::Form;
+use crate::kernels::labels;
+use crate::plan::Output;
 use crate::scratch::Room;
 use crate::step::Kernel;
 use crate::{Plan, Scratch};
@@ -62,10 +64,20 @@ impl Plan {
         on_pass: &mut dyn FnMut(&'static str),
     ) -> Result {
         let dtype = region.dtype();
-        ensure!(
-            matches!(dtype, DType::UInt8 | DType::UInt16 | DType::Float32),
-            "ops cannot read {dtype} pixels; store them as uint8, uint16 or float32"
-        );
+        match self.output {
+            Output::Pixels(..) => {
+                ensure!(
+                    matches!(dtype, DType::UInt8 | DType::UInt16 | DType::Float32),
+                    "ops cannot read {dtype} pixels; store them as uint8, uint16 or float32"
+                );
+            }
+            Output::Labels(_) => {
+                ensure!(
+                    labels::range(dtype).is_some() && !dtype.is_float(),
+                    "a mask cannot be read from {dtype} values; store it as integers"
+                );
+            }
+        }
         let planned = (self.region().size(), self.source_channels);
         let given = (region.size(), region.channels());
         ensure!(given == planned, "the plan is for pixels of {planned:?}, not {given:?}");
@@ -97,7 +109,7 @@ impl Plan {
                     }
                     let from = held.map_or(region, |held| held.view(last)).crop(step.region);
                     let to = ImageMut { form, bytes: &mut next[..form.bytes()] };
-                    map.run(
+                    result = map.run(
                         self,
                         from,
                         to,
@@ -109,7 +121,8 @@ impl Plan {
                     held = Some(form);
                 }
                 Kernel::Edit(edit) => {
-                    result = edit.run(ImageMut { form, bytes: &mut last[..form.bytes()] });
+                    let image = ImageMut { form, bytes: &mut last[..form.bytes()] };
+                    result = edit.run(self, image, isa, arena.lend());
                 }
             }
             on_pass(step.name);

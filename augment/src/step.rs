@@ -1,16 +1,22 @@
-//! A plan's passes as calls of kernels, for one type of source.
+//! One call of a kernel.
 
-use infeed_tensor::{DType, Pixels, Rect};
+use infeed_tensor::{Pixels, Rect};
 
 use crate::custom::ImageMut;
 use crate::error::{Error, Result};
 use crate::form::{Form, Layout};
-use crate::geometry::{Border, Geometry, Orientation, Sampling};
+use crate::geometry::{Border, Fill, Orientation};
+use crate::kernels::blur::{self, Gaussian};
+use crate::kernels::pad::{self, Paint};
 use crate::kernels::resize::{self, Axis};
-use crate::kernels::{Isa, convert, orient, pad};
-use crate::pass::{Edit, Pass, Rescale};
+use crate::kernels::warp::{self, Warp};
+use crate::kernels::{Isa, colour, convert, labels, moments, noise, orient};
+use crate::pass::{Edit, Linear, Rescale};
 use crate::plan::Plan;
 use crate::scratch::{Arena, Room};
+
+/// Below this deviation an image is flat: a quarter of a 16-bit level.
+const FLAT: f64 = 0.25 / 65535.0;
 
 /// A kernel that reads one image and writes another.
 pub(crate) enum Map {
@@ -22,7 +28,12 @@ pub(crate) enum Map {
         left: isize,
         border: Border,
     },
+    Warp(Warp),
+    Grey,
+    Blur(Gaussian),
+    Sharpen(f32),
     Convert(Option<Rescale>, Layout),
+    CastLabels,
 }
 
 pub(crate) enum Kernel<'p> {
@@ -42,153 +53,122 @@ pub(crate) struct Step<'p> {
 impl Step<'_> {
     /// The memory for the kernel's own use.
     pub fn room(&self) -> Room {
+        let from = self.from;
         match &self.kernel {
-            Kernel::Map(Map::Resize(axes)) => resize::room(axes, self.from),
-            Kernel::Map(Map::Convert(..)) => convert::room(self.from),
-            Kernel::Map(Map::Orient(orientation)) => orient::room(self.from, *orientation),
-            _ => Room::NONE,
+            Kernel::Map(Map::Orient(orientation)) => orient::room(from, *orientation),
+            Kernel::Map(Map::Resize(axes)) => resize::room(axes, from),
+            Kernel::Map(Map::Warp(warp)) => warp::room(warp),
+            Kernel::Map(Map::Blur(gaussian)) => blur::blur_room(from, *gaussian),
+            Kernel::Map(Map::Sharpen(_)) => blur::sharpen_room(from),
+            Kernel::Map(Map::Convert(..)) => {
+                convert::room(from).and(moments::room(from)).with::<[f32; 2]>(from.channels)
+            }
+            Kernel::Map(Map::CastLabels) => labels::room(from),
+            Kernel::Edit(Edit::Colour(colour)) => colour::room(*colour, from),
+            Kernel::Map(Map::Pad { .. } | Map::Grey) | Kernel::Edit(_) => Room::NONE,
         }
     }
 }
 
 impl Map {
     /// `last` says that no later step reads the result.
-    pub fn run(&self, plan: &Plan, from: Pixels, to: ImageMut, last: bool, isa: Isa, arena: Arena) {
+    pub fn run(
+        &self,
+        plan: &Plan,
+        from: Pixels,
+        to: ImageMut,
+        last: bool,
+        isa: Isa,
+        mut arena: Arena,
+    ) -> Result {
         match self {
             Self::Orient(orientation) => {
                 orient::run(isa, from, *orientation, to.bytes, last, arena)
             }
             Self::Resize(axes) => resize::run(isa, from, axes, to.bytes, arena),
             Self::Pad { top, left, border } => {
-                pad::run(from, [*top, *left], border.mode, plan.numbers(border.fill), to);
+                let paint = match border.fill {
+                    Fill::Colour(colour) => Paint::Colour(plan.numbers(colour)),
+                    Fill::Label(label) => Paint::Label(label),
+                };
+                pad::run(from, [*top, *left], border.mode, paint, to);
             }
+            Self::Warp(warp) => warp::run(isa, from, warp, to.bytes, arena),
+            Self::Grey => colour::grey(isa, from, to.bytes),
+            Self::Blur(gaussian) => blur::blur(isa, from, *gaussian, to.bytes, arena),
+            Self::Sharpen(factor) => blur::sharpen(isa, from, *factor, to.bytes, arena),
             Self::Convert(rescale, layout) => {
-                let rescale = rescale.map(|r| (plan.numbers(r.gain), plan.numbers(r.bias)));
-                convert::run(isa, from, rescale, *layout, to, arena);
+                let factors = rescale.map(|rescale| rescale.factors(plan, from, isa, &mut arena));
+                convert::run(isa, from, factors, *layout, to, arena);
             }
+            Self::CastLabels => return labels::cast(isa, from, to, arena),
         }
+        Ok(())
+    }
+}
+
+impl Rescale {
+    /// The gain and the bias of each channel of `image`.
+    fn factors<'a>(
+        self,
+        plan: &Plan,
+        image: Pixels,
+        isa: Isa,
+        arena: &mut Arena<'a>,
+    ) -> &'a [[f32; 2]] {
+        let of =
+            |Linear { gain, bias }, c: usize| [gain, bias].map(|at| f64::from(plan.numbers(at)[c]));
+        let factors = arena.take::<[f32; 2]>(image.channels());
+        let Some(standardize) = self.standardize else {
+            factors
+                .iter_mut()
+                .enumerate()
+                .for_each(|(c, out)| *out = of(self.last, c).map(|n| n as f32));
+            return factors;
+        };
+        let moments = moments::measure(isa, image, arena);
+        for (c, [mean, variance]) in moments.iter_mut().enumerate() {
+            let [gain, bias] = of(standardize.first, c);
+            (*mean, *variance) = (*mean * gain + bias, *variance * gain * gain);
+        }
+        if !standardize.per_channel {
+            let count = moments.len() as f64;
+            let mean = moments.iter().map(|[mean, _]| mean).sum::<f64>() / count;
+            let spread =
+                moments.iter().map(|[own, variance]| variance + (own - mean) * (own - mean));
+            let variance = spread.sum::<f64>() / count;
+            moments.fill([mean, variance]);
+        }
+        for (c, (out, &mut [mean, variance])) in factors.iter_mut().zip(moments).enumerate() {
+            let ([gain, bias], [last_gain, last_bias]) =
+                (of(standardize.first, c), of(self.last, c));
+            let scale = if variance.sqrt() < FLAT { 0.0 } else { last_gain / variance.sqrt() };
+            *out = [gain * scale, (bias - mean) * scale + last_bias].map(|n| n as f32);
+        }
+        factors
     }
 }
 
 impl Edit {
-    pub fn run(&self, mut image: ImageMut) -> Result {
-        match self {
-            Self::Custom { op, key, index } => {
-                op.0.apply(&mut image, &mut key.rng())
-                    .map_err(|error| Error::new(error.to_string()).in_op(*index, op.0.name()))
-            }
-        }
-    }
-}
-
-/// Follows an image from step to step.
-struct Lowering<'p, 'v> {
-    visit: &'v mut dyn FnMut(Step<'p>),
-    name: &'static str,
-    /// The image so far: `region` of the last result.
-    form: Form,
-    region: Rect,
-    /// Whether the image is all of a buffer that may be written to.
-    writable: bool,
-}
-
-impl<'p> Lowering<'p, '_> {
-    fn emit(&mut self, kernel: Kernel<'p>, to: Form) {
-        (self.visit)(Step { name: self.name, kernel, region: self.region, from: self.form, to });
-        (self.form, self.region, self.writable) = (to, Rect::whole(to.size), true);
-    }
-
-    fn convert(&mut self, rescale: Option<Rescale>, dtype: DType, layout: Layout) {
-        self.emit(Kernel::Map(Map::Convert(rescale, layout)), Form { dtype, ..self.form });
-    }
-
-    /// Kernels that compute know bytes and floats only.
-    fn widen(&mut self) {
-        if self.form.dtype == DType::UInt16 {
-            self.convert(None, DType::Float32, Layout::ChannelsLast);
-        }
-    }
-
-    fn orient(&mut self, orientation: Orientation) {
-        let size = orientation.size(self.form.size);
-        self.emit(Kernel::Map(Map::Orient(orientation)), Form { size, ..self.form });
-    }
-
-    fn make_writable(&mut self) {
-        if !self.writable {
-            self.orient(Orientation::UPRIGHT);
-        }
-    }
-
-    /// The image so far must be the geometry's region.
-    fn geometry(&mut self, geometry: &Geometry, reduction: usize) {
-        let Geometry { window, view, mut orientation, .. } = *geometry;
-        let size = view.size();
-        match geometry.sampling {
-            Sampling::Copy => {}
-            Sampling::Resize { to, filter } => {
-                if filter != resize::Filter::Nearest {
-                    self.widen();
-                }
-                let axes = geometry.axes(to, filter, reduction);
-                self.emit(Kernel::Map(Map::Resize(axes)), Form { size, ..self.form });
-                (orientation.flip_x, orientation.flip_y) = (false, false);
-            }
-            Sampling::Pad { top, left, border } => {
-                let region = geometry.region(1);
-                let top = (top + region.top - window.top) as isize - view.top as isize;
-                let left = (left + region.left - window.left) as isize - view.left as isize;
-                self.emit(Kernel::Map(Map::Pad { top, left, border }), Form { size, ..self.form });
-            }
-        }
-        if orientation != Orientation::UPRIGHT {
-            self.orient(orientation);
-        }
-    }
-
-    fn crop(&mut self, rect: Rect) {
-        self.writable &= rect.size() == self.form.size;
-        self.region =
-            Rect { top: self.region.top + rect.top, left: self.region.left + rect.left, ..rect };
-        self.form.size = rect.size();
-    }
-}
-
-impl Plan {
-    /// Visits the steps from the plan's region to the output. The last [`Map`] among them has the
-    /// output's type and layout, and so can write straight into the batch.
-    pub(crate) fn steps<'p>(&'p self, source: DType, visit: &mut dyn FnMut(Step<'p>)) {
-        let Some((dtype, layout)) = self.output else { return };
-        let size = self.region().size();
-        let form = Form { size, channels: self.source_channels, dtype: source };
-        let mut image =
-            Lowering { visit, name: "copy", form, region: Rect::whole(size), writable: false };
-        for (index, (name, pass)) in self.passes.iter().enumerate() {
-            image.name = name;
-            match pass {
-                Pass::Geometry(geometry) if index == 0 => image.geometry(geometry, self.reduction),
-                Pass::Geometry(geometry) => {
-                    image.crop(geometry.region(1));
-                    image.geometry(geometry, 1);
-                }
-                Pass::Rescale(rescale) if index + 1 == self.passes.len() => {
-                    return image.convert(Some(*rescale), dtype, layout);
-                }
-                Pass::Rescale(rescale) => {
-                    image.convert(Some(*rescale), DType::Float32, Layout::ChannelsLast);
-                }
-                Pass::Edit(edit) => {
-                    image.widen();
-                    image.make_writable();
-                    image.emit(Kernel::Edit(edit), image.form);
+    pub fn run(&self, plan: &Plan, mut image: ImageMut, isa: Isa, arena: Arena) -> Result {
+        match *self {
+            Self::Colour(colour) => colour::run(isa, colour, image, arena),
+            Self::Noise(noise) => noise::add(isa, noise, image),
+            Self::Erase { rect, colour } => {
+                let (paint, dtype) = (Paint::Colour(plan.numbers(colour)), image.form.dtype);
+                let mut rows = noise::rows_in(image, rect);
+                if let Some(first) = rows.next() {
+                    paint.cover(dtype, first);
+                    rows.for_each(|row| row.copy_from_slice(first));
                 }
             }
+            Self::Scramble { rect, normal, key } => noise::scramble(image, rect, normal, key),
+            Self::Custom { ref op, key, index } => {
+                let result = op.0.apply(&mut image, &mut key.rng());
+                return result
+                    .map_err(|error| Error::new(error.to_string()).in_op(index, op.0.name()));
+            }
         }
-        if image.form.dtype != dtype || (layout == Layout::ChannelsFirst && image.form.channels > 1)
-        {
-            image.name = "convert";
-            image.convert(None, dtype, layout);
-        }
-        image.make_writable();
+        Ok(())
     }
 }

@@ -14,11 +14,11 @@ pub(crate) fn room(from: Form) -> Room {
     row.and(row).and(row).and(row)
 }
 
-/// `rescale` holds the gains and the biases, on the scale from 0 to 1.
+/// `rescale` holds the gain and the bias of each channel, on the scale from 0 to 1.
 pub(crate) fn run(
     isa: Isa,
     from: Pixels,
-    rescale: Option<(&[f32], &[f32])>,
+    rescale: Option<&[[f32; 2]]>,
     layout: Layout,
     to: ImageMut,
     arena: Arena,
@@ -36,7 +36,7 @@ pub(crate) fn run(
 #[inline(always)]
 fn convert<T: Value>(
     from: Pixels,
-    rescale: Option<(&[f32], &[f32])>,
+    rescale: Option<&[[f32; 2]]>,
     layout: Layout,
     to: ImageMut,
     mut arena: Arena,
@@ -47,11 +47,12 @@ fn convert<T: Value>(
     let (gains, biases) = (arena.take::<f32>(count), arena.take::<f32>(count));
     let (floats, split) = (arena.take::<f32>(count), arena.take::<T>(count));
     let unit = full(dtype);
-    if let Some((gain, bias)) = rescale {
+    if let Some(factors) = rescale {
         for index in 0..count {
             let channel = if planes > 1 { index / size.width } else { index % channels };
-            gains[index] = gain[channel] * unit / T::FULL;
-            biases[index] = bias[channel] * unit;
+            let [gain, bias] = factors[channel];
+            gains[index] = gain * unit / T::FULL;
+            biases[index] = bias * unit;
         }
     }
     let part = count / planes;

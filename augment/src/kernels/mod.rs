@@ -3,12 +3,20 @@
 //! Every kernel gives the same bytes on every CPU: vector code repeats its portable twin's
 //! arithmetic operation for operation, and neither fuses a multiplication with an addition.
 
+pub(crate) mod blur;
+pub(crate) mod colour;
 pub(crate) mod convert;
 mod isa;
+pub(crate) mod labels;
+pub(crate) mod mix;
+pub(crate) mod moments;
+pub(crate) mod noise;
 pub(crate) mod orient;
 pub(crate) mod pad;
 pub(crate) mod resize;
+pub(crate) mod stack;
 mod value;
+pub(crate) mod warp;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 

@@ -1,14 +1,15 @@
 //! Copying an image onto a canvas.
 
-use infeed_tensor::Pixels;
+use infeed_tensor::{DType, Pixels};
 
+use super::labels;
 use super::value::{full, store};
 use crate::custom::ImageMut;
 use crate::ops::PaddingMode;
 
 /// The pixel that shows at `index` of a line of `len`, or `None` for the fill.
 #[inline(always)]
-pub(super) fn resolve(index: isize, len: usize, mode: PaddingMode) -> Option<usize> {
+fn resolve(index: isize, len: usize, mode: PaddingMode) -> Option<usize> {
     let last = len as isize - 1;
     if (0..=last).contains(&index) {
         return Some(index as usize);
@@ -25,16 +26,32 @@ pub(super) fn resolve(index: isize, len: usize, mode: PaddingMode) -> Option<usi
     } as usize)
 }
 
-/// Fills `out` with pixels of `colour`, which is on the scale from 0 to 1.
-pub(super) fn paint(colour: &[f32], dtype: infeed_tensor::DType, out: &mut [u8]) {
-    for (&value, out) in colour.iter().zip(out.chunks_exact_mut(dtype.size())) {
-        store(&[value * full(dtype)], dtype, out);
-    }
-    let mut done = colour.len() * dtype.size();
-    while done < out.len() {
-        let count = done.min(out.len() - done);
-        out.copy_within(..count, done);
-        done += count;
+/// What fills an area.
+#[derive(Clone, Copy)]
+pub(crate) enum Paint<'a> {
+    /// A value from 0 to 1 for each channel.
+    Colour(&'a [f32]),
+    Label(i64),
+}
+
+impl Paint<'_> {
+    /// `out` is one or more whole pixels.
+    pub fn cover(self, dtype: DType, out: &mut [u8]) {
+        let mut done = dtype.size();
+        match self {
+            Self::Label(label) => labels::store(&[label], dtype, &mut out[..done]),
+            Self::Colour(colour) => {
+                for (&value, out) in colour.iter().zip(out.chunks_exact_mut(done)) {
+                    store(&[value * full(dtype)], dtype, out);
+                }
+                done *= colour.len();
+            }
+        }
+        while done < out.len() {
+            let count = done.min(out.len() - done);
+            out.copy_within(..count, done);
+            done += count;
+        }
     }
 }
 
@@ -43,14 +60,14 @@ pub(crate) fn run(
     from: Pixels,
     [top, left]: [isize; 2],
     mode: PaddingMode,
-    fill: &[f32],
+    fill: Paint,
     to: ImageMut,
 ) {
     let (size, pixel, width) = (from.size(), from.pixel_len(), to.form.size.width);
     let column = |x: isize| x.clamp(0, width as isize) as usize;
     let inside = column(left)..column(left + size.width as isize);
     if mode == PaddingMode::Constant {
-        paint(fill, from.dtype(), to.bytes);
+        fill.cover(from.dtype(), to.bytes);
     }
     for (y, out) in to.bytes.chunks_exact_mut(width * pixel).enumerate() {
         let Some(y) = resolve(y as isize - top, size.height, mode) else { continue };

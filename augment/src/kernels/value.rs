@@ -1,6 +1,9 @@
 //! Pixel values of each type, to and from floats that run from 0 to 1.
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+use infeed_tensor::DType;
 
 /// A value as it lies in memory, at any alignment.
 pub(crate) trait Value: Pod {
@@ -70,15 +73,43 @@ impl Value for Float {
     }
 }
 
+/// Clamps a value, and returns its whole part and the value. NaN becomes `least`. A plain cast
+/// would check the range again, one value at a time.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub(super) fn truncate(value: f32, least: f32, most: f32) -> (i32, f32) {
+    assert!(least.abs() < 1e9 && most.abs() < 1e9);
+    let value = if value > least { value } else { least };
+    let value = if value < most { value } else { most };
+    // SAFETY: the value lies between two numbers that an `i32` can hold, and is not NaN.
+    (unsafe { value.to_int_unchecked() }, value)
+}
+
+/// Reads values of `dtype` as floats, on that type's own scale.
+#[inline(always)]
+pub(crate) fn load(bytes: &[u8], dtype: DType, out: &mut [f32]) {
+    #[inline(always)]
+    fn each<T: Pod>(bytes: &[u8], out: &mut [f32], get: impl Fn(T) -> f32) {
+        out.iter_mut().zip(cast_slice(bytes)).for_each(|(out, &value)| *out = get(value));
+    }
+
+    match dtype {
+        DType::UInt8 => each(bytes, out, u8::get),
+        DType::UInt16 => each(bytes, out, Word::get),
+        DType::Float16 => cast_slice::<_, f16>(bytes).convert_to_f32_slice(out),
+        DType::BFloat16 => {
+            each(bytes, out, |bytes| f32::from_bits(u32::from(u16::from_ne_bytes(bytes)) << 16))
+        }
+        _ => each(bytes, out, Float::get),
+    }
+}
+
 /// Writes floats as values of `dtype`, on that type's own scale.
 #[inline(always)]
-pub(crate) fn store(values: &[f32], dtype: infeed_tensor::DType, out: &mut [u8]) {
-    use half::slice::HalfFloatSliceExt;
-    use infeed_tensor::DType;
-
+pub(crate) fn store(values: &[f32], dtype: DType, out: &mut [u8]) {
     #[inline(always)]
     fn each<T: Pod>(values: &[f32], out: &mut [u8], put: impl Fn(f32) -> T) {
-        for (out, &value) in bytemuck::cast_slice_mut(out).iter_mut().zip(values) {
+        for (out, &value) in cast_slice_mut(out).iter_mut().zip(values) {
             *out = put(value);
         }
     }
@@ -87,7 +118,7 @@ pub(crate) fn store(values: &[f32], dtype: infeed_tensor::DType, out: &mut [u8])
         DType::UInt8 => each(values, out, u8::put),
         DType::UInt16 => each(values, out, Word::put),
         DType::Float16 => {
-            bytemuck::cast_slice_mut::<_, half::f16>(out).convert_from_f32_slice(values);
+            cast_slice_mut::<_, f16>(out).convert_from_f32_slice(values);
         }
         DType::BFloat16 => each(values, out, |value| {
             let bits = value.to_bits();
@@ -99,10 +130,10 @@ pub(crate) fn store(values: &[f32], dtype: infeed_tensor::DType, out: &mut [u8])
 }
 
 /// What stands for 1 in `dtype`.
-pub(crate) fn full(dtype: infeed_tensor::DType) -> f32 {
+pub(crate) fn full(dtype: DType) -> f32 {
     match dtype {
-        infeed_tensor::DType::UInt8 => u8::FULL,
-        infeed_tensor::DType::UInt16 => Word::FULL,
+        DType::UInt8 => u8::FULL,
+        DType::UInt16 => Word::FULL,
         _ => 1.0,
     }
 }

@@ -3,6 +3,8 @@
 use infeed_tensor::Size;
 use serde::{Deserialize, Serialize};
 
+use crate::Op;
+use crate::chain::Shape;
 use crate::error::{Result, ensure};
 
 /// The longest side that an argument may ask for.
@@ -148,7 +150,7 @@ impl Channels {
     }
 
     /// Checks pixel values: levels up to 255, unless the image is normalised.
-    pub(crate) fn check_colour(&self, name: &str, shape: &crate::chain::Shape) -> Result {
+    pub(crate) fn check_colour(&self, name: &str, shape: &Shape) -> Result {
         self.check(name, shape.channels)?;
         ensure!(
             shape.normalized || self.all().iter().all(|level| (0.0..=255.0).contains(level)),
@@ -157,6 +159,144 @@ impl Channels {
         );
         Ok(())
     }
+}
+
+/// What an erased area shows: a colour, as for [`Channels`], or noise.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Erasure(Eraser);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a number, one for each channel, or \"random\"")]
+enum Eraser {
+    Colour(Channels),
+    Noise(Noise),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Noise {
+    Random,
+}
+
+impl<T: Into<Channels>> From<T> for Erasure {
+    fn from(colour: T) -> Self {
+        Self(Eraser::Colour(colour.into()))
+    }
+}
+
+impl Erasure {
+    /// Standard normal values in a normalised image, and uniform levels in any other.
+    pub const RANDOM: Self = Self(Eraser::Noise(Noise::Random));
+
+    pub(crate) fn colour(&self) -> Option<&Channels> {
+        match &self.0 {
+            Eraser::Colour(colour) => Some(colour),
+            Eraser::Noise(_) => None,
+        }
+    }
+
+    pub(crate) fn check(&self, shape: &Shape) -> Result {
+        self.colour().map_or(Ok(()), |colour| colour.check_colour("value", shape))
+    }
+}
+
+/// A range `(low, high)`, or one number that stands for a range in a way that each op explains.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Span(Ends);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a number, or [low, high]")]
+enum Ends {
+    One(f64),
+    Both([f64; 2]),
+}
+
+conversions!(Span {
+    one = f64 => Ends::One(one),
+    one = i32 => Ends::One(one.into()),
+    both = (f64, f64) => Ends::Both(both.into()),
+});
+
+impl Span {
+    fn or(self, range: impl Fn(f64) -> [f64; 2]) -> [f64; 2] {
+        match self.0 {
+            Ends::One(one) => range(one),
+            Ends::Both(both) => both,
+        }
+    }
+
+    /// One number is the largest distance from 0.
+    pub(crate) fn signed(self) -> [f64; 2] {
+        self.or(|most| [-most, most])
+    }
+
+    /// One number is the largest distance from 1, though no factor is negative.
+    pub(crate) fn factors(self) -> [f64; 2] {
+        self.or(|most| [(1.0 - most).max(0.0), 1.0 + most])
+    }
+
+    /// One number is itself.
+    pub(crate) fn exactly(self) -> [f64; 2] {
+        self.or(|one| [one; 2])
+    }
+}
+
+/// Degrees of shear: a [`Span`] along x, or `(x low, x high, y low, y high)`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shear(Slants);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected 1, 2 or 4 numbers of degrees")]
+enum Slants {
+    X(Span),
+    Both([f64; 4]),
+}
+
+impl<T: Into<Span>> From<T> for Shear {
+    fn from(x: T) -> Self {
+        Self(Slants::X(x.into()))
+    }
+}
+
+conversions!(Shear {
+    both = (f64, f64, f64, f64) => Slants::Both(both.into()),
+});
+
+impl Shear {
+    pub(crate) fn ranges(self) -> [[f64; 2]; 2] {
+        match self.0 {
+            Slants::X(x) => [x.signed(), [0.0; 2]],
+            Slants::Both([a, b, c, d]) => [[a, b], [c, d]],
+        }
+    }
+}
+
+/// A list of ops: an array or a vector of [`Op`]s, or of ops of one type.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Transforms(Vec<Op>);
+
+impl<T: Into<Op>, I: IntoIterator<Item = T>> From<I> for Transforms {
+    fn from(ops: I) -> Self {
+        Self(ops.into_iter().map(T::into).collect())
+    }
+}
+
+impl Transforms {
+    pub(crate) fn ops(&self) -> &[Op] {
+        &self.0
+    }
+}
+
+/// How a parameter is drawn from its range.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Distribution {
+    /// Evenly between the ends.
+    #[default]
+    Uniform,
+    /// Normally, with the ends one standard deviation from the mean.
+    Normal,
 }
 
 /// How values between pixels are found.
@@ -206,3 +346,6 @@ pub(crate) fn check_range(name: &str, [low, high]: [f64; 2], [least, most]: [f64
 
 /// The limits of a factor that must be positive.
 pub(crate) const POSITIVE: [f64; 2] = [1e-6, 1e6];
+
+/// The limits of a number that only has to be sensible.
+pub(crate) const ANY: [f64; 2] = [-1e6, 1e6];

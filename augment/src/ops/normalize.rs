@@ -1,10 +1,11 @@
 //! Ops that multiply and add.
 
+use super::arguments::{ANY, check_range};
 use super::{Channels, op};
 use crate::chain::Shape;
 use crate::error::{Result, ensure};
 use crate::op::Transform;
-use crate::pass::Rescale;
+use crate::pass::Linear;
 use crate::{Key, Plan};
 
 op! {
@@ -25,8 +26,61 @@ impl Transform for Normalize {
     fn plan(&self, _: Key, plan: &mut Plan) -> Result {
         let gain = plan.per_channel(|c| 1.0 / self.std.get(c));
         let bias = plan.per_channel(|c| -self.mean.get(c) / self.std.get(c));
-        plan.rescale(Rescale { gain, bias });
+        plan.rescale(Linear { gain, bias });
         plan.mark_normalized();
+        Ok(())
+    }
+}
+
+op! {
+    /// Gives each sample a mean of 0 and a standard deviation of 1. What is flat becomes 0. The
+    /// output becomes `float32` unless another float type is asked for.
+    Standardize() {
+        /// Whether each channel is measured by itself, as it is by default.
+        value per_channel: bool = true,
+    }
+}
+
+impl Transform for Standardize {
+    fn check(&self, shape: &mut Shape) -> Result {
+        shape.normalized = true;
+        Ok(())
+    }
+
+    fn plan(&self, _: Key, plan: &mut Plan) -> Result {
+        plan.standardize(self.per_channel);
+        plan.mark_normalized();
+        Ok(())
+    }
+}
+
+op! {
+    /// Multiplies each channel by its own normal gain around 1, and adds its own normal bias around
+    /// 0, on the scale from 0 to 1. Only an integer output clips the result.
+    RandomGainBias() {
+        /// The standard deviation of the gains, 0.1 by default.
+        value gain: f64 = 0.1,
+        /// The standard deviation of the biases, 0.1 by default.
+        value bias: f64 = 0.1,
+    }
+}
+
+impl Transform for RandomGainBias {
+    fn check(&self, _: &mut Shape) -> Result {
+        check_range("gain", [self.gain; 2], [0.0, ANY[1]])?;
+        check_range("bias", [self.bias; 2], [0.0, ANY[1]])
+    }
+
+    fn plan(&self, key: Key, plan: &mut Plan) -> Result {
+        let mut rng = key.rng();
+        let gain = plan.per_channel(|_| rng.normal(1.0, self.gain));
+        let bias = plan.per_channel(|_| rng.normal(0.0, self.bias));
+        for (name, numbers) in [("gain", gain), ("bias", bias)] {
+            for channel in 0..plan.channels() {
+                plan.note(name, plan.numbers(numbers)[channel].into());
+            }
+        }
+        plan.rescale(Linear { gain, bias });
         Ok(())
     }
 }

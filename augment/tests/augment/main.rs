@@ -1,8 +1,11 @@
 //! Tests through the crate's API, against slow and obvious references.
 
 mod chain;
+mod colour;
 mod exact;
+mod geometry;
 mod image;
+mod mixing;
 mod output;
 mod random;
 mod resize;

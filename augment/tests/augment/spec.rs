@@ -6,6 +6,7 @@ use infeed_augment::Op;
 use infeed_augment::ops::*;
 
 use crate::chain::Stamp;
+use crate::colour::every_pixel_op;
 use crate::image::ops;
 
 fn parse(table: &str) -> Result<Op, String> {
@@ -37,8 +38,13 @@ fn every_op_survives_toml_and_json() {
         Resize::new(256),
         Resize::new(256).max_size(300),
         TurnIfTall::new(),
+        RandomAffine::new(5).translate(0.1, 0.2).scale(0.5, 2.0).shear((1.0, 2.0, 3.0, 4.0)),
+        RandomAffine::new((1.0, 2.0)).shear(3).distribution(Distribution::Normal),
+        RandomApply::new([RandomInvert::new()]),
+        RandomRotation::new(9).center(1.0, 2.0),
+        Standardize::new(),
     ];
-    let spec = BTreeMap::from([("ops".to_string(), ops.to_vec())]);
+    let spec = BTreeMap::from([("ops".to_string(), [ops.to_vec(), every_pixel_op()].concat())]);
     assert_eq!(toml::from_str(&toml::to_string(&spec).unwrap()), Ok(spec.clone()));
     assert_eq!(serde_json::from_str(&serde_json::to_string(&spec).unwrap()).ok(), Some(spec));
 }

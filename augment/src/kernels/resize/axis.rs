@@ -37,7 +37,7 @@ impl Filter {
 
 /// Keys' cubic with a = -0.5, as in Pillow and TensorFlow, at a distance of `x`.
 #[inline(always)]
-pub(crate) fn cubic(x: f32) -> f32 {
+fn cubic(x: f32) -> f32 {
     let near = (1.5 * x - 2.5) * x * x + 1.0;
     let far = ((-0.5 * x + 2.5) * x - 4.0) * x + 2.0;
     if x < 1.0 {

@@ -1,0 +1,29 @@
+//! Interleaving in AVX2.
+
+use std::arch::x86_64::*;
+use std::array::from_fn;
+
+use bytemuck::cast;
+
+use crate::kernels::x86::{load, store, transpose_lanes};
+
+/// Interleaves the first `channels` of the rows, and returns the number of pixels done.
+#[target_feature(enable = "avx2")]
+pub(super) fn weave(rows: &[&[u8]; 8], channels: usize, out: &mut [u8]) -> usize {
+    // After a transposition of pairs, a lane holds two pixels, with their channels alternating.
+    let mut pack = [0u8; 16];
+    for channel in 0..channels {
+        (pack[channel], pack[channels + channel]) = (2 * channel as u8, 2 * channel as u8 + 1);
+    }
+    let pack = _mm256_broadcastsi128_si256(cast(pack));
+    let mut done = 0;
+    while (done + 32) * channels + 16 <= out.len() {
+        let pairs = transpose_lanes::<8>(from_fn(|row| load(&rows[row][done..])));
+        let pairs: [[__m128i; 2]; 8] = cast(pairs.map(|pair| _mm256_shuffle_epi8(pair, pack)));
+        for index in 0..16 {
+            store(&mut out[(done + 2 * index) * channels..], pairs[index % 8][index / 8]);
+        }
+        done += 32;
+    }
+    done
+}
