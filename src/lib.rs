@@ -41,3 +41,12 @@ pub mod device {
         Classifier, DeviceOptions, Devices, Feeder, FeederStats, Metrics, Platform, Step,
     };
 }
+
+/// What infeed's own programs and its Python package need. None of it is a stable API.
+#[doc(hidden)]
+pub mod internal {
+    pub use infeed_codec as codec;
+    pub use infeed_device::measure;
+    pub use infeed_engine::memory_share;
+    pub use infeed_formats as formats;
+}

@@ -33,7 +33,7 @@ pub(crate) fn compile(devices: &Devices, module: &str) -> Result<(LoadedExecutab
     Ok((loaded, flops))
 }
 
-fn compile_afresh(devices: &Devices, module: &str) -> Result<LoadedExecutable> {
+pub(crate) fn compile_afresh(devices: &Devices, module: &str) -> Result<LoadedExecutable> {
     // XNNPACK's kernels wait for the plugin's other threads, and deadlock when those are waiting
     // in an all-reduce. Plugins that have dropped XNNPACK refuse the flag.
     const XNNPACK: &str = "xla_cpu_use_xnnpack";

@@ -12,6 +12,7 @@ use infeed_engine::{Batch, Error, FieldShape, Result};
 use infeed_tensor::Tensor;
 
 use crate::backend::{Backend, CompiledStep, Pending};
+use crate::inputs::misfit;
 use crate::{Devices, FeederStats, Metrics, Step, at, inputs};
 
 /// Runs a step on batch after batch, with the state staying on the devices.
@@ -226,10 +227,6 @@ impl Feeder {
         }
         Ok(())
     }
-}
-
-fn misfit(origin: &str) -> impl FnOnce(Error) -> Error {
-    move |error| at(format_args!("{origin} does not fit the batch"))(error)
 }
 
 fn failed(what: &'static str, step: u64) -> impl FnOnce(Error) -> Error {

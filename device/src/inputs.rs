@@ -1,10 +1,10 @@
 //! Matching a batch's fields to a step's inputs. Plugins check little more than sizes in bytes.
 
-use infeed_engine::{Batch, FieldShape, Result};
+use infeed_engine::{Batch, Error, FieldShape, Result};
 use infeed_tensor::{DType, Tensor};
 
-use crate::failure;
 use crate::hlo::list;
+use crate::{at, failure};
 
 /// The input that receives [`Batch::valid`], unless a field has this name.
 pub(crate) const VALID: &str = "valid";
@@ -50,6 +50,11 @@ pub(crate) fn check(inputs: &[FieldShape], fields: &[FieldShape]) -> Result<()> 
     Ok(())
 }
 
+/// Names the step in front of an error from [`check`] or [`gather`].
+pub(crate) fn misfit(origin: &str) -> impl FnOnce(Error) -> Error {
+    move |error| at(format_args!("{origin} does not fit the batch"))(error)
+}
+
 /// The tensor for each of a step's `inputs`.
 pub(crate) fn gather(inputs: &[FieldShape], batch: &Batch) -> Result<Vec<Tensor>> {
     let shape_of = |(name, it): (&str, &Tensor)| FieldShape::new(name, it.dtype(), it.shape());
@@ -79,6 +84,6 @@ fn narrow(name: &str, tensor: &Tensor) -> Result<Tensor> {
     Tensor::from_slice(tensor.shape(), &values?).ok_or_else(no_memory)
 }
 
-fn no_memory() -> infeed_engine::Error {
+fn no_memory() -> Error {
     failure("no host memory for an input")
 }

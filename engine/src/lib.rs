@@ -33,4 +33,5 @@ pub use spec::{
     mixture, tfrecord,
 };
 pub use stats::Stats;
+pub use system::memory_share;
 pub use text::parse_bytes;

@@ -30,7 +30,7 @@ pub(crate) fn launcher() -> Option<(&'static str, usize)> {
 }
 
 /// This process's even share of the memory that the machine or the cgroup has.
-pub(crate) fn memory_share() -> usize {
+pub fn memory_share() -> usize {
     const IF_UNKNOWN: usize = 8 << 30;
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let limits = [physical_memory(), cgroup_limit(Path::new("/sys/fs/cgroup"), &groups)];

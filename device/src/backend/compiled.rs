@@ -60,23 +60,13 @@ impl CompiledStep {
     pub(crate) fn flops(&self) -> Option<f64> {
         self.step.flops
     }
-
-    /// The step with its executable in place of its StableHLO.
-    pub(crate) fn precompiled(self, devices: &Devices) -> Result<Step> {
-        let bytes = self.executable.executable()?.serialize()?;
-        Ok(Step { program: Program::Compiled(target(devices), bytes.into()), ..self.step })
-    }
-}
-
-fn target(devices: &Devices) -> Target {
-    Target { device_kind: devices.kind().into(), devices: devices.count() }
 }
 
 /// The executable, with the compiler's count of its operations on all devices.
 fn load(devices: &Devices, step: &Step) -> Result<(LoadedExecutable, Option<f64>)> {
     match &step.program {
         Program::StableHlo(text) => cache::compile(devices, &step.wrap(text, devices.count())?),
-        Program::Compiled(made_for, bytes) if *made_for == target(devices) => {
+        Program::Compiled(made_for, bytes) if *made_for == Target::of(devices) => {
             let way_out = "its executable does not load; compile it again with this plugin";
             Ok((devices.client.deserialize(bytes).map_err(at(way_out))?, None))
         }

@@ -6,6 +6,7 @@ use infeed_engine::{Error, ErrorKind, FieldShape, Result};
 use infeed_tensor::DType;
 
 use crate::inputs::describe;
+use crate::measure::RESNET_50_GFLOPS;
 use crate::{Platform, Step};
 use network::Network;
 
@@ -26,7 +27,7 @@ impl Classifier {
     pub fn new(platform: Platform) -> Self {
         let (precision, gflops) = match platform {
             Platform::Cpu => (DType::Float32, 0.02),
-            _ => (DType::BFloat16, 24.0),
+            _ => (DType::BFloat16, RESNET_50_GFLOPS),
         };
         Self { precision, gflops, classes: 1000 }
     }

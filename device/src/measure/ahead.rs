@@ -1,10 +1,10 @@
-//! Compiling for TPUs without having them.
+//! Compiling a step without running it, even for TPUs that are not there.
 
 use infeed_engine::{FieldShape, Result};
 
-use crate::pjrt::{Plugin, Topology};
+use crate::pjrt::{Executable, Plugin, Topology};
 use crate::step::{Program, Target};
-use crate::{DeviceOptions, Platform, Step, at, failure, inputs};
+use crate::{DeviceOptions, Devices, Platform, Step, at, cache, failure, inputs};
 
 /// What the compiler made of a step.
 #[derive(Debug)]
@@ -40,6 +40,12 @@ pub struct InputLayout {
     pub padding: f64,
 }
 
+/// Compiles a step for open devices, and for batches of these shapes.
+pub fn compile_on(devices: &Devices, step: &Step, shapes: &[FieldShape]) -> Result<Compilation> {
+    let target = Target::of(devices);
+    compile(step, shapes, target, |module| cache::compile_afresh(devices, module)?.executable())
+}
+
 /// Compiles a step with libtpu for a topology such as `v5e:2x4`, and for batches of these shapes.
 pub fn compile_for(
     options: &DeviceOptions,
@@ -47,21 +53,34 @@ pub fn compile_for(
     step: &Step,
     shapes: &[FieldShape],
 ) -> Result<Compilation> {
-    let origin = &step.origin;
-    inputs::check(&step.inputs, shapes).map_err(at(format!("{origin} does not fit the batch")))?;
-    let Program::StableHlo(text) = &step.program else {
-        return Err(failure(format!("{origin} is compiled already; give its StableHLO")));
-    };
     let plugin = Plugin::load(&options.clone().platform(Platform::Tpu).find_plugin()?)?;
     let unknown =
         format!("no topology {topology:?} (write one such as v3:2x2, v5e:2x4 or v6e:2x2)");
-    let topology = Topology::create(plugin, topology).map_err(at(unknown))?;
-    let (device_kind, devices) = topology.devices()?;
-    let devices = options.count.unwrap_or(devices).max(1);
+    let described = Topology::create(plugin, topology).map_err(at(unknown))?;
+    let (device_kind, offered) = described.devices()?;
+    let devices = options.count.unwrap_or(offered);
+    if !(1..=offered).contains(&devices) {
+        return Err(failure(format!(
+            "{topology} has {offered} devices, not {devices}; ask for fewer"
+        )));
+    }
+    compile(step, shapes, Target { device_kind, devices }, |it| described.compile(it, devices))
+}
 
+fn compile(
+    step: &Step,
+    shapes: &[FieldShape],
+    target: Target,
+    compiler: impl FnOnce(&str) -> Result<Executable>,
+) -> Result<Compilation> {
+    let (origin, Target { device_kind, devices }) = (&step.origin, target.clone());
+    inputs::check(&step.inputs, shapes).map_err(inputs::misfit(origin))?;
+    let Program::StableHlo(text) = &step.program else {
+        return Err(failure(format!("{origin} is compiled already; give its StableHLO")));
+    };
     let module = step.wrap(text, devices).map_err(at(origin))?;
-    let executable =
-        topology.compile(&module, devices).map_err(at(format!("{origin} does not compile")))?;
+    let executable = compiler(&module).map_err(at(format!("{origin} does not compile")))?;
+
     let parameters = executable.parameters()?.into_iter().skip(step.state.len());
     let inputs = step.inputs.iter().zip(parameters).map(|(input, parameter)| InputLayout {
         name: input.name().into(),
@@ -72,7 +91,6 @@ pub fn compile_for(
     });
     let compiler_flops = executable.flops_per_device().map(|flops| flops * devices as f64);
     let flops = step.flops.or(compiler_flops);
-    let target = Target { device_kind: device_kind.clone(), devices };
     let program = Program::Compiled(target, executable.serialize()?.into());
     Ok(Compilation {
         device_kind,

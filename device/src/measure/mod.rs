@@ -8,11 +8,14 @@ use std::time::{Duration, Instant};
 
 use infeed_engine::{Batch, FieldShape, Result};
 
-pub use ahead::{Compilation, InputLayout, compile_for};
+pub use ahead::{Compilation, InputLayout, compile_for, compile_on};
 pub use peak::{TPUS, Tpu, probe_peak_flops};
 
-use crate::backend::{CompiledStep, StandIn};
-use crate::{Devices, Feeder, Metrics, Platform, Step, at, discovery};
+use crate::backend::StandIn;
+use crate::{Devices, Feeder, Metrics, Platform, Step, discovery};
+
+/// About the billions of operations with which ResNet-50 trains on one 224-pixel image.
+pub const RESNET_50_GFLOPS: f64 = 24.0;
 
 /// A feeder whose device only takes time: `step_time` for each step, and for each upload what the
 /// bytes of all the `fields` need.
@@ -50,11 +53,9 @@ pub fn upload_alone(feeder: &mut Feeder, batch: &Batch) -> Result<(usize, Durati
     Ok(uploads[uploads.len() / 2])
 }
 
-/// The step with an executable for these devices in place of its StableHLO.
-pub fn precompile(devices: &Devices, step: &Step) -> Result<Step> {
-    CompiledStep::new(devices, step)
-        .and_then(|it| it.precompiled(devices))
-        .map_err(at(&step.origin))
+/// The operations per sample that a step's manifest states.
+pub fn stated_flops_per_sample(step: &Step) -> Option<f64> {
+    step.flops.map(|flops| flops / step.batch_size() as f64)
 }
 
 /// How many host buffers the plugin has pinned.

@@ -32,7 +32,8 @@ pub(crate) fn preload(path: &Path) -> bool {
 impl Plugin {
     pub(crate) fn load(path: &Path) -> Result<&'static Self> {
         let refuse = |cause: String| failure(format!("PJRT plugin {}: {cause}", path.display()));
-        let path = path.canonicalize().map_err(|error| refuse(error.to_string()))?;
+        // Links are not followed: a plugin finds its libraries relative to where it is installed.
+        let path = std::path::absolute(path).map_err(|error| refuse(error.to_string()))?;
         let mut loaded = LOADED.lock();
         if let Some(plugin) = loaded.iter().find(|plugin| plugin.path == path) {
             return Ok(plugin);

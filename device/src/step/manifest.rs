@@ -4,7 +4,7 @@ use infeed_engine::{FieldShape, Result};
 use infeed_tensor::DType;
 use serde::{Deserialize, Serialize};
 
-use crate::failure;
+use crate::{Devices, failure};
 
 pub(super) const VERSION: u64 = 1;
 
@@ -35,6 +35,12 @@ pub(super) struct Entry {
 pub(crate) struct Target {
     pub device_kind: String,
     pub devices: usize,
+}
+
+impl Target {
+    pub(crate) fn of(devices: &Devices) -> Self {
+        Self { device_kind: devices.kind().into(), devices: devices.count() }
+    }
 }
 
 impl Manifest {

@@ -40,8 +40,10 @@ fn a_saved_step_continues_on_another_device_count() {
 #[test]
 fn an_executable_stands_in_for_the_stablehlo_on_the_same_devices_only() {
     let folder = tempfile::tempdir().unwrap();
-    let step = measure::precompile(&cpus(2), &Step::load(fixture("linear")).unwrap()).unwrap();
-    step.save(&folder).unwrap();
+    let (step, fields) = (Step::load(fixture("linear")).unwrap(), shapes(&linear_batch(0)));
+    let compilation = measure::compile_on(&cpus(2), &step, &fields).unwrap();
+    assert_eq!(compilation.inputs[0].shape, [8, 64]);
+    compilation.step.save(&folder).unwrap();
     assert!(!folder.path().join("step.mlir").exists());
 
     let mut feeder = open(&folder, 2).unwrap();
