@@ -14,6 +14,7 @@ mod proto;
 mod resolve;
 mod seek;
 mod shards;
+mod tfds;
 mod tfrecord;
 
 pub use cache::{Cache, parse_size};
@@ -26,4 +27,5 @@ pub use proto::{
 pub use resolve::resolve;
 pub use seek::SeekStore;
 pub use shards::{Fetched, IoMode, OpenOptions, ShardInfo, ShardSet};
+pub use tfds::{Tfds, TfdsSplit};
 pub use tfrecord::{Compression, RecordWriter};

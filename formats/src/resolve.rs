@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt, fs, io};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::tfds::Tfds;
 
 /// Files with these extensions describe a dataset and hold none of its records.
 const NOTE_EXTENSIONS: [&str; 20] = [
@@ -18,6 +19,7 @@ const NOTE_NAMES: [&str; 5] = ["_SUCCESS", "LICENSE", "README", "Thumbs.db", "de
 ///
 /// The list keeps its order and repeats. A folder or a pattern stands for its files, sorted
 /// bytewise, without hidden files and notes. A path that exists is never read as a pattern.
+/// `folder:train` is a split of a TensorFlow Datasets folder.
 pub fn resolve(sources: &[String]) -> Result<Vec<PathBuf>> {
     if sources.is_empty() {
         return Err(refuse("the list of sources", "it is empty; name a file, folder or pattern"));
@@ -30,6 +32,9 @@ pub fn resolve(sources: &[String]) -> Result<Vec<PathBuf>> {
 }
 
 fn resolve_one(source: &str) -> Result<Vec<PathBuf>> {
+    if let Some((tfds, split)) = Tfds::named_by(source) {
+        return tfds.shards(split).map_err(|cause| refuse(source, cause));
+    }
     let path = Path::new(source);
     let missing = match fs::metadata(path) {
         Ok(metadata) if metadata.is_dir() => return select_shards(source, list_folder(path)?),

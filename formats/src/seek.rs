@@ -95,12 +95,20 @@ impl SeekStore {
     /// Writes the seek points known so far beside the shards, where other hosts find them, and
     /// returns the files. A shard that has none gets no file.
     pub fn export(&self) -> Result<Vec<PathBuf>> {
+        self.export_from(|id, checksum| self.get(id, checksum))
+    }
+
+    /// Like [`export`](Self::export), with the seek points that `find` has for an id and checksum.
+    pub fn export_from(
+        &self,
+        mut find: impl FnMut(u64, u32) -> Option<Vec<u8>>,
+    ) -> Result<Vec<PathBuf>> {
         let mut written = Vec::new();
         for (info, files) in self.set.shards().iter().zip(&self.shards) {
             let ids = info.first_record()..info.first_record() + info.records();
             let known = ids.filter_map(|id| {
                 let checksum = info.shard.span(id - info.first_record()).ok()?.checksum();
-                Some((self.slot(id)?.1, checksum, self.get(id, checksum)?))
+                Some((self.slot(id)?.1, checksum, find(id, checksum)?))
             });
             let mut known = known.peekable();
             if known.peek().is_none() {

@@ -53,9 +53,10 @@ impl<'a> Features<'a> {
         self.source.stored_name(name)
     }
 
-    /// The feature, which may have no kind or no values.
+    /// The feature, which may have no kind or no values. A `SequenceExample`'s list counts as one.
     pub(crate) fn get(&self, name: &str) -> Option<Feature<'a>> {
-        self.example.get(self.stored_name(name))
+        let stored = self.stored_name(name);
+        self.example.get(stored).or_else(|| self.example.sequence(stored))
     }
 
     /// The feature, if it is there and not of a kind other than `kinds`.
@@ -84,19 +85,37 @@ impl<'a> Features<'a> {
         }
     }
 
-    /// The only value of a feature of bytes.
+    /// The only value of a feature of bytes, or the one that a name such as `frames[0]` picks.
     pub(crate) fn only_bytes(&self, name: &str) -> Result<&'a [u8]> {
         let feature = self.get_of_kind(name, &[FeatureKind::Bytes])?;
+        if feature.is_none()
+            && let Some((list, index)) = name.strip_suffix(']').and_then(|n| n.rsplit_once('['))
+            && let Ok(index) = index.parse()
+        {
+            return self.nth_bytes(list, index);
+        }
         let mut values = feature.into_iter().flat_map(|feature| feature.bytes());
         match (values.next(), values.count()) {
             (Some(value), 0) => Ok(value),
             (None, _) => Err(self.missing(name, "check the name")),
             (Some(_), more) => Err(Error::data(format!(
-                "feature {:?} holds {} values, not one; read them with Bytes({name:?}, shape=...)",
+                "feature {:?} holds {} values, not one; pick one as \"{name}[0]\", or read them with \
+                 Bytes({name:?}, shape=...)",
                 self.stored_name(name),
                 more + 1,
             ))),
         }
+    }
+
+    /// A negative index counts from the end.
+    fn nth_bytes(&self, name: &str, index: isize) -> Result<&'a [u8]> {
+        let feature = self.get_of_kind(name, &[FeatureKind::Bytes])?;
+        let feature = feature.ok_or_else(|| self.missing(name, "check the name"))?;
+        let position = if index < 0 { feature.len() } else { 0 }.checked_add_signed(index);
+        position.and_then(|position| feature.bytes().nth(position)).ok_or_else(|| {
+            let (stored, len) = (self.stored_name(name), feature.len());
+            Error::data(format!("feature {stored:?} holds {len} values here, so none is [{index}]"))
+        })
     }
 
     /// The error for a feature that is absent or empty.
@@ -106,8 +125,12 @@ impl<'a> Features<'a> {
         if self.get(name).is_some() {
             return Error::data(format!("feature {stored:?} has no value here; {way_out}"));
         }
-        let mut present: Vec<_> =
-            self.example.iter().map(|(name, _)| format!("{name:?}")).collect();
+        let mut present: Vec<_> = self
+            .example
+            .iter()
+            .chain(self.example.sequences())
+            .map(|(name, _)| format!("{name:?}"))
+            .collect();
         present.sort();
         if present.len() > MOST_LISTED {
             let more = present.split_off(MOST_LISTED).len();

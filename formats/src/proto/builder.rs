@@ -83,7 +83,7 @@ fn field_len(len: usize) -> usize {
     1 + (len | 1).ilog2() as usize / 7 + 1 + len
 }
 
-fn put_bytes(out: &mut Vec<u8>, number: u8, bytes: &[u8]) {
+pub(super) fn put_bytes(out: &mut Vec<u8>, number: u8, bytes: &[u8]) {
     put_prefix(out, number, bytes.len());
     out.extend_from_slice(bytes);
 }

@@ -5,6 +5,10 @@
 //! Features { repeated Entry { string name = 1; Feature feature = 2 } = 1 }
 //! Feature  { oneof { BytesList = 1; FloatList = 2; Int64List = 3 } }
 //! *List    { repeated value = 1 }
+//!
+//! SequenceExample { Features context = 1; FeatureLists lists = 2 }
+//! FeatureLists    { repeated Entry { string name = 1; Steps steps = 2 } = 1 }
+//! Steps           { repeated Feature = 1 }
 //! ```
 //!
 //! Protobuf lets a message come in several pieces, which merge: the last entry for a name wins,
@@ -13,6 +17,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use super::builder::put_bytes;
 use super::wire::{self, Encoding, Fields, Malformed, Value};
 
 /// Why a payload is not a `tf.train.Example`.
@@ -67,6 +72,30 @@ impl<'a> Example<'a> {
         features.into_iter()
     }
 
+    /// A `SequenceExample`'s list with this name, as one feature with its steps end to end. A list
+    /// that is malformed, or whose steps differ in kind, counts as absent.
+    pub fn sequence(&self, name: &str) -> Option<Feature<'a>> {
+        let named = self.sequence_entries().filter(|entry| name_of(entry) == name.as_bytes());
+        named.last().and_then(Feature::joined)
+    }
+
+    /// Every [`sequence`](Self::sequence) once, sorted by name.
+    pub fn sequences(&self) -> impl Iterator<Item = (&'a str, Feature<'a>)> + use<'a> {
+        let named = |entry| Some((str::from_utf8(name_of(entry)).ok()?, Feature::joined(entry)?));
+        self.sequence_entries().filter_map(named).collect::<BTreeMap<_, _>>().into_iter()
+    }
+
+    /// What to append to another serialised example to give it this one's sequences.
+    pub fn encoded_sequences(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        wire::nested(self.0, 2).for_each(|lists| put_bytes(&mut out, 2, lists));
+        out
+    }
+
+    fn sequence_entries(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        wire::nested(self.0, 2).flat_map(|lists| wire::nested(lists, 1))
+    }
+
     fn entries(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         wire::nested(self.0, 1).flat_map(|features| wire::nested(features, 1))
     }
@@ -112,17 +141,33 @@ pub struct Feature<'a> {
     kind: Option<FeatureKind>,
     /// How many of the entry's lists a later one of another kind has overridden.
     overridden: usize,
+    is_sequence: bool,
 }
 
 impl<'a> Feature<'a> {
     fn new(entry: &'a [u8]) -> Self {
-        let mut feature = Self { entry, kind: None, overridden: 0 };
-        for (position, (kind, _)) in lists(entry).enumerate() {
+        let mut feature = Self { entry, kind: None, overridden: 0, is_sequence: false };
+        for (position, (kind, _)) in lists(entry, false).enumerate() {
             if feature.kind != Some(kind) {
                 (feature.kind, feature.overridden) = (Some(kind), position);
             }
         }
         feature
+    }
+
+    fn joined(entry: &'a [u8]) -> Option<Self> {
+        let check_steps = |steps| wire::for_each(steps, 1, |step| check_feature(step.bytes()?));
+        wire::for_each(entry, 2, |steps| check_steps(steps.bytes()?)).ok()?;
+        let mut kinds = lists(entry, true).map(|(kind, _)| kind);
+        let kind = kinds.next();
+        let feature = Self { entry, kind, overridden: 0, is_sequence: true };
+        kinds.all(|next| Some(next) == kind).then_some(feature)
+    }
+
+    /// The number of steps, if this is a sequence.
+    pub fn steps(&self) -> Option<usize> {
+        let steps = wire::nested(self.entry, 2).flat_map(|steps| wire::nested(steps, 1));
+        self.is_sequence.then(|| steps.count())
     }
 
     /// Which list it holds; `None` if it holds none.
@@ -162,7 +207,9 @@ impl<'a> Feature<'a> {
 
     fn values(&self, kind: FeatureKind) -> impl Iterator<Item = Value<'a>> + Clone + use<'a> {
         let entry = if self.kind == Some(kind) { self.entry } else { &[] };
-        lists(entry).skip(self.overridden).flat_map(|(_, list)| wire::values(list, 1))
+        lists(entry, self.is_sequence)
+            .skip(self.overridden)
+            .flat_map(|(_, list)| wire::values(list, 1))
     }
 }
 
@@ -172,8 +219,11 @@ impl fmt::Debug for Feature<'_> {
     }
 }
 
-fn lists(entry: &[u8]) -> impl Iterator<Item = (FeatureKind, &[u8])> + Clone {
-    wire::nested(entry, 2)
+fn lists(entry: &[u8], is_sequence: bool) -> impl Iterator<Item = (FeatureKind, &[u8])> + Clone {
+    // A sequence has one more level, so its features are a field of what is otherwise the feature.
+    let (plain, sequence) = if is_sequence { (&[][..], entry) } else { (entry, &[][..]) };
+    wire::nested(plain, 2)
+        .chain(wire::nested(sequence, 2).flat_map(|steps| wire::nested(steps, 1)))
         .flat_map(|feature| Fields(feature).map_while(Result::ok))
         .filter_map(|(number, list)| Some((FeatureKind::of_field(number)?, list.bytes().ok()?)))
 }

@@ -10,5 +10,7 @@ mod reading;
 mod real_files;
 mod resolve;
 mod seek;
+mod sequence;
 mod support;
 mod tensor;
+mod tfds;
