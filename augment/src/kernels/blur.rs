@@ -3,9 +3,9 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use infeed_tensor::{DType, Pixels, Size};
 
-use super::Isa;
 use super::colour::Level;
 use super::value::{Float, Value};
+use super::{Isa, specialize};
 use crate::form::Form;
 use crate::scratch::{Arena, Room};
 
@@ -69,11 +69,22 @@ fn convolve<'a, T: Copy + 'a>(
     get: impl Fn(T) -> f32,
     sums: &mut [f32],
 ) {
-    sums.iter_mut().zip(line(0)).for_each(|(sum, &value)| *sum = get(value) * weights[0]);
-    for (distance, weight) in (1..).zip(&weights[1..]) {
-        for ((sum, &before), &after) in sums.iter_mut().zip(line(-distance)).zip(line(distance)) {
-            *sum += (get(before) + get(after)) * weight;
-        }
+    const BLOCK: usize = 64;
+    for (block, out) in sums.chunks_mut(BLOCK).enumerate() {
+        let (start, len, mut sums) = (block * BLOCK, out.len(), [0.0; BLOCK]);
+        specialize!(len in [64] => {
+            for (sum, &value) in sums.iter_mut().zip(&line(0)[start..][..len]) {
+                *sum = get(value) * weights[0];
+            }
+            for (distance, &weight) in (1..).zip(&weights[1..]) {
+                let before = &line(-distance)[start..][..len];
+                let after = &line(distance)[start..][..len];
+                for index in 0..len {
+                    sums[index] += (get(before[index]) + get(after[index])) * weight;
+                }
+            }
+            out.copy_from_slice(&sums[..len]);
+        });
     }
 }
 

@@ -23,20 +23,25 @@ mod x86;
 pub(crate) use isa::Isa;
 use isa::twins;
 
-/// Evaluates `$body` with `$pixel` as a constant where it is a usual size, which turns the copy of
-/// a pixel from a call into a move or two.
-macro_rules! for_pixel_len {
-    ($pixel:ident => $body:expr) => {
-        $crate::kernels::for_pixel_len!($pixel => $body, 1 2 3 4 6 8 12)
-    };
-    ($pixel:ident => $body:expr, $($len:literal)*) => {
-        match $pixel {
-            $($len => {
-                let $pixel = $len;
+/// Evaluates `$body` with `$name` as a constant if it has one of the listed values, so that loops
+/// over it unroll.
+macro_rules! specialize {
+    ($name:ident in [$($value:literal),*] => $body:expr) => {
+        match $name {
+            $($value => {
+                let $name: usize = $value;
                 $body
             })*
             _ => $body,
         }
     };
 }
-use for_pixel_len;
+
+/// Specialises for the usual sizes of a pixel, which turns its copy from a call into a move or two.
+macro_rules! for_pixel_len {
+    ($pixel:ident => $body:expr) => {
+        $crate::kernels::specialize!($pixel in [1, 2, 3, 4, 6, 8, 12] => $body)
+    };
+}
+
+use {for_pixel_len, specialize};

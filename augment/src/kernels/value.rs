@@ -73,16 +73,34 @@ impl Value for Float {
     }
 }
 
-/// Clamps a value, and returns its whole part and the value. NaN becomes `least`. A plain cast
-/// would check the range again, one value at a time.
+/// The nearest integer, ties to even, of a value within 2^22 of zero.
 #[inline(always)]
-#[allow(unsafe_code)]
-pub(super) fn truncate(value: f32, least: f32, most: f32) -> (i32, f32) {
-    assert!(least.abs() < 1e9 && most.abs() < 1e9);
-    let value = if value > least { value } else { least };
-    let value = if value < most { value } else { most };
-    // SAFETY: the value lies between two numbers that an `i32` can hold, and is not NaN.
-    (unsafe { value.to_int_unchecked() }, value)
+pub(super) fn round(value: f32) -> i32 {
+    const SHIFT: f32 = 12_582_912.0;
+    (value + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits()) as i32
+}
+
+/// A range that an `i32` can hold.
+#[derive(Clone, Copy)]
+pub(super) struct Limits(f32, f32);
+
+impl Limits {
+    #[inline(always)]
+    pub fn new(least: f32, most: f32) -> Self {
+        assert!(least.abs() < 1e9 && most.abs() < 1e9);
+        Self(least, most)
+    }
+
+    /// Clamps a value, and returns its whole part and the value. NaN becomes the lower limit. A
+    /// plain cast would check the range again, one value at a time.
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    pub fn truncate(self, value: f32) -> (i32, f32) {
+        let value = if value > self.0 { value } else { self.0 };
+        let value = if value < self.1 { value } else { self.1 };
+        // SAFETY: the value lies between two numbers that an `i32` can hold, and is not NaN.
+        (unsafe { value.to_int_unchecked() }, value)
+    }
 }
 
 /// Reads values of `dtype` as floats, on that type's own scale.
@@ -121,9 +139,8 @@ pub(crate) fn store(values: &[f32], dtype: DType, out: &mut [u8]) {
             cast_slice_mut::<_, f16>(out).convert_from_f32_slice(values);
         }
         DType::BFloat16 => each(values, out, |value| {
-            let bits = value.to_bits();
-            let rounded = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
-            ((if value.is_nan() { 0x7fc0_0000 } else { rounded } >> 16) as u16).to_ne_bytes()
+            let bits = if value.is_nan() { f32::NAN } else { value }.to_bits() as i32;
+            ((bits.wrapping_add(0x7fff + (bits >> 16 & 1)) >> 16) as i16).to_ne_bytes()
         }),
         _ => each(values, out, Float::put),
     }

@@ -1,6 +1,30 @@
 //! What the AVX2 kernels share.
+//!
+//! Their inner loops avoid `map`, `fold` and `from_fn`: those are compiled without AVX2, so
+//! the compiler does not reliably inline closures into them that use it.
 
 use std::arch::x86_64::*;
+
+/// How a shuffle asks for a zero.
+pub(super) const ZERO: usize = 0x80;
+
+/// A constant shuffle, the same in both lanes, in which byte `i` comes from the given byte.
+macro_rules! shuffle {
+    (|$i:ident| $source:expr) => {
+        bytemuck::cast::<[u8; 32], __m256i>(
+            const {
+                let (mut bytes, mut $i) = ([0; 32], 0);
+                while $i < 16 {
+                    bytes[$i] = $source as u8;
+                    bytes[16 + $i] = bytes[$i];
+                    $i += 1;
+                }
+                bytes
+            },
+        )
+    };
+}
+pub(super) use shuffle;
 
 /// The first bytes of a slice as a vector. Panics if there are too few.
 #[inline(always)]

@@ -1,64 +1,94 @@
-//! Loops over RGB bytes, in AVX2.
+//! Changes to the colours of bytes, in AVX2.
 
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
 use super::portable::{self, LUMA};
-use crate::kernels::x86::load;
+use crate::kernels::x86::{ZERO, load, shuffle, store};
 
-/// A shuffle's way of asking for a zero.
-const ZERO: u8 = 0x80;
-
-/// Eight pixels as words, each with the channels that `order` names.
+/// Shuffles eight RGB pixels, four in each lane, by an order for pixels at the start of a lane.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn words(pixels: &[u8; 24], order: [u8; 4]) -> __m256i {
+fn pick(pixels: &[u8; 24], order: __m256i) -> __m256i {
     // The upper lane is loaded four bytes early, so as to end with the pixels.
-    let shuffle: [u8; 32] =
-        std::array::from_fn(|i| order[i % 4] + (i / 4 % 4 * 3 + i / 16 * 4) as u8);
-    _mm256_shuffle_epi8(_mm256_set_m128i(load(&pixels[8..]), load(pixels)), cast(shuffle))
+    let order = _mm256_add_epi8(order, _mm256_set_m128i(_mm_set1_epi8(4), _mm_setzero_si128()));
+    _mm256_shuffle_epi8(_mm256_set_m128i(load(&pixels[8..]), load(pixels)), order)
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn grey(pixels: &[u8; 24]) -> __m256i {
+    // Green's weight is too large for an `i16`, so half of it goes with each of the others.
+    let with_green = |weight: u32| _mm256_set1_epi32((weight | (LUMA[1] / 2) << 16) as i32);
+    let red = pick(pixels, shuffle!(|i| i / 4 * 3 + [0, ZERO, 1, ZERO][i % 4]));
+    let blue = pick(pixels, shuffle!(|i| i / 4 * 3 + [2, ZERO, 1, ZERO][i % 4]));
+    let sum = _mm256_add_epi32(
+        _mm256_madd_epi16(red, with_green(LUMA[0])),
+        _mm256_madd_epi16(blue, with_green(LUMA[2])),
+    );
+    _mm256_srli_epi32::<16>(_mm256_add_epi32(sum, _mm256_set1_epi32(0x8000)))
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn stretched(levels: __m256i, centre: __m256i, factor: f32) -> __m256i {
+    let distance = _mm256_cvtepi32_ps(_mm256_sub_epi32(levels, centre));
+    let moved = _mm256_mul_ps(_mm256_set1_ps(factor), distance);
+    _mm256_cvttps_epi32(_mm256_add_ps(_mm256_cvtepi32_ps(centre), moved))
+}
+
+/// Clips to bytes. Each lane holds its four of each vector in turn.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn narrow([a, b, c, d]: [__m256i; 4]) -> __m256i {
+    _mm256_packus_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d))
+}
+
+/// Clips to bytes, in order.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn narrow_in_order(levels: [__m256i; 4]) -> [u8; 32] {
+    cast(_mm256_permutevar8x32_epi32(narrow(levels), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)))
+}
+
+/// `centre` is a whole level.
+#[target_feature(enable = "avx2")]
+pub(super) fn stretch(values: &mut [u8], centre: f32, factor: f32) {
+    let (blocks, rest) = values.as_chunks_mut::<32>();
+    let level = _mm256_set1_epi32(centre as i32);
+    let eight = |levels| stretched(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(levels)), level, factor);
+    for block in blocks {
+        let [a, b, c, d]: [i64; 4] = cast(*block);
+        *block = narrow_in_order([eight(a), eight(b), eight(c), eight(d)]);
+    }
+    portable::stretch(rest, centre, factor);
 }
 
 #[target_feature(enable = "avx2")]
-pub(super) fn spread(pixels: &[u8], out: &mut [u32]) {
-    let ((pixels, pixels_left), (out, out_left)) = (pixels.as_chunks(), out.as_chunks_mut::<8>());
-    for (out, pixels) in out.iter_mut().zip(pixels) {
-        *out = cast(words(pixels, [0, 1, 2, ZERO]));
+pub(super) fn saturate(pixels: &mut [u8], factor: f32) {
+    let (blocks, rest) = pixels.as_chunks_mut::<24>();
+    let first = shuffle!(|i| if i % 4 == 0 { i / 4 * 3 } else { ZERO });
+    for pixels in blocks {
+        let centre = grey(pixels);
+        let channel = |c| {
+            stretched(pick(pixels, _mm256_add_epi8(first, _mm256_set1_epi8(c))), centre, factor)
+        };
+        let planes = narrow([channel(0), channel(1), channel(2), centre]);
+        let [lower, upper]: [[u8; 16]; 2] =
+            cast(_mm256_shuffle_epi8(planes, shuffle!(|i| i % 3 * 4 + i / 3)));
+        store(pixels, lower);
+        pixels[12..].copy_from_slice(&upper[..12]);
     }
-    portable::spread(pixels_left, out_left);
-}
-
-#[target_feature(enable = "avx2")]
-pub(super) fn pack(words: &[u32], pixels: &mut [u8]) {
-    let shuffle: [u8; 32] = std::array::from_fn(|i| (i % 16 / 3 * 4 + i % 16 % 3) as u8);
-    let ((words, words_left), (pixels, pixels_left)) =
-        (words.as_chunks::<8>(), pixels.as_chunks_mut::<24>());
-    for (pixels, &words) in pixels.iter_mut().zip(words) {
-        let lanes = _mm256_shuffle_epi8(cast(words), cast(shuffle));
-        let packed = _mm256_permutevar8x32_epi32(lanes, _mm256_setr_epi32(0, 1, 2, 4, 5, 6, 0, 0));
-        pixels.copy_from_slice(&cast::<_, [u8; 32]>(packed)[..24]);
-    }
-    portable::pack(words_left, pixels_left);
+    portable::saturate(rest, factor);
 }
 
 #[target_feature(enable = "avx2")]
 pub(super) fn greys(pixels: &[u8], out: &mut [u8]) {
-    // Green's weight is too large for an `i16`, so half of it goes with each of the others.
-    let with_green = |weight: u32| _mm256_set1_epi32((weight | (LUMA[1] / 2) << 16) as i32);
-    let eight = |pixels: &[u8; 24]| {
-        let red = _mm256_madd_epi16(words(pixels, [0, ZERO, 1, ZERO]), with_green(LUMA[0]));
-        let blue = _mm256_madd_epi16(words(pixels, [2, ZERO, 1, ZERO]), with_green(LUMA[2]));
-        let sum = _mm256_add_epi32(_mm256_add_epi32(red, blue), _mm256_set1_epi32(0x8000));
-        _mm256_srli_epi32::<16>(sum)
-    };
     let (out, out_left) = out.as_chunks_mut::<32>();
     let (pixels, pixels_left) = pixels.split_at(out.len() * 96);
     for (out, [a, b, c, d]) in out.iter_mut().zip(pixels.as_chunks().0.as_chunks().0) {
-        let halves =
-            [_mm256_packs_epi32(eight(a), eight(b)), _mm256_packs_epi32(eight(c), eight(d))];
-        let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-        *out = cast(_mm256_permutevar8x32_epi32(_mm256_packus_epi16(halves[0], halves[1]), order));
+        *out = narrow_in_order([grey(a), grey(b), grey(c), grey(d)]);
     }
     portable::greys(pixels_left, out_left);
 }

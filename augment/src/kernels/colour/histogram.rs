@@ -2,6 +2,7 @@
 
 use super::Level;
 use crate::form::Form;
+use crate::kernels::specialize;
 use crate::scratch::{Arena, Room};
 
 pub(super) fn autocontrast_room(image: Form) -> Room {
@@ -48,11 +49,7 @@ pub(super) fn equalize_room(image: Form) -> Room {
 /// Flattens each channel's histogram.
 #[inline(always)]
 pub(super) fn equalize<T: Level>(values: &mut [T], channels: usize, arena: Arena) {
-    match channels {
-        1 => equalize_channels(values, 1, arena),
-        3 => equalize_channels(values, 3, arena),
-        _ => equalize_channels(values, channels, arena),
-    }
+    specialize!(channels in [1, 3] => equalize_channels(values, channels, arena));
 }
 
 #[inline(always)]

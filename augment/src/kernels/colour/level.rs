@@ -1,18 +1,18 @@
 //! The two types that colours change in: bytes, and aligned floats from 0 to 1.
 
+use std::ops::{Add, Sub};
+
 use bytemuck::Pod;
 
 #[cfg(target_arch = "x86_64")]
 use super::avx2;
 use super::portable;
-use crate::kernels::value::truncate;
+use crate::kernels::value::Limits;
 use crate::kernels::{Isa, twins};
 
 pub(in crate::kernels) trait Level: Pod + PartialOrd {
     /// White.
     const FULL: f32;
-    /// What makes [`clip`](Self::clip) give white for all of the top level's share of the range.
-    const HEADROOM: f32;
 
     fn get(self) -> f32;
     /// Clips to the range. Bytes drop the fraction.
@@ -26,30 +26,39 @@ pub(in crate::kernels) trait Level: Pod + PartialOrd {
     fn inverted(self) -> Self;
     fn posterized(self, bits: u32) -> Self;
     fn sum(values: &[Self]) -> f64;
-    /// The brightness of a pixel by ITU-R 601, as the type would hold it.
-    fn luma(rgb: [f32; 3]) -> f32;
+    /// Multiplies each value's distance from `centre`.
+    fn stretch(isa: Isa, values: &mut [Self], centre: f32, factor: f32);
+    /// The brightness of RGB pixels, by ITU-R 601.
     fn greys(isa: Isa, pixels: &[Self], out: &mut [Self]);
-    /// Changes RGB pixels, and clips them.
-    fn map_rgb(isa: Isa, pixels: &mut [Self], change: impl Fn([f32; 3]) -> [f32; 3]);
+    /// Multiplies each value's distance from its RGB pixel's brightness.
+    fn saturate(isa: Isa, pixels: &mut [Self], factor: f32);
+    fn turn_hue(pixels: &mut [Self], turn: f32);
 }
 
-/// RGB bytes are spread into words, this many at a time, so that plain loops over them vectorise.
-const BLOCK: usize = 256;
-
+/// Keeps a pixel's largest and smallest value and moves it around the colour wheel. The hue is held
+/// in sixths of a turn times the chroma, which saves a division. `shift` gives the turn in that unit.
 #[inline(always)]
-fn unpacked(word: u32) -> [f32; 3] {
-    let level = |shift: u32| (word >> shift & 255) as i32 as f32;
-    [level(0), level(8), level(16)]
-}
-
-#[inline(always)]
-fn byte(value: f32) -> u32 {
-    truncate(value, 0.0, 255.0).0 as u32
+fn turned<T>([r, g, b]: [T; 3], shift: impl Fn(T) -> T, abs: impl Fn(T) -> T) -> [T; 3]
+where
+    T: Copy + Default + PartialOrd + Add<Output = T> + Sub<Output = T>,
+{
+    let larger = |a: T, b: T| if a > b { a } else { b };
+    let smaller = |a: T, b: T| if a < b { a } else { b };
+    let most = larger(larger(r, g), b);
+    let chroma = most - smaller(smaller(r, g), b);
+    let (two, three) = (chroma + chroma, chroma + chroma + chroma);
+    let from_green_or_blue = if most == g { b - r + two } else { r - g - two };
+    let hue = if most == r { g - b } else { from_green_or_blue } + shift(chroma);
+    // A channel is full within one sixth of its primary, and empty beyond two.
+    let channel = |from_primary: T| {
+        let distance = abs(three - abs(abs(from_primary) - three));
+        most - smaller(larger(distance - chroma, T::default()), chroma)
+    };
+    [channel(hue), channel(hue - two), channel(hue + two)]
 }
 
 impl Level for u8 {
     const FULL: f32 = 255.0;
-    const HEADROOM: f32 = 255.999 / 255.0;
 
     #[inline(always)]
     fn get(self) -> f32 {
@@ -58,7 +67,7 @@ impl Level for u8 {
 
     #[inline(always)]
     fn clip(value: f32) -> Self {
-        byte(value) as u8
+        Limits::new(0.0, 255.0).truncate(value).0 as u8
     }
 
     fn nearest(value: f64) -> f32 {
@@ -98,11 +107,9 @@ impl Level for u8 {
         total as f64
     }
 
-    /// Every product and sum is exact in an `f32`.
     #[inline(always)]
-    fn luma([r, g, b]: [f32; 3]) -> f32 {
-        let [red, green, blue] = portable::LUMA.map(|weight| weight as f32 / 65536.0);
-        byte(r * red + g * green + (b * blue + 0.5)) as i32 as f32
+    fn stretch(isa: Isa, values: &mut [Self], centre: f32, factor: f32) {
+        twins!(isa, stretch(values, centre, factor));
     }
 
     #[inline(always)]
@@ -111,23 +118,29 @@ impl Level for u8 {
     }
 
     #[inline(always)]
-    fn map_rgb(isa: Isa, pixels: &mut [Self], change: impl Fn([f32; 3]) -> [f32; 3]) {
-        let mut words = [0; BLOCK];
-        for pixels in pixels.chunks_mut(3 * BLOCK) {
-            let words = &mut words[..pixels.len() / 3];
-            twins!(isa, spread(pixels, words));
-            for word in words.iter_mut() {
-                let [r, g, b] = change(unpacked(*word));
-                *word = byte(r) | byte(g) << 8 | byte(b) << 16;
-            }
-            twins!(isa, pack(words, pixels));
+    fn saturate(isa: Isa, pixels: &mut [Self], factor: f32) {
+        twins!(isa, saturate(pixels, factor));
+    }
+
+    #[inline(always)]
+    fn turn_hue(pixels: &mut [Self], turn: f32) {
+        // The upper half of a product of 16-bit numbers is one instruction. It has one spare bit.
+        let sixths = i32::from((6.0 * turn * 4096.0).round() as i16);
+        let shift = |chroma: i16| (((i32::from(chroma << 5) * sixths) >> 16) as i16 + 1) >> 1;
+        for [r, g, b] in pixels.as_chunks_mut().0 {
+            let rgb = turned([i16::from(*r), i16::from(*g), i16::from(*b)], shift, i16::abs);
+            (*r, *g, *b) = (rgb[0] as u8, rgb[1] as u8, rgb[2] as u8);
         }
     }
 }
 
+#[inline(always)]
+fn luma([r, g, b]: [f32; 3]) -> f32 {
+    r * 0.299 + g * 0.587 + b * 0.114
+}
+
 impl Level for f32 {
     const FULL: f32 = 1.0;
-    const HEADROOM: f32 = 1.0;
 
     #[inline(always)]
     fn get(self) -> f32 {
@@ -165,7 +178,7 @@ impl Level for f32 {
     #[inline(always)]
     fn posterized(self, bits: u32) -> Self {
         let levels = (1 << bits) as f32;
-        truncate(self * levels, 0.0, levels - 1.0).0 as f32 / levels
+        Limits::new(0.0, levels - 1.0).truncate(self * levels).0 as f32 / levels
     }
 
     #[inline(always)]
@@ -178,19 +191,29 @@ impl Level for f32 {
     }
 
     #[inline(always)]
-    fn luma([r, g, b]: [f32; 3]) -> f32 {
-        r * 0.299 + g * 0.587 + b * 0.114
+    fn stretch(_: Isa, values: &mut [Self], centre: f32, factor: f32) {
+        values
+            .iter_mut()
+            .for_each(|value| *value = Self::clip(centre + factor * (*value - centre)));
     }
 
     #[inline(always)]
     fn greys(_: Isa, pixels: &[Self], out: &mut [Self]) {
-        out.iter_mut().zip(pixels.as_chunks().0).for_each(|(out, &rgb)| *out = Self::luma(rgb));
+        out.iter_mut().zip(pixels.as_chunks().0).for_each(|(out, &rgb)| *out = luma(rgb));
     }
 
     #[inline(always)]
-    fn map_rgb(_: Isa, pixels: &mut [Self], change: impl Fn([f32; 3]) -> [f32; 3]) {
+    fn saturate(isa: Isa, pixels: &mut [Self], factor: f32) {
         for pixel in pixels.as_chunks_mut().0 {
-            let [r, g, b] = change(*pixel);
+            let grey = luma(*pixel);
+            Self::stretch(isa, pixel, grey, factor);
+        }
+    }
+
+    #[inline(always)]
+    fn turn_hue(pixels: &mut [Self], turn: f32) {
+        for pixel in pixels.as_chunks_mut().0 {
+            let [r, g, b] = turned(*pixel, |chroma| chroma * (6.0 * turn), f32::abs);
             *pixel = [Self::clip(r), Self::clip(g), Self::clip(b)];
         }
     }

@@ -1,5 +1,5 @@
-//! Changes of colour, in place. On bytes they round as Pillow's do, but for hue, which rounds as
-//! torchvision's does on tensors.
+//! Changes of colour, in place. On bytes they round as Pillow's do, but for hue, which Pillow
+//! quantises coarsely.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -60,29 +60,13 @@ fn change<T: Level>(isa: Isa, colour: Colour, values: &mut [T], form: Form, aren
     }
 
     match colour {
-        Colour::Brightness(factor) => each(values, |value| T::clip(value.get() * factor)),
+        Colour::Brightness(factor) => T::stretch(isa, values, 0.0, factor),
         Colour::Contrast(factor) => {
             let mean = mean_grey(isa, values, form.channels);
-            each(values, |value| T::clip(mean + factor * (value.get() - mean)));
+            T::stretch(isa, values, mean, factor);
         }
-        Colour::Saturation(factor) => T::map_rgb(
-            isa,
-            values,
-            #[inline(always)]
-            |[r, g, b]| {
-                let grey = T::luma([r, g, b]);
-                [grey + factor * (r - grey), grey + factor * (g - grey), grey + factor * (b - grey)]
-            },
-        ),
-        Colour::Hue(turn) => T::map_rgb(
-            isa,
-            values,
-            #[inline(always)]
-            |rgb| {
-                let [r, g, b] = turn_hue(rgb, turn);
-                [r * T::HEADROOM, g * T::HEADROOM, b * T::HEADROOM]
-            },
-        ),
+        Colour::Saturation(factor) => T::saturate(isa, values, factor),
+        Colour::Hue(turn) => T::turn_hue(values, turn),
         Colour::Solarize(level) => {
             let least = T::at_least(level);
             each(values, |value| if value >= least { value.inverted() } else { value });
@@ -107,26 +91,6 @@ fn mean_grey<T: Level>(isa: Isa, values: &[T], channels: usize) -> f32 {
         total += T::sum(greys);
     }
     T::nearest(total / (values.len() / 3) as f64)
-}
-
-/// Keeps a pixel's largest and smallest value and moves it around the wheel. The hue is held in
-/// sixths of a turn times the chroma, which saves dividing by it.
-#[inline(always)]
-fn turn_hue([r, g, b]: [f32; 3], turn: f32) -> [f32; 3] {
-    let larger = |a: f32, b: f32| if a > b { a } else { b };
-    let smaller = |a: f32, b: f32| if a < b { a } else { b };
-    let most = larger(larger(r, g), b);
-    let chroma = most - smaller(smaller(r, g), b);
-    let (two, three) = (2.0 * chroma, 3.0 * chroma);
-    let from_green_or_blue = if most == g { b - r + two } else { r - g - two };
-    let hue = if most == r { g - b } else { from_green_or_blue } + chroma * (6.0 * turn);
-    // A channel is full within one sixth of its primary, and empty beyond two.
-    let channel = |primary: f32| {
-        let from_opposite = ((hue - primary).abs() - three).abs();
-        let distance = (three - from_opposite).abs();
-        most - smaller(larger(distance - chroma, 0.0), chroma)
-    };
-    [channel(0.0), channel(two), channel(-two)]
 }
 
 /// Writes the brightness of each RGB pixel.

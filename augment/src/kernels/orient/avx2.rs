@@ -99,13 +99,14 @@ fn transpose_squares<const N: usize>(
             _mm_prefetch::<_MM_HINT_T0>(at(row + 16, 0).wrapping_add(64).cast());
         }
         for square in 0..squares {
-            let rows = from_fn(|row| {
+            let mut rows = [_mm256_setzero_si256(); N];
+            for (row, out) in rows.iter_mut().enumerate() {
                 // SAFETY: the block's rows exist, and `squares` leaves 16 bytes in each.
                 let pixels = unsafe {
                     _mm256_loadu2_m128i(at(row + N, square).cast(), at(row, square).cast())
                 };
-                if N > 4 { pixels } else { _mm256_shuffle_epi8(pixels, spread) }
-            });
+                *out = if N > 4 { pixels } else { _mm256_shuffle_epi8(pixels, spread) };
+            }
             for (x, pixels) in transpose_lanes::<N>(rows).into_iter().enumerate() {
                 let pixels = if N > 4 { pixels } else { _mm256_shuffle_epi8(pixels, pack) };
                 // SAFETY: by the assertion, the band has this row, with slack after its pixels.

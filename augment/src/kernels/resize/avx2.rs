@@ -10,23 +10,23 @@ use super::portable;
 use crate::kernels::x86::{blocks, store, transpose_lanes};
 
 #[target_feature(enable = "avx2")]
-pub(super) fn rows_to_columns(rows: &[&[u8]; STRIP], columns: &mut [Column]) {
+pub(super) fn rows_to_columns(rows: &[&[u8]; STRIP], left: usize, columns: &mut [Column]) {
     if columns.len() < 16 {
-        return portable::rows_to_columns(rows, columns);
+        return portable::rows_to_columns(rows, left, columns);
     }
-    assert!(rows.iter().all(|row| row.len() == columns.len()));
+    assert!(rows.iter().all(|row| row.len() >= left + columns.len()));
     // Bytes are transposed in pairs. One multiplication then picks, widens and scales either one.
     let (even, odd) = (_mm256_set1_epi16(0x0080), _mm256_set1_epi16(i16::MIN));
     for x in blocks(columns.len(), 16) {
-        let pairs = transpose_lanes::<8>(std::array::from_fn(|y| {
-            // SAFETY: a block ends within `columns`, and each row is as long.
-            unsafe {
-                _mm256_loadu2_m128i(
-                    rows[y + 8].as_ptr().add(x).cast(),
-                    rows[y].as_ptr().add(x).cast(),
-                )
-            }
-        }));
+        let mut pairs = [_mm256_setzero_si256(); 8];
+        for (y, pair) in pairs.iter_mut().enumerate() {
+            let (upper, lower) = (rows[y].as_ptr(), rows[y + 8].as_ptr());
+            // SAFETY: a block ends within `columns`, and each row has as many bytes after `left`.
+            *pair = unsafe {
+                _mm256_loadu2_m128i(lower.add(left + x).cast(), upper.add(left + x).cast())
+            };
+        }
+        let pairs = transpose_lanes(pairs);
         for (out, pair) in columns[x..][..16].as_chunks_mut::<2>().0.iter_mut().zip(pairs) {
             *out = cast([_mm256_maddubs_epi16(pair, even), _mm256_maddubs_epi16(pair, odd)]);
         }
@@ -72,7 +72,7 @@ fn blend_groups<const GROUP: usize, const TAPS: usize>(
     assert!(channels.is_multiple_of(GROUP));
     let pixels = table.starts.iter().zip(table.weights.chunks_exact(taps));
     for ((&start, weights), out) in pixels.zip(out.chunks_exact_mut(channels)) {
-        let window = &columns[start as usize * channels..][..taps * channels];
+        let window = &columns[(start as usize - table.first) * channels..][..taps * channels];
         for (group, out) in out.as_chunks_mut::<GROUP>().0.iter_mut().enumerate() {
             let mut sums = [_mm256_setzero_si256(); GROUP];
             for (tap, &weight) in weights.iter().enumerate() {
@@ -89,10 +89,10 @@ fn blend_groups<const GROUP: usize, const TAPS: usize>(
 
 #[target_feature(enable = "avx2")]
 pub(super) fn columns_to_rows(columns: &[Column], rows: &mut [i16], stride: usize) {
-    assert!(columns.len() <= stride && rows.len() == STRIP * stride);
+    assert!(rows.len() >= (STRIP - 1) * stride + columns.len());
     for (block, columns) in columns.as_chunks::<8>().0.iter().enumerate() {
         for (y, pair) in transpose_lanes::<8>(cast(*columns)).into_iter().enumerate() {
-            // SAFETY: the block's eight values end within `stride`, and `y + 8 < STRIP`.
+            // SAFETY: by the assertion, each row of the strip has room for every column.
             unsafe {
                 let upper = rows.as_mut_ptr().add(y * stride + block * 8);
                 _mm256_storeu2_m128i(upper.add(8 * stride).cast(), upper.cast(), pair);
@@ -143,6 +143,8 @@ fn blend_taps<const TAPS: usize>(
             _mm256_mulhrs_epi16(sums[0], to_level),
             _mm256_mulhrs_epi16(sums[1], to_level),
         );
+        // The rows of the next strip, which would otherwise all miss the cache at once.
+        _mm_prefetch::<_MM_HINT_T1>(out.as_ptr().wrapping_add(x + 8192).cast());
         store(&mut out[x..], _mm256_permute4x64_epi64::<0b11_01_10_00>(levels));
     }
 }

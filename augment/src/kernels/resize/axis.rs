@@ -66,10 +66,12 @@ pub(crate) struct Axis {
 }
 
 impl Axis {
+    #[inline(always)]
     fn stretch(&self) -> f64 {
         if self.filter.antialiases() { self.step.max(1.0) } else { 1.0 }
     }
 
+    #[inline(always)]
     fn radius(&self) -> f64 {
         self.stretch() * if self.filter.overshoots() { 2.0 } else { 1.0 }
     }
@@ -91,6 +93,7 @@ impl Axis {
         first..(clip(centre + self.radius() - 0.5) as usize + 1).min(first + self.widest())
     }
 
+    #[inline(always)]
     fn widest(&self) -> usize {
         let span = 2.0 * self.radius();
         span as usize + usize::from((span as usize as f64) < span)
@@ -112,34 +115,29 @@ impl Axis {
         self.widest().min(self.clip.len()) <= if self.filter.overshoots() { 60 } else { 120 }
     }
 
-    /// The place in the output of the view's `index`-th pixel.
+    /// The place in the output of the view's `index`-th pixel, or the other way round.
     #[inline(always)]
     pub fn place(&self, index: usize) -> usize {
         if self.reversed { self.view.len() - 1 - index } else { index }
     }
 
-    /// For each pixel of the view, writes [`taps`](Self::taps) weights that sum to 1, and the first
-    /// source pixel that they apply to, counted from the start of the reach.
+    /// Writes the weights of a canvas pixel, which sum to 1, and returns the first source pixel that
+    /// they apply to, counted from the start of `reach`. There must be [`taps`](Self::taps) of them.
     #[inline(always)]
-    pub fn weights(&self, reversed: bool, starts: &mut [u32], weights: &mut [f32]) {
-        let (reach, taps, shrink) = (self.reach(), self.taps(), (1.0 / self.stretch()) as f32);
-        let pixels = starts.iter_mut().zip(weights.chunks_exact_mut(taps));
-        for (index, (start, weights)) in pixels.enumerate() {
-            let pixel = if reversed { self.view.end - 1 - index } else { self.view.start + index };
-            let support = self.support(pixel);
-            let first = support.start.min(reach.end - taps);
-            *start = (first - reach.start) as u32;
-            let offset = (support.start as i64 as f64 + 0.5 - self.centre(pixel)) as f32;
-            let (skipped, used) = ((support.start - first) as i32, support.len() as u32);
-            let mut sum = 0.0;
-            for (tap, weight) in (-skipped..).zip(weights.iter_mut()) {
-                let x = ((offset + tap as f32) * shrink).abs();
-                let value = if self.filter.overshoots() { cubic(x) } else { 1.0 - x };
-                *weight = if (tap as u32) < used { value } else { 0.0 };
-                sum += *weight;
-            }
-            let scale = 1.0 / sum;
-            weights.iter_mut().for_each(|weight| *weight *= scale);
+    pub fn weights(&self, pixel: usize, reach: &Range<usize>, weights: &mut [f32]) -> u32 {
+        let (support, shrink) = (self.support(pixel), 1.0 / self.stretch() as f32);
+        let first = support.start.min(reach.end - weights.len());
+        let offset = (support.start as i64 as f64 + 0.5 - self.centre(pixel)) as f32;
+        let (skipped, used) = ((support.start - first) as i32, support.len() as u32);
+        let mut sum = 0.0;
+        for (tap, weight) in (-skipped..).zip(weights.iter_mut()) {
+            let x = ((offset + tap as f32) * shrink).abs();
+            let value = if self.filter.overshoots() { cubic(x) } else { 1.0 - x };
+            *weight = if (tap as u32) < used { value } else { 0.0 };
+            sum += *weight;
         }
+        let scale = 1.0 / sum;
+        weights.iter_mut().for_each(|weight| *weight *= scale);
+        (first - reach.start) as u32
     }
 }

@@ -15,11 +15,15 @@ use infeed_tensor::{DType, Pixels};
 use super::avx2;
 use super::{Axis, portable};
 use crate::form::Form;
-use crate::kernels::{Isa, twins};
+use crate::kernels::value::round;
+use crate::kernels::{Isa, specialize, twins};
 use crate::scratch::{Arena, Room};
 
 /// The rows of a strip.
 pub(super) const STRIP: usize = 16;
+
+/// A strip is taken in parts of about this many columns, read and written, which fit the fastest cache.
+const PART_COLUMNS: f64 = 512.0;
 
 /// The level 255 with 6 fractional bits: where the sums of an overshooting filter are clipped.
 pub(super) const WHITE: i16 = 255 << 6;
@@ -37,6 +41,8 @@ pub(super) struct Table<'a> {
     pub starts: &'a [u32],
     /// `taps` for each pixel.
     pub weights: &'a [Weight],
+    /// The source pixel that the columns at hand begin with.
+    pub first: usize,
     pub taps: usize,
     pub overshoots: bool,
 }
@@ -52,19 +58,37 @@ impl<'a> Table<'a> {
         let (taps, overshoots) = (axis.taps(), axis.filter.overshoots());
         let starts = arena.take(axis.view.len());
         let weights = arena.take::<f32>(axis.view.len() * taps);
-        axis.weights(reversed, starts, weights);
+        let (reach, axis) = (axis.reach(), Axis { reversed, ..axis.clone() });
         let one = if overshoots { -16384.0 } else { -32768.0 };
-        for weights in weights.chunks_exact_mut(taps) {
-            // Rounding the running sum keeps the total at exactly one.
-            let (mut sum, mut rounded) = (0.0, 0u32);
-            for weight in weights {
-                sum += *weight;
-                let next = (sum * one + 12_582_912.0f32).to_bits();
-                *weight = f32::from_bits((next.wrapping_sub(rounded) & 0xffff) * 0x1_0001);
-                rounded = next;
+        specialize!(taps in [2, 3, 4] => {
+            for (index, (start, weights)) in starts.iter_mut().zip(weights.chunks_exact_mut(taps)).enumerate() {
+                *start = axis.weights(axis.view.start + axis.place(index), &reach, weights);
+                quantize(weights, one);
             }
-        }
-        Self { starts, weights: bytemuck::cast_slice(weights), taps, overshoots }
+        });
+        Self { starts, weights: bytemuck::cast_slice(weights), first: 0, taps, overshoots }
+    }
+
+    /// The table in parts of `pixels`, each with the source pixel after its last.
+    fn parts(self, pixels: usize) -> impl Iterator<Item = (Self, usize)> {
+        let parts = self.starts.chunks(pixels).zip(self.weights.chunks(pixels * self.taps));
+        parts.map(move |(starts, weights)| {
+            let (one, other) = (starts[0] as usize, starts[starts.len() - 1] as usize);
+            (Self { starts, weights, first: one.min(other), ..self }, one.max(other) + self.taps)
+        })
+    }
+}
+
+/// Turns each float into the bits of a [`Weight`]. Rounding the running sum keeps their total at
+/// exactly `one`.
+#[inline(always)]
+fn quantize(weights: &mut [f32], one: f32) {
+    let (mut sum, mut rounded) = (0.0, 0);
+    for weight in weights {
+        sum += *weight;
+        let next = round(sum * one);
+        *weight = bytemuck::cast([(next - rounded) as i16; 2]);
+        rounded = next;
     }
 }
 
@@ -97,6 +121,9 @@ pub(super) fn run(isa: Isa, from: Pixels, axes: &[Axis; 2], out: &mut [u8], mut 
     let blended = arena.take::<Column>(values.next_multiple_of(STRIP));
     let ring = arena.take::<i16>(ring_rows * stride);
 
+    let part_pixels = (PART_COLUMNS / (channels as f64 * (1.0 + x.step))) as usize / 8 * 8;
+    let part_pixels = part_pixels.max(8);
+
     let rows = vertical.starts.iter().zip(vertical.weights.chunks_exact(vertical.taps));
     let mut filled = 0;
     for (index, (&top, weights)) in rows.enumerate() {
@@ -105,9 +132,16 @@ pub(super) fn run(isa: Isa, from: Pixels, axes: &[Axis; 2], out: &mut [u8], mut 
         while filled < top + vertical.taps {
             let strip = std::array::from_fn(|row| from.row((filled + row).min(height - 1)));
             let place = &mut ring[filled % ring_rows * stride..][..STRIP * stride];
-            twins!(isa, rows_to_columns(&strip, columns));
-            twins!(isa, blend_columns(columns, channels, horizontal, blended));
-            twins!(isa, columns_to_rows(blended, place, stride));
+            for (index, (part, end)) in horizontal.parts(part_pixels).enumerate() {
+                let columns = &mut columns[..(end - part.first) * channels];
+                let blended = &mut blended[..(part.starts.len() * channels).next_multiple_of(8)];
+                twins!(isa, rows_to_columns(&strip, part.first * channels, columns));
+                twins!(isa, blend_columns(columns, channels, part, blended));
+                twins!(
+                    isa,
+                    columns_to_rows(blended, &mut place[index * part_pixels * channels..], stride)
+                );
+            }
             filled += STRIP;
         }
         let ring = Ring { values: ring, stride, mask: ring_rows - 1 };

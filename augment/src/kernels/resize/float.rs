@@ -5,6 +5,7 @@ use infeed_tensor::Pixels;
 
 use super::Axis;
 use crate::form::Form;
+use crate::kernels::specialize;
 use crate::kernels::value::Value;
 use crate::scratch::{Arena, Room};
 
@@ -22,7 +23,10 @@ pub(super) fn run<T: Value>(from: Pixels, [y, x]: &[Axis; 2], out: &mut [u8], mu
     let [(tops, y_weights), (lefts, x_weights)] = [y, x].map(|axis| {
         let starts = arena.take(axis.view.len());
         let weights = arena.take(axis.view.len() * axis.taps());
-        axis.weights(axis.reversed, starts, weights);
+        let (reach, each) = (axis.reach(), weights.chunks_exact_mut(axis.taps()));
+        for (index, (start, weights)) in starts.iter_mut().zip(each).enumerate() {
+            *start = axis.weights(axis.view.start + axis.place(index), &reach, weights);
+        }
         (starts, weights)
     });
     let (channels, out) = (from.channels(), cast_slice_mut::<_, T>(out));
@@ -36,11 +40,7 @@ pub(super) fn run<T: Value>(from: Pixels, [y, x]: &[Axis; 2], out: &mut [u8], mu
         }
         let out = &mut out[index * row_values..][..row_values];
         let columns = lefts.iter().zip(x_weights.chunks_exact(x.taps()));
-        match channels {
-            1 => blend_columns(blended, 1, columns, out),
-            3 => blend_columns(blended, 3, columns, out),
-            _ => blend_columns(blended, channels, columns, out),
-        }
+        specialize!(channels in [1, 3] => blend_columns(blended, channels, columns, out));
     }
 }
 

@@ -15,9 +15,9 @@ fn accumulate(sums: &mut [i16], values: &[i16], weight: i16) {
     }
 }
 
-pub(super) fn rows_to_columns(rows: &[&[u8]; STRIP], columns: &mut [Column]) {
+pub(super) fn rows_to_columns(rows: &[&[u8]; STRIP], left: usize, columns: &mut [Column]) {
     for (x, column) in columns.iter_mut().enumerate() {
-        *column = rows.map(|row| i16::from(row[x]) * -128);
+        *column = rows.map(|row| i16::from(row[left + x]) * -128);
     }
 }
 
@@ -26,7 +26,7 @@ pub(super) fn blend_columns(columns: &[Column], channels: usize, table: Table, o
     for ((&start, weights), out) in pixels.zip(out.chunks_exact_mut(channels)) {
         for (channel, out) in out.iter_mut().enumerate() {
             let mut sums = [0; STRIP];
-            for (x, weight) in (start as usize..).zip(weights) {
+            for (x, weight) in (start as usize - table.first..).zip(weights) {
                 accumulate(&mut sums, &columns[x * channels + channel], weight[0]);
             }
             *out = if table.overshoots { sums.map(|sum| sum.clamp(0, WHITE) * 2) } else { sums };
@@ -35,7 +35,7 @@ pub(super) fn blend_columns(columns: &[Column], channels: usize, table: Table, o
 }
 
 pub(super) fn columns_to_rows(columns: &[Column], rows: &mut [i16], stride: usize) {
-    for (y, row) in rows.chunks_exact_mut(stride).enumerate() {
+    for (y, row) in rows.chunks_mut(stride).take(STRIP).enumerate() {
         row.iter_mut().zip(columns).for_each(|(value, column)| *value = column[y]);
     }
 }

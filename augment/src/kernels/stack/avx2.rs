@@ -1,7 +1,6 @@
 //! Interleaving in AVX2.
 
 use std::arch::x86_64::*;
-use std::array::from_fn;
 
 use bytemuck::cast;
 
@@ -18,8 +17,15 @@ pub(super) fn weave(rows: &[&[u8]; 8], channels: usize, out: &mut [u8]) -> usize
     let pack = _mm256_broadcastsi128_si256(cast(pack));
     let mut done = 0;
     while (done + 32) * channels + 16 <= out.len() {
-        let pairs = transpose_lanes::<8>(from_fn(|row| load(&rows[row][done..])));
-        let pairs: [[__m128i; 2]; 8] = cast(pairs.map(|pair| _mm256_shuffle_epi8(pair, pack)));
+        let mut pairs = [_mm256_setzero_si256(); 8];
+        for (pair, row) in pairs.iter_mut().zip(rows) {
+            *pair = load(&row[done..]);
+        }
+        pairs = transpose_lanes(pairs);
+        for pair in &mut pairs {
+            *pair = _mm256_shuffle_epi8(*pair, pack);
+        }
+        let pairs: [[__m128i; 2]; 8] = cast(pairs);
         for index in 0..16 {
             store(&mut out[(done + 2 * index) * channels..], pairs[index % 8][index / 8]);
         }

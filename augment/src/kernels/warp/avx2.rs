@@ -1,23 +1,24 @@
-//! Bilinear warping of bytes, in AVX2.
+//! Interpolating bytes in fixed point, in AVX2.
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
-use std::array::from_fn;
 
 use bytemuck::cast;
 use infeed_tensor::Pixels;
 
 use super::Taps;
 use super::portable::{self, BITS};
-use crate::kernels::x86::store;
+use crate::kernels::x86::{ZERO, shuffle, store};
 
 #[target_feature(enable = "avx2")]
-pub(super) fn bilinear(from: Pixels, taps: &Taps, out: &mut [u8]) {
-    let done = match from.channels() {
-        1 => eights::<1>(from, taps, out),
-        2 => eights::<2>(from, taps, out),
-        3 => eights::<3>(from, taps, out),
-        4 => eights::<4>(from, taps, out),
+pub(super) fn interpolate(from: Pixels, taps: &Taps, cubic: bool, out: &mut [u8]) {
+    let done = match (from.channels(), cubic) {
+        (1, false) => blend::<1, 2>(from, taps, out),
+        (2, false) => blend::<2, 2>(from, taps, out),
+        (3, false) => blend::<3, 2>(from, taps, out),
+        (4, false) => blend::<4, 2>(from, taps, out),
+        (1, true) => blend::<1, 4>(from, taps, out),
+        (3, true) => blend::<3, 4>(from, taps, out),
         _ => 0,
     };
     let rest = Taps {
@@ -25,56 +26,85 @@ pub(super) fn bilinear(from: Pixels, taps: &Taps, out: &mut [u8]) {
         across: &taps.across[done..],
         down: &taps.down[done..],
     };
-    portable::bilinear(from, &rest, &mut out[done * from.channels()..]);
+    portable::interpolate(from, &rest, cubic, &mut out[done * from.channels()..]);
 }
 
-/// Warps eight pixels at a time, and returns the number done. One load of eight bytes fetches a
-/// pixel of `C` channels and its neighbour to the right.
+/// [`super::weights`] for eight pixels, in the first `N` places.
+#[inline]
 #[target_feature(enable = "avx2")]
-fn eights<const C: usize>(from: Pixels, taps: &Taps, out: &mut [u8]) -> usize {
-    let last = taps.indices.iter().fold(0, |last, &index| index.max(last)) as usize;
-    assert!(last * C + from.stride() + 8 <= from.bytes().len());
-    let shuffle = |bytes: [u8; 16]| _mm256_broadcastsi128_si256(cast(bytes));
-    // Widens a channel of a lane's two loads into the lower or the upper half of the lane.
-    let pick = |channel: usize, half: usize| {
-        let byte = |i: usize| (i / 4 % 2 * 8 + i / 2 % 2 * C + channel) as u8;
-        shuffle(from_fn(|i| if i / 8 == half && i % 2 == 0 { byte(i) } else { 0x80 }))
-    };
-    let picks: [_; C] = from_fn(|channel| [pick(channel, 0), pick(channel, 1)]);
-    let pack = shuffle(from_fn(|i| (i % C * 4 + i / C) as u8));
-    let fixed =
-        |weight| _mm256_cvttps_epi32(_mm256_mul_ps(weight, _mm256_set1_ps((1 << BITS) as f32)));
-    let paired = |left, right| _mm256_blend_epi16::<0xaa>(left, _mm256_slli_epi32::<16>(right));
+fn weights<const N: usize>(t: __m256) -> [__m256; 4] {
+    let one = _mm256_set1_ps(1.0);
+    let s = _mm256_sub_ps(one, t);
+    if N == 2 {
+        return [s, t, s, t];
+    }
+    let outer = _mm256_mul_ps(t, _mm256_sub_ps(t, one));
+    let inner = _mm256_sub_ps(one, outer);
+    [
+        _mm256_mul_ps(s, outer),
+        _mm256_mul_ps(s, inner),
+        _mm256_mul_ps(t, inner),
+        _mm256_mul_ps(t, outer),
+    ]
+}
+
+/// Eight bytes from each of four places, two in each lane.
+///
+/// # Safety
+/// They must be readable.
+#[inline]
+#[target_feature(enable = "avx2")]
+unsafe fn gather(base: *const u8, offsets: [usize; 4]) -> __m256i {
+    let mut each = [_mm256_setzero_si256(); 4];
+    for (each, offset) in each.iter_mut().zip(offsets) {
+        // SAFETY: the caller vouches for these bytes.
+        *each = _mm256_set1_epi64x(unsafe { base.add(offset).cast::<i64>().read_unaligned() });
+    }
+    let [a, b, c, d] = each;
+    _mm256_blend_epi32::<0xf0>(_mm256_blend_epi32::<0xcc>(a, b), _mm256_blend_epi32::<0xcc>(c, d))
+}
+
+/// Blends `N` by `N` pixels of `C` channels for eight outputs at a time, and returns the number
+/// done. One load of eight bytes fetches a pixel and its neighbour to the right.
+#[target_feature(enable = "avx2")]
+fn blend<const C: usize, const N: usize>(from: Pixels, taps: &Taps, out: &mut [u8]) -> usize {
+    let stride = from.stride();
+    let to_corner = (N / 2 - 1) * (stride + C);
+    let (mut first, mut last) = (u32::MAX, 0);
+    for &index in taps.indices {
+        (first, last) = (first.min(index), last.max(index));
+    }
+    let end = last as usize * C + N / 2 * stride + (N / 2 - 1) * C + 8;
+    assert!(to_corner <= first as usize * C && end <= from.bytes().len());
+
+    // These widen the first channel of a lane's two loads into one half of the lane.
+    let lower = shuffle!(|i| if i < 8 && i % 2 == 0 { i / 4 * 8 + i / 2 % 2 * C } else { ZERO });
+    let upper = shuffle!(|i| if i >= 8 && i % 2 == 0 { i / 12 * 8 + i / 2 % 2 * C } else { ZERO });
+    let pack = shuffle!(|i| i % C * 4 + i / C);
 
     let places = taps.indices.as_chunks::<8>().0.iter();
     let places = places.zip(taps.across.as_chunks::<8>().0).zip(taps.down.as_chunks::<8>().0);
     let mut done = 0;
     for ((indices, &across), &down) in places {
-        let (across, down) = (cast(across), cast(down));
-        let (right, below, both) = (fixed(across), fixed(down), fixed(_mm256_mul_ps(across, down)));
-        let (only_right, only_below) =
-            (_mm256_sub_epi32(right, both), _mm256_sub_epi32(below, both));
-        let neither =
-            _mm256_sub_epi32(_mm256_sub_epi32(_mm256_set1_epi32(1 << BITS), below), only_right);
-        let weights = [paired(neither, only_right), paired(only_below, both)];
-
+        let (across, down) = (weights::<N>(cast(across)), weights::<N>(cast(down)));
+        let at = |pixel: usize| indices[pixel] as usize * C;
+        let offsets = [[at(0), at(1), at(4), at(5)], [at(2), at(3), at(6), at(7)]];
         let mut sums = [_mm256_set1_epi32(1 << (BITS - 1)); C];
-        for (row, weights) in weights.into_iter().enumerate() {
-            let load = |pixel: usize| {
-                let at = row * from.stride() + indices[pixel] as usize * C;
-                // SAFETY: the assertion covers eight bytes of the lower row at the largest index.
-                _mm256_set1_epi64x(unsafe {
-                    from.bytes().as_ptr().add(at).cast::<i64>().read_unaligned()
-                })
-            };
-            let loads = [0, 2].map(|first| {
-                let two = |pixel| _mm256_blend_epi32::<0xcc>(load(pixel), load(pixel + 1));
-                _mm256_blend_epi32::<0xf0>(two(first), two(first + 4))
-            });
-            for (sum, [lower, upper]) in sums.iter_mut().zip(picks) {
+        for pair in 0..N * N / 2 {
+            let (y, x) = (2 * pair / N, 2 * pair % N);
+            let down = _mm256_mul_ps(down[y], _mm256_set1_ps((1 << BITS) as f32));
+            let left = _mm256_cvtps_epi32(_mm256_mul_ps(across[x], down));
+            let right = _mm256_cvtps_epi32(_mm256_mul_ps(across[x + 1], down));
+            let weights = _mm256_blend_epi16::<0xaa>(left, _mm256_slli_epi32::<16>(right));
+            let base =
+                from.bytes().as_ptr().wrapping_add(y * stride + x * C).wrapping_sub(to_corner);
+            // SAFETY: the assertion covers the first tap of the lowest index and the last of the highest.
+            let loads = unsafe { [gather(base, offsets[0]), gather(base, offsets[1])] };
+            for (channel, sum) in sums.iter_mut().enumerate() {
+                let channel = _mm256_set1_epi8(channel as i8);
                 let values = _mm256_or_si256(
-                    _mm256_shuffle_epi8(loads[0], lower),
-                    _mm256_shuffle_epi8(loads[1], upper),
+                    _mm256_shuffle_epi8(loads[0], _mm256_add_epi8(lower, channel)),
+                    _mm256_shuffle_epi8(loads[1], _mm256_add_epi8(upper, channel)),
                 );
                 *sum = _mm256_add_epi32(*sum, _mm256_madd_epi16(values, weights));
             }

@@ -10,7 +10,7 @@ mod portable;
 use bytemuck::{cast_slice, cast_slice_mut};
 use infeed_tensor::{DType, Pixels, Rect, Size};
 
-use super::value::{Float, Value, truncate};
+use super::value::{Float, Limits, Value};
 use super::{Isa, for_pixel_len, twins};
 use crate::affine::Affine;
 use crate::geometry::Orientation;
@@ -103,11 +103,6 @@ pub(crate) fn run(isa: Isa, from: Pixels, warp: &Warp, out: &mut [u8], mut arena
     // Two pixels beyond the edge, even a cubic sees nothing but the border.
     let [right, bottom] =
         [warp.source.width, warp.source.height].map(|len| (len + MARGIN + 1) as f32);
-    let split = |position: &mut f32, most: f32| {
-        let (whole, clamped) = truncate(*position, MARGIN as f32 - 2.0, most);
-        *position = clamped - whole as f32;
-        whole as u32
-    };
     isa.vectorize(
         #[inline(always)]
         || {
@@ -115,22 +110,36 @@ pub(crate) fn run(isa: Isa, from: Pixels, warp: &Warp, out: &mut [u8], mut arena
                 let [x_shift, y_shift] = warp.term(1, y);
                 warp.positions(x_terms, x_shift, warp.source.width, across);
                 warp.positions(y_terms, y_shift, warp.source.height, down);
-                for ((index, x), y) in indices.iter_mut().zip(&mut *across).zip(&mut *down) {
-                    *index = split(y, bottom).wrapping_mul(pitch).wrapping_add(split(x, right));
-                }
+                split([right, bottom], pitch, across, down, indices);
                 let taps = Taps { indices, across, down };
                 match (warp.interpolation, from.dtype()) {
                     (Interpolation::Nearest, _) => nearest(from.bytes(), pixel, indices, out),
-                    (Interpolation::Bilinear, DType::UInt8) => {
-                        twins!(isa, bilinear(from, &taps, out))
+                    (how, DType::UInt8) => {
+                        twins!(isa, interpolate(from, &taps, how == Interpolation::Bicubic, out))
                     }
-                    (Interpolation::Bilinear, _) => filter::<Float, 2>(from, &taps, linear, out),
-                    (_, DType::UInt8) => filter::<u8, 4>(from, &taps, cubic, out),
-                    _ => filter::<Float, 4>(from, &taps, cubic, out),
+                    (Interpolation::Bilinear, _) => blend_floats::<2>(from, &taps, out),
+                    _ => blend_floats::<4>(from, &taps, out),
                 }
             }
         },
     );
+}
+
+/// Clamps positions, and splits them into an index and two fractions.
+#[inline(always)]
+fn split(
+    [right, bottom]: [f32; 2],
+    pitch: u32,
+    across: &mut [f32],
+    down: &mut [f32],
+    indices: &mut [u32],
+) {
+    let [horizontal, vertical] = [right, bottom].map(|most| Limits::new(MARGIN as f32 - 2.0, most));
+    for ((index, x), y) in indices.iter_mut().zip(across).zip(down) {
+        let ((column, at_x), (row, at_y)) = (horizontal.truncate(*x), vertical.truncate(*y));
+        (*x, *y) = (at_x - column as f32, at_y - row as f32);
+        *index = (row as u32).wrapping_mul(pitch).wrapping_add(column as u32);
+    }
 }
 
 #[inline(always)]
@@ -140,50 +149,38 @@ fn nearest(from: &[u8], pixel: usize, indices: &[u32], out: &mut [u8]) {
     });
 }
 
+/// The weights of the `N` pixels around a position that is `t` past the middle one: linear for
+/// two, and for four Keys' cubic with a = -1, which Pillow warps with.
 #[inline(always)]
-fn linear(t: f32) -> [f32; 2] {
-    [1.0 - t, t]
+fn weights<const N: usize>(t: f32) -> [f32; N] {
+    let (s, outer) = (1.0 - t, t * (t - 1.0));
+    let cubic = [s * outer, s * (1.0 - outer), t * (1.0 - outer), t * outer];
+    std::array::from_fn(|tap| if N == 2 { [s, t][tap] } else { cubic[tap] })
 }
 
-/// Keys' cubic with a = -1, which Pillow warps with.
+/// Blends `N` by `N` pixels, four channels at a time.
 #[inline(always)]
-fn cubic(t: f32) -> [f32; 4] {
-    let s = 1.0 - t;
-    [-t * s * s, s * (1.0 + t * s), t * (1.0 + t * s), -t * t * s]
-}
-
-/// Blends `N` by `N` pixels in floats, four channels at a time.
-#[inline(always)]
-fn filter<T: Value, const N: usize>(
-    from: Pixels,
-    taps: &Taps,
-    weights: impl Fn(f32) -> [f32; N],
-    out: &mut [u8],
-) {
-    let (channels, values): (_, &[T]) = (from.channels(), cast_slice(from.bytes()));
-    let pitch = from.size().width * channels;
-    let out = cast_slice_mut::<_, T>(out);
-    for (x, ((&index, &across), &down)) in
-        taps.indices.iter().zip(taps.across).zip(taps.down).enumerate()
-    {
-        let (across, down) = (weights(across), weights(down));
+fn blend_floats<const N: usize>(from: Pixels, taps: &Taps, out: &mut [u8]) {
+    let (channels, values): (_, &[Float]) = (from.channels(), cast_slice(from.bytes()));
+    let (pitch, out) = (from.size().width * channels, cast_slice_mut::<_, Float>(out));
+    let places = taps.indices.iter().zip(taps.across).zip(taps.down);
+    for (x, ((&index, &across), &down)) in places.enumerate() {
+        let (across, down) = (weights::<N>(across), weights::<N>(down));
         let corner = index as usize * channels - (N / 2 - 1) * (pitch + channels);
         for channel in (0..channels).step_by(4) {
-            let mut total = [0.0; 4];
-            for (row, row_weight) in down.into_iter().enumerate() {
-                let mut sum = [0.0; 4];
-                for (column, weight) in across.into_iter().enumerate() {
-                    let at = corner + row * pitch + column * channels + channel;
-                    let four: &[T; 4] = values[at..].first_chunk().expect("there is a spare row");
-                    sum = std::array::from_fn(|lane| sum[lane] + four[lane].get() * weight);
+            let mut sums = [0.0; 4];
+            for tap in 0..N * N {
+                let at = corner + tap / N * pitch + tap % N * channels + channel;
+                let weight = down[tap / N] * across[tap % N];
+                for (sum, value) in sums.iter_mut().zip(&values[at..][..4]) {
+                    *sum += value.get() * weight;
                 }
-                total = std::array::from_fn(|lane| total[lane] + sum[lane] * row_weight);
             }
             // Lanes past the last channel land on the next pixel, which overwrites them.
-            let (out, total) = (&mut out[x * channels + channel..], total.map(T::put));
+            let (out, sums) = (&mut out[x * channels + channel..], sums.map(Float::put));
             match out.first_chunk_mut() {
-                Some(out) => *out = total,
-                None => out.copy_from_slice(&total[..out.len()]),
+                Some(out) => *out = sums,
+                None => out.copy_from_slice(&sums[..out.len()]),
             }
         }
     }

@@ -1,24 +1,34 @@
-//! Bilinear warping of bytes, in plain Rust.
+//! Interpolating bytes in fixed point, in plain Rust.
 
 use infeed_tensor::Pixels;
 
-use super::Taps;
+use super::{Taps, weights};
+use crate::kernels::value::round;
 
 /// The fractional bits of a weight.
 pub(super) const BITS: i32 = 14;
 
-pub(super) fn bilinear(from: Pixels, taps: &Taps, out: &mut [u8]) {
-    let (channels, one) = (from.channels(), 1 << BITS);
+pub(super) fn interpolate(from: Pixels, taps: &Taps, cubic: bool, out: &mut [u8]) {
+    if cubic { blend::<4>(from, taps, out) } else { blend::<2>(from, taps, out) }
+}
+
+/// Blends `N` by `N` pixels.
+pub(super) fn blend<const N: usize>(from: Pixels, taps: &Taps, out: &mut [u8]) {
+    let (channels, stride) = (from.channels(), from.stride());
     let places = taps.indices.iter().zip(taps.across).zip(taps.down);
     for (((&index, &across), &down), out) in places.zip(out.chunks_exact_mut(channels)) {
-        let [right, below, both] = [across, down, across * down].map(|w| (w * one as f32) as i32);
-        let weights = [one - right - below + both, right - both, below - both, both];
-        let upper = &from.bytes()[index as usize * channels..];
-        let lower = &upper[from.stride()..];
-        for (c, out) in out.iter_mut().enumerate() {
-            let values = [upper[c], upper[channels + c], lower[c], lower[channels + c]];
-            let sum: i32 = values.iter().zip(weights).map(|(&v, w)| i32::from(v) * w).sum();
-            *out = ((sum + one / 2) >> BITS) as u8;
+        let across = weights::<N>(across).map(|weight| weight * (1 << BITS) as f32);
+        let grid = weights::<N>(down).map(|down| across.map(|across| round(across * down)));
+        let corner = index as usize * channels - (N / 2 - 1) * (stride + channels);
+        for (channel, out) in out.iter_mut().enumerate() {
+            let mut sum = 1 << (BITS - 1);
+            for (y, row) in grid.iter().enumerate() {
+                for (x, weight) in row.iter().enumerate() {
+                    sum += i32::from(from.bytes()[corner + y * stride + x * channels + channel])
+                        * weight;
+                }
+            }
+            *out = (sum >> BITS).clamp(0, 255) as u8;
         }
     }
 }
