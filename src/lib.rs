@@ -49,4 +49,5 @@ pub mod internal {
     pub use infeed_device::measure;
     pub use infeed_engine::memory_share;
     pub use infeed_formats as formats;
+    pub use infeed_tensor as tensor;
 }

@@ -14,7 +14,7 @@ use crate::sample::Recipe;
 use crate::spec::{Spec, ensure};
 use crate::{
     Batch, Dataset, Error, FieldShape, LoadOptions, Loader, OnError, PipelineBuilder, Records,
-    Result, SampleInfo,
+    Result, SampleInfo, State,
 };
 
 /// A validated description of a stream of batches. It has no threads and holds no files.
@@ -102,6 +102,11 @@ impl Pipeline {
     pub fn steps(&self) -> Result<Option<u64>> {
         let steps_per_epoch = self.steps_per_epoch()?;
         Ok(self.spec.epochs.map(|epochs| epochs.saturating_mul(steps_per_epoch)))
+    }
+
+    /// The state from which a loader continues with `step`, for runs that saved only their step.
+    pub fn state_at(&self, step: u64) -> Result<State> {
+        Ok(Order::new(&self.spec, &self.records()?)?.state_before(step))
     }
 
     /// Starts loading with the default options.

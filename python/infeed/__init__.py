@@ -1,0 +1,65 @@
+"""The input pipeline that keeps accelerators busy: TFRecords in, augmented batches out.
+
+    train = infeed.Pipeline(
+        infeed.tfrecord("data/train-*.tfrec"),
+        fields={
+            "image": infeed.Image("image", [ops.RandomResizedCrop(224)]),
+            "label": infeed.Int("class"),
+        },
+        batch_size=1024,
+        shuffle=True,
+    )
+    for batch in train.load():
+        step(batch["image"], batch["label"])
+
+`infeed.jax`, `infeed.torch` and `infeed.keras` adapt a pipeline to a framework, and
+`infeed.device` feeds a compiled step. Each is imported when first used.
+"""
+
+import importlib
+from types import ModuleType
+
+from . import _native, ops
+from ._batch import Batch
+from ._dataset import Dataset, mixture, tfrecord
+from ._decode import decode_image
+from ._errors import DataError, DeviceError, Error, InfeedWarning, SpecError, StorageError
+from ._examples import RecordWriter, decode_example, encode_example
+from ._fields import Bytes, Field, Float, Image, Int, RawImage
+from ._loader import Loader
+from ._pipeline import FieldShape, Pipeline
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "Batch",
+    "Bytes",
+    "DataError",
+    "Dataset",
+    "DeviceError",
+    "Error",
+    "Field",
+    "FieldShape",
+    "Float",
+    "Image",
+    "InfeedWarning",
+    "Int",
+    "Loader",
+    "Pipeline",
+    "RawImage",
+    "RecordWriter",
+    "SpecError",
+    "StorageError",
+    "decode_example",
+    "decode_image",
+    "encode_example",
+    "mixture",
+    "ops",
+    "tfrecord",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("device", "jax", "keras", "torch"):
+        return importlib.import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,69 @@
+"""What a loader delivers."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import Array, to_array
+
+State = dict[str, Any]
+
+
+class Batch(dict[str, Any]):
+    """One host's share of one step: a dict from each field's name to its array.
+
+    The arrays are yours, to change or to keep. Their memory goes back to the loader only when
+    the last view of it is dropped.
+    """
+
+    valid: Any
+    """For each slot, whether it holds a sample. Padded and masked slots are all zeros."""
+    ids: Array
+    """For each slot, the record's number over all shards before any selection; -1 for padding."""
+    epoch: int
+    """The epoch, from 0."""
+    step: int
+    """The step, counted from the start of epoch 0."""
+    state: State
+    """Small and ready for JSON; `load(resume=state)` continues after this batch."""
+    _seed: int
+    _sample_seeds: Array
+
+    def __missing__(self, name: str) -> Any:
+        if name == "valid":
+            return self.valid
+        raise KeyError(f"the batch has no field {name!r}, only {', '.join(map(repr, self))}")
+
+    def __repr__(self) -> str:
+        fields = (
+            f"{name}={value.dtype}{list(value.shape)}"
+            if hasattr(value, "dtype")
+            else f"{name}={value!r}"
+            for name, value in self.items()
+        )
+        return f"Batch({', '.join(fields)})"
+
+
+def with_fields(batch: Batch, fields: Mapping[str, Any]) -> Batch:
+    """The same step with other arrays. One called `valid` is the attribute too."""
+    changed = Batch(fields)
+    vars(changed).update(vars(batch))
+    changed.valid = fields.get("valid", batch.valid)
+    return changed
+
+
+def assemble(parts: "_native.BatchParts", fields: Mapping[str, Any]) -> Batch:
+    """The engine's batch, given the pipeline's `fields`."""
+    arrays = {name: to_array(memory) for name, memory in parts["tensors"]}
+    for name, values in parts["strings"]:
+        shape = np.atleast_1d(fields[name].shape).astype(int)
+        arrays[name] = np.array(values, dtype=object).reshape(*parts["ids"].shape, *shape)
+    batch = Batch({name: arrays[name] for name in fields if name in arrays} | arrays)
+    batch.valid, batch.ids = to_array(parts["valid"]), to_array(parts["ids"])
+    batch.epoch, batch.step = parts["epoch"], parts["step"]
+    batch.state = json.loads(parts["state"])
+    batch._seed, batch._sample_seeds = parts["seed"], to_array(parts["sample_seeds"])
+    return batch

@@ -1,0 +1,278 @@
+"""The value that users build, save and load from."""
+
+import dataclasses
+import functools
+import json
+import types
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from threading import Event
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _native
+from ._arrays import numpy_dtype
+from ._batch import Batch, State, assemble
+from ._dataset import Dataset
+from ._errors import SpecError
+from ._fields import Bytes, Field
+from ._functions import PerBatch, PerSample, Stage
+from ._loader import Loader
+from ._spec import Path, count, counts, from_spec, given, optional_count, plain, to_spec
+
+
+class FieldShape(NamedTuple):
+    """The shape and type of one array of a batch. The first axis counts samples."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pipeline:
+    """A validated, immutable description of a stream of batches. It has no threads and pickles.
+
+    The global batch at a step depends only on the dataset, this description and that step.
+
+    Args:
+        dataset: From `tfrecord` or `mixture`.
+        fields: Each output's name, and how it is made.
+        batch_size: The samples in a batch, over all hosts.
+        shuffle: Gives each epoch its own order over the whole dataset.
+        seed: Decides the order and every augmentation.
+        epochs: The passes over the dataset; `None` never ends.
+        remainder: `"drop"` (the default when shuffling) or `"pad"` an epoch's last batch.
+        on_error: `"fail"` on a bad record, `"mask"` its slot or `"substitute"` another record.
+        max_bad_records: Tolerated in an epoch on a host, whatever their share; 10 by default.
+        max_bad_fraction: Tolerated in an epoch on a host, whatever their number; 0.01 by default.
+        max_record_bytes: A shard with a larger record is refused; `"1GiB"` by default.
+        max_image_pixels: An image with more makes a bad record; 2^28 by default.
+        max_inflated_bytes: A compressed shard that inflates to more is refused; `"32GiB"`.
+    """
+
+    dataset: Dataset
+    fields: Mapping[str, Field]
+    batch_size: int
+    _: KW_ONLY
+    shuffle: bool = False
+    seed: int = 0
+    epochs: int | None = 1
+    remainder: str | None = None
+    on_error: str = "fail"
+    max_bad_records: int | None = None
+    max_bad_fraction: float | None = None
+    max_record_bytes: int | str | None = None
+    max_image_pixels: int | None = None
+    max_inflated_bytes: int | str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.dataset, Dataset):
+            raise SpecError(f"dataset must come from infeed.tfrecord(...), not be {self.dataset!r}")
+        if not isinstance(self.fields, Mapping):
+            raise SpecError('fields must be a dict, such as {"label": infeed.Int("class")}')
+        for name, field in self.fields.items():
+            if not isinstance(field, Field):
+                raise SpecError(f"field {name!r} is {field!r}, not one such as infeed.Int(...)")
+        names = (it.name for it in dataclasses.fields(self) if it.name not in ("dataset", "fields"))
+        settings = {name: plain(getattr(self, name), name) for name in names}
+        vars(self).update(settings, fields=types.MappingProxyType(dict(self.fields)))
+
+        limits = {name: settings.pop(name) for name in list(settings) if name.startswith("max_")}
+        spec = {**settings, "limits": limits, "dataset": self.dataset._spec, "fields": self.fields}
+        if self.epochs is None:
+            spec["epochs"] = "endless"
+        self._engine: _native.Pipeline
+        self._stages: tuple[Stage, ...]
+        vars(self).update(_engine=_native.Pipeline(to_spec(spec)), _stages=())
+
+    @classmethod
+    def from_toml(cls, text: str) -> "Pipeline":
+        """Reads a spec, as `to_toml`, Rust and the command line write it."""
+        return cls._from_engine(_native.Pipeline.from_toml(text))
+
+    @classmethod
+    def from_file(cls, path: Path) -> "Pipeline":
+        """Reads a spec from a file. Paths in it are relative to the working directory."""
+        return cls._from_engine(_native.Pipeline.from_file(path))
+
+    @classmethod
+    def _from_engine(cls, engine: _native.Pipeline) -> "Pipeline":
+        spec = engine.spec()
+        dataset, limits = Dataset(spec.pop("dataset")), spec.pop("limits", {})
+        del spec["version"]
+        if spec["epochs"] == "endless":
+            spec["epochs"] = None
+        return cls(dataset, **from_spec(spec), **limits)
+
+    def to_toml(self) -> str:
+        """The spec as TOML, for `from_toml`, Rust and `pipeline-bench`."""
+        if self._stages:
+            raise SpecError("a spec cannot hold Python functions; save the pipeline before mapping")
+        return self._engine.to_toml()
+
+    def replace(self, **changes: Any) -> "Pipeline":
+        """A copy with other arguments, such as `replace(dataset=validation, shuffle=False)`."""
+        return _restored(type(self), self._arguments() | changes, self._stages)
+
+    def map_batches(
+        self, function: Callable[[Batch, np.random.Generator], Mapping[str, Any]]
+    ) -> "Pipeline":
+        """A pipeline whose batches pass through `function(batch, rng)`, which returns a dict.
+
+        It runs on a thread of its own, ahead of the trainer, on this host's share of the batch.
+        `rng` is seeded by the pipeline's seed and the step, the same on every host.
+        """
+        return self._then(PerBatch(function))
+
+    def map_samples(
+        self,
+        function: Callable[[dict[str, Any], np.random.Generator], Mapping[str, Any]],
+        *,
+        threads: int = 1,
+    ) -> "Pipeline":
+        """A pipeline whose valid samples pass through `function(sample, rng)`, dict to dict.
+
+        It runs ahead of the trainer, on `threads` threads at once. `rng` is seeded by the
+        pipeline's seed and the sample's position, whatever the number of hosts or threads.
+        """
+        if count(threads, "threads") == 0:
+            raise SpecError("threads must be at least 1")
+        return self._then(PerSample(function, threads))
+
+    def _then(self, stage: PerBatch | PerSample) -> "Pipeline":
+        if not callable(stage.function):
+            raise SpecError(f"{stage.function!r} is not a function")
+        return _restored(type(self), self._arguments(), (*self._stages, stage))
+
+    def load(
+        self,
+        *,
+        host: tuple[int, int] | None = None,
+        threads: int | None = None,
+        memory: int | str | None = None,
+        epoch: int | None = None,
+        resume: State | str | None = None,
+        prefetch: int | None = None,
+        io: str = "auto",
+    ) -> Loader:
+        """Indexes and checks the shards, then starts the threads.
+
+        Args:
+            host: `(i, n)` loads the i-th of n equal, contiguous slices of every batch. Under a
+                launcher of several processes it must be given.
+            threads: Decoding threads; by default, the cores that the process may use.
+            memory: The cap on what the engine holds, in bytes or as `"2GiB"`.
+            epoch: Loads this one epoch, whatever `epochs` is.
+            resume: A `batch.state`, or its JSON, to continue after.
+            prefetch: How many batches to work on ahead, as far as `memory` allows.
+            io: `"mmap"` or `"read"`; `"auto"` maps local files and reads the others.
+        """
+        return self._load(
+            (),
+            2,
+            host=host,
+            threads=threads,
+            memory=memory,
+            epoch=epoch,
+            resume=resume,
+            prefetch=prefetch,
+            io=io,
+        )
+
+    def _load(self, more: Sequence[Stage], depth: int, /, **options: Any) -> Loader:
+        """Loads with an adapter's stages after the user's, `depth` batches ahead."""
+        engine = self._engine.load(_load_options(**options), self._string_fields())
+        assembler = functools.partial(assemble, fields=self.fields)
+        return Loader(engine, assembler, (*self._stages, *more), depth)
+
+    @property
+    def shapes(self) -> dict[str, FieldShape]:
+        """The global batch's numeric arrays, before any function. No data is read."""
+        shapes = self._engine.shapes()
+        return {name: FieldShape(tuple(shape), numpy_dtype(dtype)) for name, dtype, shape in shapes}
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """The steps in one epoch, the same on every host."""
+        return self._engine.steps_per_epoch()
+
+    def batch_at(self, step: int) -> Batch:
+        """The global batch at any step, made directly."""
+        parts = self._engine.batch_at(count(step, "step"), self._string_fields())
+        batch = assemble(parts, self.fields)
+        for stage in self._stages:
+            batch = stage(batch, Event())
+        return batch
+
+    def samples_at(self, step: int) -> list[dict[str, Any]]:
+        """For each valid slot at a step: its record, shard, offset and random `parameters`."""
+        return self._engine.samples_at(count(step, "step"))
+
+    def state_at(self, step: int) -> State:
+        """The state from which `load` continues with `step`, for runs that saved only that."""
+        state: State = json.loads(self._engine.state_at(count(step, "step")))
+        return state
+
+    def __len__(self) -> int:
+        """The steps in all epochs."""
+        if self.epochs is None:
+            raise TypeError("an endless pipeline has no length; see steps_per_epoch")
+        return self.epochs * self.steps_per_epoch
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Pipeline):
+            return NotImplemented
+        return (self._engine.to_toml(), self._stages) == (other._engine.to_toml(), other._stages)
+
+    def __hash__(self) -> int:
+        return hash(self._engine.to_toml())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (type(self), self._arguments(), self._stages)
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self._arguments().items())
+        return f"Pipeline({arguments})" + "".join(f" | {stage!r}" for stage in self._stages)
+
+    def _arguments(self) -> dict[str, Any]:
+        return given(self) | {"fields": dict(self.fields)}
+
+    def _string_fields(self) -> list[str]:
+        return [name for name, field in self.fields.items() if isinstance(field, Bytes)]
+
+
+def _restored(
+    cls: type[Pipeline], arguments: dict[str, Any], stages: tuple[Stage, ...]
+) -> Pipeline:
+    pipeline = cls(**arguments)
+    vars(pipeline)["_stages"] = stages
+    return pipeline
+
+
+def _load_options(
+    host: object = None,
+    threads: object = None,
+    memory: object = None,
+    epoch: object = None,
+    resume: object = None,
+    prefetch: object = None,
+    io: object = "auto",
+) -> dict[str, Any]:
+    if resume is not None and not isinstance(resume, str):
+        if isinstance(resume, Batch) or not isinstance(resume, Mapping):
+            raise SpecError(f"resume takes a batch's state, not a {type(resume).__name__}")
+        # Checkpoint libraries hand numbers back as arrays.
+        resume = json.dumps({key: plain(value, key, "resume: ") for key, value in resume.items()})
+    return {
+        "host": counts(host, "host", "index, count"),
+        "threads": optional_count(threads, "threads"),
+        "memory": None if memory is None else str(memory),
+        "epoch": optional_count(epoch, "epoch"),
+        "resume": resume,
+        "prefetch": optional_count(prefetch, "prefetch"),
+        "io": str(io),
+    }

@@ -1,0 +1,36 @@
+//! `infeed._native`: the engine as plain calls, which the package in `python/infeed` dresses up.
+//!
+//! Two rules hold throughout. No thread of ours ever takes the GIL, and the GIL is released
+//! before any lock or wait.
+
+mod calls;
+mod decode;
+mod errors;
+mod examples;
+mod feeder;
+mod loader;
+mod memory;
+mod pipeline;
+mod programs;
+mod spec;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::decode::decode_image;
+    #[pymodule_export]
+    use crate::examples::{RecordWriter, decode_example, encode_example};
+    #[pymodule_export]
+    use crate::feeder::Feeder;
+    #[pymodule_export]
+    use crate::loader::Loader;
+    #[pymodule_export]
+    use crate::memory::{Memory, mark_bfloat16};
+    #[pymodule_export]
+    use crate::pipeline::{Pipeline, Records};
+    #[pymodule_export]
+    use crate::programs::infeed_tool;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,149 @@
+//! Validated specs and opened datasets.
+
+use std::path::PathBuf;
+
+use infeed::{Dataset, IoMode, LoadOptions, State};
+use pyo3::prelude::*;
+
+use crate::calls::{self, brief, lengthy};
+use crate::errors::{SpecError, exception};
+use crate::loader::{BatchParts, Loader};
+use crate::memory::Memory;
+use crate::spec;
+
+#[pyclass(frozen, module = "infeed._native")]
+pub struct Pipeline(infeed::Pipeline);
+
+impl Pipeline {
+    /// Runs a method that opens the dataset, and so may have to index it.
+    fn opening<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        method: impl FnOnce(&infeed::Pipeline) -> infeed::Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let pipeline = self.0.clone();
+        lengthy(py, move || method(&pipeline))
+    }
+}
+
+#[pymethods]
+impl Pipeline {
+    #[new]
+    fn new(spec: &Bound<'_, PyAny>) -> PyResult<Self> {
+        spec::from_python(spec).map(Self)
+    }
+
+    #[staticmethod]
+    fn from_toml(text: &str) -> PyResult<Self> {
+        infeed::Pipeline::from_toml(text).map(Self).map_err(exception)
+    }
+
+    #[staticmethod]
+    fn from_file(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        lengthy(py, move || infeed::Pipeline::from_file(path)).map(Self)
+    }
+
+    fn spec<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        spec::to_python(py, &self.0)
+    }
+
+    fn to_toml(&self) -> PyResult<String> {
+        self.0.to_toml().map_err(exception)
+    }
+
+    fn shapes(&self) -> Vec<(&str, &str, &[usize])> {
+        self.0.shapes().iter().map(|it| (it.name(), it.dtype().name(), it.shape())).collect()
+    }
+
+    fn steps_per_epoch(&self, py: Python<'_>) -> PyResult<u64> {
+        self.opening(py, infeed::Pipeline::steps_per_epoch)
+    }
+
+    fn state_at(&self, py: Python<'_>, step: u64) -> PyResult<String> {
+        self.opening(py, move |pipeline| Ok(pipeline.state_at(step)?.to_json()))
+    }
+
+    fn batch_at(&self, py: Python<'_>, step: u64, strings: Vec<String>) -> PyResult<BatchParts> {
+        BatchParts::new(py, self.opening(py, move |pipeline| pipeline.batch_at(step))?, &strings)
+    }
+
+    fn samples_at<'py>(&self, py: Python<'py>, step: u64) -> PyResult<Bound<'py, PyAny>> {
+        spec::report(py, &self.opening(py, move |pipeline| pipeline.samples_at(step))?)
+    }
+
+    fn load(&self, py: Python<'_>, options: Options, strings: Vec<String>) -> PyResult<Loader> {
+        let options = options.checked()?;
+        Ok(Loader::new(self.opening(py, move |pipeline| pipeline.load_with(options))?, strings))
+    }
+}
+
+/// The arguments of `Pipeline.load`.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Options {
+    host: Option<(usize, usize)>,
+    threads: Option<usize>,
+    memory: Option<String>,
+    prefetch: Option<usize>,
+    io: String,
+    epoch: Option<u64>,
+    resume: Option<String>,
+}
+
+impl Options {
+    fn checked(self) -> PyResult<LoadOptions> {
+        let io = match self.io.as_str() {
+            "auto" => IoMode::Auto,
+            "mmap" => IoMode::Mmap,
+            "read" => IoMode::Read,
+            other => {
+                let message = format!("io is \"auto\", \"mmap\" or \"read\", not {other:?}");
+                return Err(SpecError::new_err(message));
+            }
+        };
+        let mut options = LoadOptions::new().io(io).on_warning(calls::warn);
+        if let Some((index, count)) = self.host {
+            options = options.host(index, count);
+        }
+        if let Some(threads) = self.threads {
+            options = options.threads(threads);
+        }
+        if let Some(size) = self.memory {
+            options = options.memory(infeed::parse_bytes(&size).map_err(exception)?);
+        }
+        if let Some(batches) = self.prefetch {
+            options = options.prefetch(batches);
+        }
+        if let Some(epoch) = self.epoch {
+            options = options.epoch(epoch);
+        }
+        if let Some(state) = self.resume {
+            options = options.resume(&State::from_json(&state).map_err(exception)?);
+        }
+        Ok(options)
+    }
+}
+
+#[pyclass(frozen, module = "infeed._native")]
+pub struct Records(infeed::Records);
+
+#[pymethods]
+impl Records {
+    #[new]
+    fn new(py: Python<'_>, dataset: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let dataset: Dataset = spec::from_python(dataset)?;
+        lengthy(py, move || dataset.open()).map(Self)
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.len() as usize
+    }
+
+    fn record(&self, py: Python<'_>, index: u64) -> PyResult<Vec<u8>> {
+        brief(py, || self.0.record(index))
+    }
+
+    fn ids(&self, py: Python<'_>) -> PyResult<Memory> {
+        py.detach(|| Memory::of(&self.0.ids().map(|id| id as i64).collect::<Vec<_>>()))
+    }
+}

@@ -1,0 +1,56 @@
+"""Fixtures for every Python test, light or heavy."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import infeed
+from support import ROOT, numbered_records
+
+# JAX would load libtpu wherever it is installed. Four CPU devices make sharding real.
+os.environ.setdefault("JAX_PLATFORMS", "cpu")
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    """Keeps indexes out of the user's cache."""
+    folder = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("INFEED_CACHE", str(folder))
+        yield folder
+
+
+@pytest.fixture
+def write_shard(tmp_path):
+    """`write_shard(records, name)` writes dicts of features or payloads, and returns the path."""
+
+    def write(records, name="shard.tfrec") -> Path:
+        path = tmp_path / name
+        with infeed.RecordWriter(path) as writer:
+            for record in records:
+                writer.write(record)
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def numbered(tmp_path_factory) -> Path:
+    """A shard of `support.numbered_records(50)`. Do not change it."""
+    path = tmp_path_factory.mktemp("numbered") / "numbered.tfrec"
+    with infeed.RecordWriter(path) as writer:
+        for record in numbered_records(50):
+            writer.write(record)
+    return path
+
+
+@pytest.fixture(scope="session")
+def shared_data() -> Path:
+    """The folder of real files beside the checkout."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs ../shared/data")
+    return folder

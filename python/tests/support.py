@@ -1,0 +1,105 @@
+"""Helpers that tests import."""
+
+import io
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+
+import infeed
+from infeed import ops
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def encode(pixels, format="PNG", **options) -> bytes:
+    """An array as an image file, by Pillow."""
+    file = io.BytesIO()
+    PIL.Image.fromarray(pixels).save(file, format, **options)
+    return file.getvalue()
+
+
+def noise(seed, shape=(24, 32, 3)):
+    return np.random.default_rng(seed).integers(0, 256, shape, dtype=np.uint8)
+
+
+def picture(number):
+    """Noise in which the channel `number % 3` is bright, so that a model can learn that label."""
+    pixels = noise(number) // 2
+    pixels[..., number % 3] += 128
+    return pixels
+
+
+def numbered_records(count):
+    for n in range(count):
+        yield {"image": encode(picture(n)), "label": n % 3, "number": n, "name": f"photo {n}"}
+
+
+def pipeline_over(source, batch_size=8, **settings):
+    """A pipeline over `numbered_records`, with random crops."""
+    fields = {
+        "image": infeed.Image("image", [ops.RandomCrop(16), ops.RandomHorizontalFlip()]),
+        "label": infeed.Int("label"),
+        "number": infeed.Int("number"),
+    }
+    return infeed.Pipeline(infeed.tfrecord(source), fields, batch_size, **settings)
+
+
+def assert_same_batches(left, right):
+    left, right = list(left), list(right)
+    assert len(left) == len(right) > 0
+    for one, other in zip(left, right, strict=True):
+        assert (one.step, one.state) == (other.step, other.state)
+        for name in {*one, *other, "valid"}:
+            np.testing.assert_array_equal(np.asarray(one[name]), np.asarray(other[name]), name)
+
+
+def our_threads():
+    """The names of this process's threads that infeed started."""
+    names = [thread.name for thread in threading.enumerate()]
+    for task in Path("/proc/self/task").iterdir():
+        try:
+            names.append((task / "comm").read_text().strip())
+        except OSError:
+            continue
+    return [name for name in names if name.startswith("infeed")]
+
+
+def threads_left(seconds=1.0):
+    """`our_threads` once they have had time to end: a joined thread lingers in /proc."""
+    deadline = time.monotonic() + seconds
+    while (names := our_threads()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return names
+
+
+def start_python(code, *arguments, **environment):
+    """Starts an interpreter that can import infeed and this module."""
+    folders = [str(Path(infeed.__file__).parents[1]), str(Path(__file__).parent)]
+    return subprocess.Popen(
+        [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(folders)} | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def output_of(process, timeout=120):
+    """What a process prints. It must succeed."""
+    try:
+        out, errors = process.communicate(timeout=timeout)
+    finally:
+        process.kill()
+    assert process.returncode == 0, errors
+    return out
+
+
+def run_python(code, *arguments, **environment):
+    return output_of(start_python(code, *arguments, **environment))

@@ -1,0 +1,127 @@
+"""Forks, Ctrl-C, `break` and exit: nothing hangs and no thread is left."""
+
+import signal
+import threading
+import time
+
+import pytest
+
+import infeed
+from infeed import ops
+from support import output_of, pipeline_over, run_python, start_python, threads_left
+
+
+def unchanged(fields, rng):
+    return fields
+
+
+@pytest.fixture(params=["engine alone", "with a function"])
+def endless(request, numbered):
+    pipeline = pipeline_over(numbered, epochs=None)
+    return pipeline.map_samples(unchanged, threads=2) if "function" in request.param else pipeline
+
+
+def slow_pipeline(source):
+    """Its first batch takes minutes, at a few milliseconds a sample."""
+    steps = [ops.Resize((700, 700)), ops.Normalize(0, 1), ops.Pad(1), ops.Resize((1, 1))]
+    dataset = infeed.tfrecord(source).samples_per_epoch(100_000)
+    return infeed.Pipeline(dataset, {"image": infeed.Image("image", steps)}, 100_000)
+
+
+def test_break_stops_the_threads(endless):
+    for _ in endless.load():
+        assert threads_left(0)
+        break
+    assert threads_left() == []
+
+
+def test_the_end_stops_the_threads(endless):
+    loader = endless.load(epoch=0)
+    assert len(list(loader)) == 7
+    assert threads_left() == []
+
+
+@pytest.mark.parametrize("mapped", [False, True])
+def test_other_threads_run_during_a_wait_and_can_end_it(numbered, mapped):
+    pipeline = slow_pipeline(numbered)
+    loader = (pipeline.map_batches(unchanged) if mapped else pipeline).load(threads=1)
+    threading.Timer(0.2, loader.close).start()
+    assert list(loader) == []
+    assert threads_left() == []
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "next(slow.load(threads=1))",
+        "next(slow.map_batches(unchanged).load(threads=1))",
+        "next(pipeline_over(path).map_samples(lambda *_: time.sleep(1000)).load())",
+        "slow.batch_at(0)",
+        # Indexing 64 GiB of holes finds no record, and takes long over it.
+        "pipeline_over(huge, on_error='mask').load()",
+    ],
+)
+def test_ctrl_c_ends_any_wait(numbered, tmp_path, wait):
+    huge = tmp_path / "huge.tfrec"
+    with huge.open("wb") as file:
+        file.write(numbered.read_bytes())
+        file.truncate(1 << 36)
+    code = f"""
+        import signal, sys, time
+        from support import pipeline_over
+        from test_shutdown import slow_pipeline, unchanged
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        path, huge = sys.argv[1:]
+        slow = slow_pipeline(path)
+        try:
+            print("waiting", flush=True)
+            {wait}
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    process = start_python(code, numbered, huge)
+    assert process.stdout.readline() == "waiting\n"
+    time.sleep(0.3)
+    process.send_signal(signal.SIGINT)
+    assert output_of(process, timeout=10) == "interrupted\n"
+
+
+def test_the_interpreter_exits_under_running_loaders(numbered):
+    code = """
+        import sys, threading
+        from support import pipeline_over
+        pipeline = pipeline_over(sys.argv[1], epochs=None)
+        loaders = [pipeline.load(), pipeline.map_samples(lambda sample, rng: sample).load()]
+        kept = [next(loader) for loader in loaders]
+        threading.Thread(target=lambda: any(not it for it in pipeline.load()), daemon=True).start()
+    """
+    process = start_python(code, numbered)
+    assert process.communicate(timeout=20) == ("", "")
+    assert process.returncode == 0
+
+
+def test_after_a_fork_new_loaders_work_and_inherited_ones_raise(numbered):
+    code = """
+        import os, signal, sys, infeed
+        from support import assert_same_batches, pipeline_over
+        pipeline = pipeline_over(sys.argv[1], epochs=None)
+        expected = list(pipeline.load(epoch=0))
+        loaders = [pipeline.load(threads=4), pipeline.map_batches(lambda it, rng: it).load()]
+        for _ in range(40):
+            kept = [next(loader) for loader in loaders]
+            if (child := os.fork()) == 0:
+                signal.alarm(20)
+                for loader in loaders:
+                    try:
+                        next(loader)
+                        os._exit(1)
+                    except infeed.SpecError as error:
+                        assert "fork" in str(error)
+                    loader.close()
+                del kept, loaders, loader
+                assert_same_batches(pipeline.load(epoch=0, threads=4), expected)
+                os._exit(0)
+            assert os.waitpid(child, 0)[1] == 0
+        print(next(loaders[0]).step)
+    """
+    assert run_python(code, numbered) == "40\n"
