@@ -94,7 +94,7 @@ impl Stopwatch {
     }
 
     /// Moves the figures into `stats` and starts afresh.
-    pub(crate) fn flush(&mut self, stats: &parking_lot::Mutex<Stats>) {
+    pub(crate) fn flush(&mut self, stats: &infeed_tensor::sync::Mutex<Stats>) {
         let cpu_now = thread_cpu_time();
         let cpu = cpu_now.saturating_sub(std::mem::replace(&mut self.cpu_at_start, cpu_now));
         let wall: Duration = self.laps.iter().map(|&(_, time)| time).sum();

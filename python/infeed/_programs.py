@@ -13,6 +13,12 @@ def infeed() -> int:
     return _run("infeed", _native.infeed_tool)
 
 
+def pipeline_bench() -> int:
+    """The benchmark."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")
+    return _run("pipeline-bench", _native.pipeline_bench)
+
+
 def _run(name: str, program: Callable[[list[str]], int]) -> int:
     # Python's handler would only set a flag that nobody reads until the program returns.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:

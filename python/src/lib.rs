@@ -29,7 +29,7 @@ mod _native {
     #[pymodule_export]
     use crate::pipeline::{Pipeline, Records};
     #[pymodule_export]
-    use crate::programs::infeed_tool;
+    use crate::programs::{infeed_tool, pipeline_bench};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

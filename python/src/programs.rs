@@ -8,3 +8,8 @@ use pyo3::prelude::*;
 pub fn infeed_tool(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
     py.detach(|| infeed_cli::infeed(arguments))
 }
+
+#[pyfunction]
+pub fn pipeline_bench(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| infeed_cli::pipeline_bench(arguments))
+}

@@ -6,6 +6,7 @@ mod buffer;
 mod dtype;
 mod pixels;
 mod pool;
+pub mod sync;
 mod tensor;
 
 pub use buffer::{ALIGNMENT, Buffer};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use infeed_tensor::Buffer;
-use parking_lot::Mutex;
+use infeed_tensor::sync::Mutex;
 
 use super::sys::{self, Handle};
 use super::{Client, Plugin};

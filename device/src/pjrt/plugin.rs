@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::{mem, ptr};
 
 use infeed_engine::Result;
+use infeed_tensor::sync::Mutex;
 use libloading::Library;
-use parking_lot::Mutex;
 
 use super::sys::{self, Call, Handle};
 use super::values::text;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parking_lot::{Condvar, Mutex};
+use infeed_tensor::sync::{Condvar, Mutex};
 
 pub(super) struct Budget {
     capacity: usize,

@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 
 use infeed_formats::IoMode;
 use infeed_tensor::BufferPool;
-use parking_lot::Mutex;
+use infeed_tensor::sync::Mutex;
 
 use super::budget::Budget;
 use super::fetch::{self, Cursor, Task};

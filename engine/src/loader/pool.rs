@@ -1,7 +1,7 @@
 //! The work-stealing queue between fetch threads and workers. Oldest work goes first.
 
 use crossbeam_deque::{Injector, Steal, Stealer, Worker};
-use parking_lot::{Condvar, Mutex};
+use infeed_tensor::sync::{Condvar, Mutex};
 
 /// The tasks that a worker takes from the shared queue at once. More would let new work overtake.
 const TASKS_TAKEN: usize = 2;

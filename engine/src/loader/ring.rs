@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use infeed_tensor::Buffer;
-use parking_lot::{Condvar, Mutex};
+use infeed_tensor::sync::{Condvar, Mutex};
 
 use super::BadRecord;
 use super::budget::Lease;
@@ -109,7 +109,7 @@ impl Ring {
         };
         let mut state = self.state.lock();
         match deadline {
-            Some(deadline) => drop(self.ready.wait_while_until(&mut state, waiting, deadline)),
+            Some(deadline) => self.ready.wait_while_until(&mut state, waiting, deadline),
             None => self.ready.wait_while(&mut state, waiting),
         }
         !waiting(&mut state)

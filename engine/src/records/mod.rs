@@ -30,7 +30,7 @@ pub struct Records {
 
 /// The last selection made, which is costly for millions of records and rarely changes.
 #[derive(Default)]
-pub(crate) struct ChoiceMemo(parking_lot::Mutex<Option<Arc<Choice>>>);
+pub(crate) struct ChoiceMemo(infeed_tensor::sync::Mutex<Option<Arc<Choice>>>);
 
 impl Dataset {
     /// Finds the shards, and indexes those that the cache does not know yet.

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use infeed_augment::{Plan, Scratch};
 use infeed_codec::Decoder;
-use parking_lot::{Condvar, Mutex};
+use infeed_tensor::sync::{Condvar, Mutex};
 
 use super::stack::Stack;
 use crate::stats::Stopwatch;
