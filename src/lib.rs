@@ -25,12 +25,13 @@
 //! # Ok::<(), infeed::Error>(())
 //! ```
 
-pub use infeed_augment::{CustomOp, ImageMut, Layout, Op, Rng, ValuesMut, ops};
+pub use infeed_augment::{CustomOp, ImageMut, Layout, Mix, Op, Rng, ValuesMut, ops};
 pub use infeed_datatools::{IndexOptions, IndexReport, IndexedFeature, index};
 pub use infeed_engine::{
-    BadRecord, Batch, Bytes, Dataset, Error, ErrorKind, Field, FieldShape, Filter, Float, Fold,
-    Image, Int, LoadOptions, Loader, OnError, Parameter, Pipeline, PipelineBuilder, RawImage,
-    Records, Remainder, Result, SampleInfo, State, Stats, Value, mixture, parse_bytes, tfrecord,
+    BadRecord, Batch, BoxFormat, Boxes, Bytes, Dataset, Error, ErrorKind, Field, FieldShape,
+    Filter, Float, Fold, Image, Int, LoadOptions, Loader, Mask, OnError, Parameter, Pipeline,
+    PipelineBuilder, RawImage, Records, Remainder, Result, SampleInfo, SerializedTensor, State,
+    Stats, Value, mixture, parse_bytes, tfrecord,
 };
 pub use infeed_formats::{ExampleBuilder, IoMode, RecordWriter};
 pub use infeed_tensor::{DType, Element, Tensor};

@@ -95,6 +95,11 @@ impl Mixer {
         self.0.group_size
     }
 
+    /// Whether some pairs are blended, which suits neither masks nor other labels of pixels.
+    pub fn blends(&self) -> bool {
+        self.0.mixup_alpha > 0.0
+    }
+
     /// Draws the pairs of the group whose key is `key`, for images of `size`.
     pub fn pairs(&self, size: Size, key: Key) -> impl Iterator<Item = Pair> + use<> {
         let Mix { mixup_alpha, cutmix_alpha, p, switch_p, group_size } = self.0;

@@ -1,5 +1,7 @@
 //! Describing a pipeline in Rust.
 
+use infeed_augment::Mix;
+
 use crate::spec::{Spec, ensure};
 use crate::{Dataset, Field, OnError, Pipeline, Remainder, Result};
 
@@ -48,6 +50,8 @@ impl PipelineBuilder {
         epochs: u64 => epochs;
         /// What happens to the records that do not fill an epoch's last batch.
         remainder: Remainder => remainder;
+        /// Applies MixUp or CutMix to all images, masks and mixed labels.
+        mix: Mix => mix;
         /// What happens to bad records.
         on_error: OnError => on_error;
         /// Tolerates this many bad records in an epoch on a host, whatever their share. The

@@ -29,8 +29,8 @@ pub use pipeline::Pipeline;
 pub use records::Records;
 pub use sample::{Parameter, SampleInfo};
 pub use spec::{
-    Bytes, Dataset, Field, Filter, Float, Fold, Image, Int, OnError, RawImage, Remainder, Value,
-    mixture, tfrecord,
+    BoxFormat, Boxes, Bytes, Dataset, Field, Filter, Float, Fold, Image, Int, Mask, OnError,
+    RawImage, Remainder, SerializedTensor, Value, mixture, tfrecord,
 };
 pub use stats::Stats;
 pub use system::memory_share;

@@ -156,7 +156,7 @@ impl Pipeline {
     }
 
     fn job(&self, options: &LoadOptions) -> Result<Job> {
-        let slots = options.host_slots(self.spec.batch_size)?;
+        let slots = options.host_slots(self.spec.batch_size, self.recipe.group_size())?;
         let records = self.open(options.thread_count()?)?;
         let order = Order::new(&self.spec, &records)?;
         Ok(Job {

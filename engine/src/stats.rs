@@ -52,6 +52,7 @@ pub(crate) enum Stage {
     Read,
     Parse,
     Decode,
+    Mix,
     Op(&'static str),
 }
 
@@ -63,8 +64,8 @@ pub(crate) struct Stopwatch {
     cpu_at_start: Duration,
     lap_start: Instant,
     laps: Vec<(Stage, Duration)>,
-    pub(crate) seek_hits: u64,
-    pub(crate) seek_misses: u64,
+    seek_hits: u64,
+    seek_misses: u64,
 }
 
 impl Stopwatch {
@@ -93,6 +94,10 @@ impl Stopwatch {
         now - std::mem::replace(&mut self.lap_start, now)
     }
 
+    pub(crate) fn count_seek(&mut self, hit: bool) {
+        *(if hit { &mut self.seek_hits } else { &mut self.seek_misses }) += 1;
+    }
+
     /// Moves the figures into `stats` and starts afresh.
     pub(crate) fn flush(&mut self, stats: &infeed_tensor::sync::Mutex<Stats>) {
         let cpu_now = thread_cpu_time();
@@ -106,6 +111,7 @@ impl Stopwatch {
                 Stage::Read => "read",
                 Stage::Parse => "parse",
                 Stage::Decode => "decode",
+                Stage::Mix => "mix",
                 Stage::Op(op) => {
                     *stats.op_seconds.entry(op).or_default() += seconds;
                     "augment"

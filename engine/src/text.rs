@@ -2,30 +2,13 @@
 
 use crate::{Error, Result};
 
-const UNITS: [(&str, u64); 9] = [
-    ("b", 1),
-    ("kb", 1_000),
-    ("mb", 1_000_000),
-    ("gb", 1_000_000_000),
-    ("tb", 1_000_000_000_000),
-    ("kib", 1 << 10),
-    ("mib", 1 << 20),
-    ("gib", 1 << 30),
-    ("tib", 1 << 40),
-];
-
 /// Reads a size such as `"2GiB"`, `"1.5 GB"`, `"512M"` (binary, as in Docker) or `"4096"`.
 pub fn parse_bytes(text: &str) -> Result<u64> {
-    let lower = text.trim().to_ascii_lowercase();
-    let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));
-    let spellings = [unit.to_owned(), format!("{unit}b"), format!("{unit}ib")];
-    let scale = UNITS.iter().rev().find(|(name, _)| spellings.iter().any(|unit| unit == name));
-    match (number.trim().replace('_', "").parse::<f64>(), scale) {
-        (Ok(number), Some(&(_, scale))) if number >= 0.0 => Ok((number * scale as f64) as u64),
-        _ => Err(Error::spec(format!(
+    infeed_formats::parse_size(text).ok_or_else(|| {
+        Error::spec(format!(
             "{text:?} is not a size; write a number and a unit, such as \"512MiB\" or \"2GiB\""
-        ))),
-    }
+        ))
+    })
 }
 
 /// The text of a file in UTF-8, or in the UTF-16 that Windows tools write.
@@ -53,23 +36,6 @@ pub(crate) fn bytes(count: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn sizes_are_read_as_people_write_them() {
-        for (text, expected) in [
-            ("4096", 4096),
-            ("2GiB", 2 << 30),
-            (" 1.5 gb ", 1_500_000_000),
-            ("512M", 512 << 20),
-            ("512Mi", 512 << 20),
-            ("1_000 B", 1000),
-        ] {
-            assert_eq!(parse_bytes(text), Ok(expected), "{text}");
-        }
-        for text in ["", "GiB", "-1GiB", "2 gallons", "1,5GiB", "nan"] {
-            assert!(parse_bytes(text).is_err(), "{text}");
-        }
-    }
 
     #[test]
     fn a_stated_size_is_never_too_small() {

@@ -24,6 +24,13 @@ pub(crate) struct Shelf {
 struct Stock {
     spare: Vec<Memory>,
     in_use: usize,
+    peak: usize,
+}
+
+impl Stock {
+    fn note_peak(&mut self) {
+        self.peak = self.peak.max(self.spare.len() + self.in_use);
+    }
 }
 
 impl BufferPool {
@@ -37,6 +44,7 @@ impl BufferPool {
         let mut stock = self.shelf.stock.lock();
         let memory = stock.spare.pop().or_else(|| Memory::zeroed(self.buffer_len))?;
         stock.in_use += 1;
+        stock.note_peak();
         Some(Buffer::pooled(memory, Arc::downgrade(&self.shelf)))
     }
 
@@ -46,10 +54,9 @@ impl BufferPool {
         stock.in_use = stock.in_use.saturating_sub(1);
     }
 
-    /// The bytes that count against the pool.
-    pub fn held_bytes(&self) -> usize {
-        let stock = self.shelf.stock.lock();
-        (stock.spare.len() + stock.in_use) * self.buffer_len
+    /// The most bytes that have counted against the pool.
+    pub fn peak_bytes(&self) -> usize {
+        self.shelf.stock.lock().peak * self.buffer_len
     }
 }
 
@@ -61,6 +68,7 @@ impl Shelf {
             && stock.spare.len() + stock.in_use < self.capacity
         {
             stock.spare.push(memory);
+            stock.note_peak();
         }
     }
 }
@@ -83,8 +91,8 @@ mod tests {
     fn returned_buffers_never_exceed_the_capacity() {
         let pool = BufferPool::new(100, 2);
         let kept: Vec<_> = (0..5).map(|_| pool.take().inspect(|_| pool.give_away())).collect();
-        assert_eq!(pool.held_bytes(), 0);
+        assert_eq!(pool.peak_bytes(), 100);
         drop(kept);
-        assert_eq!(pool.held_bytes(), 200);
+        assert_eq!(pool.peak_bytes(), 200);
     }
 }

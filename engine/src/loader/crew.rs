@@ -106,10 +106,7 @@ impl Crew {
         let shared = &self.shared;
         let mut stats = shared.stats.lock().clone();
         let (scratch_peak, wait) = shared.toolshed.peak_and_wait();
-        // Pools shrink only when the user keeps batches, so the most that they held is known.
-        let started = (stats.batches as usize).saturating_add(shared.sizing.depth);
-        let batches = started.min(shared.sizing.pooled_batches) * shared.job.slots.len();
-        let buffers = batches * shared.slot_lens.iter().sum::<usize>();
+        let buffers: usize = shared.buffers.iter().map(BufferPool::peak_bytes).sum();
         stats.memory_peak_bytes = (buffers + shared.budget.peak() + scratch_peak) as u64;
         stats.memory_wait_seconds = wait;
         stats

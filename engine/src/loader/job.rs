@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use infeed_augment::Key;
-use infeed_formats::IoMode;
+use infeed_formats::{IoMode, map_in_parallel};
 
 use crate::order::{Order, Position};
-use crate::records::{Features, Records, Source, map_in_parallel};
+use crate::records::{Features, Records, Source};
 use crate::sample::{Recipe, SeekStores};
 use crate::spec::Spec;
 use crate::{Error, ErrorKind, OnError, Result};

@@ -111,7 +111,7 @@ impl LoadOptions {
     }
 
     /// This host's slots of the global batch.
-    pub(crate) fn host_slots(&self, batch_size: usize) -> Result<Range<usize>> {
+    pub(crate) fn host_slots(&self, batch_size: usize, group_size: usize) -> Result<Range<usize>> {
         let (index, count) = match (self.host, system::launcher()) {
             (Some(host), _) => host,
             (None, None) => (0, 1),
@@ -134,6 +134,13 @@ impl LoadOptions {
             ),
         )?;
         let share = batch_size / count;
+        ensure(
+            share.is_multiple_of(group_size),
+            format_args!(
+                "each of {count} hosts would get {share} samples, which splits a mixing group of \
+                 {group_size}; use fewer hosts, a larger batch or smaller groups"
+            ),
+        )?;
         Ok(index * share..(index + 1) * share)
     }
 

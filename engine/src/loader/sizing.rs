@@ -14,8 +14,8 @@ pub(super) const STRING_OVERHEAD: usize = 48;
 /// The room that the least cap leaves for each string: enough for an id.
 const USUAL_STRING: usize = STRING_OVERHEAD + 64;
 
-/// Buffers kept for reuse, since the trainer holds one batch while it asks for the next.
-const SPARE_BATCHES: usize = 2;
+/// The most buffers kept for reuse: a feeder holds up to four batches and returns them together.
+const SPARE_BATCHES: usize = 5;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sizing {
@@ -45,7 +45,10 @@ impl Sizing {
         let substitute = if job.spec.on_error == crate::OnError::Substitute { largest } else { 0 };
         let least_scratch = job.recipe.least_scratch() + substitute;
 
-        let least = batch + largest + strings + least_scratch;
+        let group = job.recipe.group_size();
+        let least_records = group * largest + strings;
+
+        let least = batch + least_records + least_scratch;
         let cap = options
             .memory
             .map_or_else(|| system::memory_share() / 2, |cap| cap.try_into().unwrap_or(usize::MAX));
@@ -57,19 +60,20 @@ impl Sizing {
                 text::bytes(cap),
                 text::bytes(least),
                 text::bytes(batch),
-                text::bytes(largest + strings),
+                text::bytes(least_records),
                 text::bytes(least_scratch),
             ),
         )?;
         ensure(options.prefetch != Some(0), "prefetch must be at least 1")?;
 
         let spare = cap - least;
-        let range_budget = largest + spare / 8;
+        let range_budget = group * largest + spare / 8;
         let mean_record = (job.records.stored_bytes() / shards.len().max(1)) as usize;
         let range_slots = (RANGE_BYTES / (mean_record + slot_bytes).max(1))
             .min(slots / threads)
             .min(range_budget / (largest * 2 * threads))
-            .clamp(1, MAX_RANGE_SLOTS);
+            .min(MAX_RANGE_SLOTS);
+        let range_slots = (range_slots / group).max(1) * group;
         let enough_for_workers = (2 * threads * range_slots).div_ceil(slots) + 2;
         let wanted = options.prefetch.unwrap_or(enough_for_workers);
         let pooled_batches = (1 + spare / 2 / batch).min(wanted.saturating_add(SPARE_BATCHES));

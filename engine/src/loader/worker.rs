@@ -14,7 +14,7 @@ use super::ring::Filled;
 use super::sizing::STRING_OVERHEAD;
 use super::slots::Slots;
 use crate::order::Position;
-use crate::sample::{Output, Sample, Tools};
+use crate::sample::{Group, Output, Sample, Tools};
 use crate::stats::Stage;
 use crate::{Error, ErrorKind, OnError, Parameter, Result, SampleInfo};
 
@@ -75,11 +75,24 @@ impl RangeWriter<'_> {
                 return Ok(());
             }
             self.fill_slot(id, fetched, tools)?;
+            self.mix_full_group(tools);
         }
         while self.slot() < self.slots.range().end {
             self.blank_slot(-1);
+            self.mix_full_group(tools);
         }
         Ok(())
+    }
+
+    /// Mixes the last group if it has just been completed, while its pixels are still in cache.
+    fn mix_full_group(&mut self, tools: &mut Tools) {
+        let job = &self.shared.job;
+        let (end, size) = (self.slot(), job.recipe.group_size());
+        if let Some(mixing) = job.recipe.mixing().filter(|_| end.is_multiple_of(size)) {
+            let key = job.order.key("mix", job.position(self.step, end - size));
+            let valid = &self.filled.valid[self.filled.valid.len() - size..];
+            mixing.mix(key, valid, &mut (&mut self.slots, end - size..end), tools);
+        }
     }
 
     /// The slot being filled.
@@ -181,6 +194,12 @@ impl RangeWriter<'_> {
             offset: place.offset,
             parameters: std::mem::take(&mut self.parameters),
         });
+    }
+}
+
+impl Group for (&mut Slots, std::ops::Range<usize>) {
+    fn tensor(&mut self, index: usize) -> &mut [u8] {
+        self.0.bytes(index, self.1.clone())
     }
 }
 

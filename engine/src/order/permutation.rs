@@ -64,9 +64,12 @@ mod tests {
 
     #[test]
     fn golden_vectors() {
-        assert_eq!(shuffled(0, 10), [0]);
+        assert_eq!(shuffled(0, 10), [1, 2, 7, 0, 9, 5, 3, 4, 8, 6]);
         let huge = Permutation::new(Key::new(7), u64::MAX);
-        assert_eq!([huge.at(0), huge.at(1 << 40)], [0, 0]);
+        assert_eq!(
+            [huge.at(0), huge.at(1 << 40)],
+            [12_733_175_821_897_927_765, 7_963_927_509_136_666_838]
+        );
     }
 
     #[test]

@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 use std::time::UNIX_EPOCH;
 
 use infeed_augment::Key;
-use infeed_formats::{Feature, FeatureKind, IoMode, OpenOptions, ShardSet};
+use infeed_formats::{Feature, FeatureKind, IoMode, OpenOptions, ShardSet, map_in_parallel};
 
-use super::{Features, Source, map_in_parallel};
+use super::{Features, Source};
 use crate::order::Ids;
 use crate::{Error, ErrorKind, Result, Value};
 
@@ -122,7 +122,7 @@ impl Columns<'_> {
     pub(super) fn read(&self, feature: &str, ids: &Ids) -> Result<Vec<Cell>> {
         let shards: Vec<usize> =
             self.sources.iter().flat_map(|source| source.shards.clone()).collect();
-        let columns = map_in_parallel(&shards, self.options.threads, |&shard| {
+        let columns = map_in_parallel(&shards, self.options.threads, |&shard| -> Result<_> {
             let info = &self.shards.shards()[shard];
             let first = info.first_record();
             let wanted = ids.rank(first)..ids.rank(first + info.records());

@@ -3,7 +3,6 @@
 mod choose;
 mod column;
 mod folds;
-mod parallel;
 mod source;
 
 use std::sync::Arc;
@@ -12,7 +11,6 @@ use infeed_formats::Thousands;
 use infeed_formats::{Cache, IoMode, OpenOptions, ShardSet};
 
 use choose::{Choice, Chooser};
-pub(crate) use parallel::map_in_parallel;
 pub(crate) use source::{Features, Source};
 
 use crate::order::{Ids, Sampler};
@@ -99,7 +97,7 @@ impl Records {
         fetched.and_then(|fetched| Ok(fetched.payload()?.to_vec())).map_err(Error::storage)
     }
 
-    /// The size of all shards, inflated.
+    /// The size of all shards' files.
     pub fn stored_bytes(&self) -> u64 {
         self.shards.shards().iter().map(|shard| shard.bytes()).sum()
     }

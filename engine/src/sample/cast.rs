@@ -14,13 +14,40 @@ pub(super) enum Number {
 }
 
 impl Number {
-    pub(super) fn from_spec(argument: &str, value: &Value) -> Result<Self> {
-        match value {
-            Value::Int(int) => Ok(Self::Int((*int).into())),
-            Value::Float(float) => Ok(Self::Float(*float)),
+    /// An argument of a field, which must fit `dtype` if there is one.
+    pub(super) fn from_spec(argument: &str, value: &Value, dtype: Option<DType>) -> Result<Self> {
+        let number = match value {
+            Value::Int(int) => Self::Int((*int).into()),
+            Value::Float(float) => Self::Float(*float),
             Value::Text(text) => {
-                Err(Error::spec(format!("{argument} must be a number, not {text:?}")))
+                return Err(Error::spec(format!("{argument} must be a number, not {text:?}")));
             }
+        };
+        let fits = dtype.map_or(Ok(()), |dtype| number.write(dtype, &mut [0; 8][..dtype.size()]));
+        fits.map(|()| number).map_err(|error| Error::spec(format!("{argument}: {error}")))
+    }
+
+    /// Reads one element.
+    pub(super) fn read(dtype: DType, bytes: &[u8]) -> Self {
+        macro_rules! element {
+            ($type:ty) => {
+                <$type>::from_ne_bytes(bytes.try_into().expect("an element has its type's size"))
+                    .into()
+            };
+        }
+        match dtype {
+            DType::Int8 => Self::Int(element!(i8)),
+            DType::Int16 => Self::Int(element!(i16)),
+            DType::Int32 => Self::Int(element!(i32)),
+            DType::Int64 => Self::Int(element!(i64)),
+            DType::UInt16 => Self::Int(element!(u16)),
+            DType::UInt32 => Self::Int(element!(u32)),
+            DType::UInt64 => Self::Int(element!(u64)),
+            DType::Float16 => Self::Float(element!(f16)),
+            DType::BFloat16 => Self::Float(element!(bf16)),
+            DType::Float32 => Self::Float(element!(f32)),
+            DType::Float64 => Self::Float(element!(f64)),
+            _ => Self::Int(element!(u8)),
         }
     }
 

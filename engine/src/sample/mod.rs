@@ -1,8 +1,16 @@
 //! From one record to one slot of a batch.
 
+mod boxes;
 mod cast;
+mod image;
+mod mask;
+mod mixing;
 mod numbers;
 mod pixels;
+mod raw_image;
+mod reader;
+mod rows;
+mod serialized;
 mod stack;
 mod strings;
 mod tools;
@@ -13,34 +21,33 @@ use std::collections::BTreeMap;
 use infeed_augment::Key;
 use infeed_formats::SeekStore;
 
-use numbers::NumberReader;
-use pixels::PixelReader;
-use strings::StringReader;
+pub(crate) use mixing::{Group, Mixing};
+use reader::Reader;
 pub(crate) use tools::{Tools, Toolshed};
 pub use trace::{Parameter, SampleInfo};
 
 use crate::records::{Features, Records};
-use crate::spec::{FieldKind, Spec, ensure};
+use crate::spec::{Spec, ensure};
 use crate::{Error, FieldShape, Result};
 
-/// No host has the memory for a larger batch, and sizes below this cannot overflow.
-const MAX_BATCH_BYTES: usize = 1 << 46;
+/// No host has the memory for more values, and sizes below this cannot overflow.
+const MAX_BATCH_VALUES: usize = 1 << 46;
 
 /// A spec's fields, validated, with the shapes that they will have.
 pub(crate) struct Recipe {
-    tensors: Vec<TensorField>,
-    strings: Vec<StringReader>,
+    /// In the order of reading: a field's followers come straight after it.
+    fields: Vec<FieldReader>,
     shapes: Vec<FieldShape>,
+    /// The name of each field of strings, and how many it has in a slot.
+    strings: Vec<(String, usize)>,
+    mixing: Option<Mixing>,
 }
 
-struct TensorField {
+struct FieldReader {
     name: String,
     reader: Reader,
-}
-
-enum Reader {
-    Pixels(Box<PixelReader>),
-    Numbers(NumberReader),
+    /// Its place in `shapes` or in `strings`.
+    output: usize,
 }
 
 /// A record on its way into a slot.
@@ -70,40 +77,72 @@ impl Recipe {
     /// Validates the spec and infers the batch's shapes, without touching any data.
     pub(crate) fn new(spec: &Spec) -> Result<Self> {
         spec.check()?;
-        let mut recipe = Self { tensors: Vec::new(), strings: Vec::new(), shapes: Vec::new() };
-        for (name, field) in &spec.fields {
-            recipe.add(spec, name, &field.0).map_err(|error| in_field(name, error))?;
+        let mut recipe =
+            Self { fields: Vec::new(), shapes: Vec::new(), strings: Vec::new(), mixing: None };
+        recipe.add_followers(spec, None)?;
+        if let Some((name, field)) =
+            spec.fields.iter().find(|(name, _)| recipe.fields.iter().all(|f| f.name != **name))
+        {
+            let leader = field.0.follows().unwrap_or_default();
+            let cause = format!(
+                "it follows {leader:?}, which is not the name of an image or of boxes on one"
+            );
+            return Err(in_field(name, Error::spec(cause)));
         }
+        // Outputs keep the spec's order, whatever the order of reading.
+        recipe.shapes.sort_by_key(|shape| spec.fields.get_index_of(shape.name()));
+        for field in &mut recipe.fields {
+            let tensor = recipe.shapes.iter().position(|shape| shape.name() == field.name);
+            field.output = tensor.unwrap_or(field.output);
+        }
+        let mixing = spec.mix.map(|mix| Mixing::new(mix, &recipe.fields, &recipe.shapes));
+        recipe.mixing = mixing.transpose().map_err(|error| error.at("mix"))?;
+        ensure(
+            spec.batch_size.is_multiple_of(recipe.group_size()),
+            format_args!(
+                "batch_size must be a multiple of the mix's group_size, {}",
+                recipe.group_size()
+            ),
+        )?;
         Ok(recipe)
     }
 
-    fn add(&mut self, spec: &Spec, name: &str, field: &FieldKind) -> Result<()> {
-        ensure(
-            name != "valid",
-            "this name is taken by the flags that mark padding; choose another",
-        )?;
-        let max_pixels = spec.limits.max_image_pixels;
-        let reader = match field {
-            FieldKind::Image(image) => {
-                Reader::Pixels(PixelReader::encoded(image, max_pixels)?.into())
+    /// Adds the fields that follow the one at `leader`, or none, each with its own followers.
+    fn add_followers(&mut self, spec: &Spec, leader: Option<usize>) -> Result<()> {
+        for (name, field) in &spec.fields {
+            if field.0.follows() != leader.map(|leader| self.fields[leader].name.as_str()) {
+                continue;
             }
-            FieldKind::RawImage(image) => Reader::Pixels(PixelReader::raw(image)?.into()),
-            FieldKind::Int(int) => Reader::Numbers(NumberReader::ints(&int.0)?),
-            FieldKind::Float(float) => Reader::Numbers(NumberReader::floats(&float.0)?),
-            FieldKind::Bytes(bytes) => {
-                check_shape(&[&[spec.batch_size], &bytes.shape[..]].concat())?;
-                self.strings.push(StringReader::new(name, bytes));
-                return Ok(());
+            let checked = ensure(
+                name != "valid",
+                "this name is taken by the flags that mark padding; choose another",
+            )
+            .and_then(|()| {
+                Reader::new(
+                    &field.0,
+                    leader.map(|leader| &self.fields[leader].reader),
+                    &spec.limits,
+                )
+            })
+            .and_then(|made| {
+                check_shape(&[&[spec.batch_size], &made.2[..]].concat()).and(Ok(made))
+            });
+            let (reader, dtype, shape) = checked.map_err(|error| in_field(name, error))?;
+            self.fields.push(FieldReader {
+                name: name.clone(),
+                reader,
+                output: self.strings.len(),
+            });
+            match dtype {
+                Some(dtype) => self.shapes.push(FieldShape::new(
+                    name,
+                    dtype,
+                    [vec![spec.batch_size], shape].concat(),
+                )),
+                None => self.strings.push((name.clone(), shape.iter().product())),
             }
-        };
-        let (dtype, sample_shape) = match &reader {
-            Reader::Pixels(pixels) => (pixels.chain.dtype(), pixels.chain.shape().to_vec()),
-            Reader::Numbers(numbers) => (numbers.dtype(), numbers.shape()),
-        };
-        let shape = [&[spec.batch_size], &sample_shape[..]].concat();
-        check_shape(&shape)?;
-        self.shapes.push(FieldShape::new(name, dtype, shape));
-        self.tensors.push(TensorField { name: name.into(), reader });
+            self.add_followers(spec, Some(self.fields.len() - 1))?;
+        }
         Ok(())
     }
 
@@ -122,40 +161,35 @@ impl Recipe {
 
     /// The name of each field of strings, and how many it has in a slot.
     pub(crate) fn string_fields(&self) -> impl Iterator<Item = (&str, usize)> {
-        self.strings.iter().map(|reader| (reader.name.as_str(), reader.count))
+        self.strings.iter().map(|(name, count)| (name.as_str(), *count))
+    }
+
+    pub(crate) fn mixing(&self) -> Option<&Mixing> {
+        self.mixing.as_ref()
+    }
+
+    /// The number of neighbouring slots that one worker must fill together.
+    pub(crate) fn group_size(&self) -> usize {
+        self.mixing().map_or(1, Mixing::group_size)
     }
 
     /// The scratch memory that a sample of the stated size needs, or a usual photo if none is.
     pub(crate) fn least_scratch(&self) -> usize {
-        self.pixel_readers().map(PixelReader::least_scratch).sum()
+        self.fields.iter().map(|field| field.reader.least_scratch()).max().unwrap_or(0)
     }
 
     pub(crate) fn open_seek_stores(&self, records: &Records) -> SeekStores {
-        let features = self.pixel_readers().flat_map(PixelReader::encoded_features);
+        let features = self.fields.iter().flat_map(|field| field.reader.seekable_features());
         let names = features.flat_map(|name| records.sources().iter().map(|s| s.stored_name(name)));
         names
             .map(|name| (name.into(), SeekStore::open(records.shards(), records.cache(), name)))
             .collect()
     }
 
-    fn pixel_readers(&self) -> impl Iterator<Item = &PixelReader> {
-        self.tensors.iter().filter_map(|field| match &field.reader {
-            Reader::Pixels(reader) => Some(&**reader),
-            _ => None,
-        })
-    }
-
     /// Checks that a record has every feature, of the right kind, without decoding any.
     pub(crate) fn check_features(&self, features: &Features) -> Result<()> {
-        for TensorField { name, reader } in &self.tensors {
-            let checked = match reader {
-                Reader::Pixels(pixels) => pixels.check_features(features),
-                Reader::Numbers(numbers) => numbers.feature(features).map(drop),
-            };
-            checked.map_err(|error| in_field(name, error))?;
-        }
-        self.strings.iter().try_for_each(|reader| {
-            reader.feature(features).map(drop).map_err(|error| in_field(&reader.name, error))
+        self.fields.iter().try_for_each(|FieldReader { name, reader, .. }| {
+            reader.check_features(features).map_err(|error| in_field(name, error))
         })
     }
 
@@ -166,24 +200,25 @@ impl Recipe {
         tools: &mut Tools,
         out: &mut impl Output,
     ) -> Result<()> {
-        for (index, TensorField { name, reader }) in self.tensors.iter().enumerate() {
-            let filled = match reader {
-                Reader::Numbers(numbers) => numbers.read(&sample.features, out.tensor(index)),
-                Reader::Pixels(pixels) => pixels
-                    .read(sample, sample.key.named(name), tools, out.tensor(index))
-                    .map(|()| {
-                        if let Some(parameters) = out.parameters() {
-                            parameters.extend(Parameter::all_of(name, &tools.plan));
-                        }
-                    }),
-            };
-            filled.map_err(|error| in_field(name, error))?;
-        }
-        for (index, reader) in self.strings.iter().enumerate() {
-            let filled = reader.read(&sample.features, out.strings(index));
-            filled.map_err(|error| in_field(&reader.name, error))?;
+        for FieldReader { name, reader, output } in &self.fields {
+            let read = reader.read(sample, sample.key.named(name), tools, out, *output);
+            read.map_err(|error| in_field(name, error))?;
+            if let Some(parameters) = out.parameters().filter(|_| reader.pixels().is_some()) {
+                parameters.extend(Parameter::all_of(name, &tools.kit.plan));
+            }
         }
         Ok(())
+    }
+}
+
+impl Sample<'_> {
+    fn seek_store(&self, feature: &str) -> &SeekStore {
+        &self.seek_stores[self.features.stored_name(feature)]
+    }
+
+    /// A decoder's complaint, as a bad record.
+    fn in_feature(&self, feature: &str, error: infeed_codec::Error) -> Error {
+        Error::data(error).at(format_args!("feature {:?}", self.features.stored_name(feature)))
     }
 }
 
@@ -195,24 +230,7 @@ fn check_shape(shape: &[usize]) -> Result<()> {
     ensure(!shape.contains(&0), "every axis of a shape must be at least 1")?;
     let values = shape.iter().try_fold(1usize, |values, &axis| values.checked_mul(axis));
     ensure(
-        values.is_some_and(|values| values <= MAX_BATCH_BYTES),
-        format_args!("a batch of shape {shape:?} fits in no memory; lower batch_size or the shape"),
+        values.is_some_and(|values| values <= MAX_BATCH_VALUES),
+        format_args!("the shape {shape:?} fits in no memory; lower batch_size or the shape"),
     )
-}
-
-/// How many of a list's `len` values go into `shape`, whose first axis may be padded or cut.
-fn values_kept(feature: &str, len: usize, shape: &[usize], truncate: bool) -> Result<usize> {
-    let capacity: usize = shape.iter().product();
-    let row: usize = shape.iter().skip(1).product();
-    let cause = if len > capacity && !truncate {
-        match shape {
-            [] => format!("not one; give shape={len} or more"),
-            _ => format!("more than shape {shape:?} takes; enlarge it, or set truncate=true"),
-        }
-    } else if !len.is_multiple_of(row) {
-        format!("which are not whole rows of shape {shape:?}; check the shape")
-    } else {
-        return Ok(len.min(capacity));
-    };
-    Err(Error::data(format!("feature {feature:?} holds {len} values, {cause}")))
 }

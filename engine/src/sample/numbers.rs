@@ -4,7 +4,7 @@ use infeed_formats::{Feature, FeatureKind};
 use infeed_tensor::DType;
 
 use super::cast::Number;
-use super::values_kept;
+use super::rows::Rows;
 use crate::records::Features;
 use crate::spec::{Numbers, ensure};
 use crate::{Error, Result};
@@ -18,7 +18,7 @@ pub(super) struct NumberReader {
 }
 
 impl NumberReader {
-    pub(super) fn ints(spec: &Numbers) -> Result<Self> {
+    pub(super) fn ints(spec: &Numbers, boxes: Option<usize>) -> Result<Self> {
         let dtype = spec.dtype.unwrap_or(if spec.one_hot.is_some() {
             DType::Float32
         } else {
@@ -29,29 +29,34 @@ impl NumberReader {
             spec.smoothing == 0.0 || (spec.one_hot.is_some() && dtype.is_float()),
             "smoothing needs one_hot, with the number of classes, and a float dtype",
         )?;
-        Self::new(spec, false, dtype)
+        Self::new(spec, boxes, false, dtype)
     }
 
-    pub(super) fn floats(spec: &Numbers) -> Result<Self> {
+    pub(super) fn floats(spec: &Numbers, boxes: Option<usize>) -> Result<Self> {
         ensure(
             spec.offset == 0 && spec.one_hot.is_none() && spec.smoothing == 0.0,
             "offset, one_hot and smoothing are for Int fields",
         )?;
-        Self::new(spec, true, spec.dtype.unwrap_or(DType::Float32))
+        Self::new(spec, boxes, true, spec.dtype.unwrap_or(DType::Float32))
     }
 
-    fn new(spec: &Numbers, reads_floats: bool, dtype: DType) -> Result<Self> {
-        let constant = |argument: &str, value| -> Result<_> {
-            let number = Number::from_spec(argument, value)?;
-            let fits = match spec.one_hot {
-                Some(_) => Ok(()),
-                None => number.write(dtype, &mut [0; 8][..dtype.size()]),
-            };
-            fits.map(|()| number).map_err(|error| Error::spec(format!("{argument}: {error}")))
+    /// With `boxes`, the count of the boxes that the field follows, it has a row for each.
+    fn new(spec: &Numbers, boxes: Option<usize>, reads_floats: bool, dtype: DType) -> Result<Self> {
+        let must_fit = spec.one_hot.is_none().then_some(dtype);
+        let constant = |argument, value: &Option<_>| {
+            value.as_ref().map(|value| Number::from_spec(argument, value, must_fit)).transpose()
         };
-        let default = spec.default.as_ref().map(|value| constant("default", value)).transpose()?;
-        let pad = spec.pad.as_ref().map(|value| constant("pad", value)).transpose()?;
-        Ok(Self { spec: spec.clone(), reads_floats, dtype, default, pad })
+        // Class 0 is a class, so the labels of missing boxes are -1 where the type allows.
+        let no_label = boxes.and_then(|_| Number::from_spec("pad", &(-1).into(), must_fit).ok());
+        let (default, pad) = (constant("default", &spec.default)?, constant("pad", &spec.pad)?);
+        let shape = boxes.into_iter().chain(spec.shape.iter().copied()).collect();
+        let pad = pad.or(no_label.filter(|_| !reads_floats));
+        Ok(Self { spec: Numbers { shape, ..spec.clone() }, reads_floats, dtype, default, pad })
+    }
+
+    /// Whether MixUp and CutMix blend it.
+    pub(super) fn is_mixed(&self) -> bool {
+        self.spec.mixed.unwrap_or(self.spec.one_hot.is_some())
     }
 
     pub(super) fn dtype(&self) -> DType {
@@ -75,14 +80,20 @@ impl NumberReader {
         }
     }
 
-    pub(super) fn read(&self, features: &Features, out: &mut [u8]) -> Result<()> {
-        let Numbers { feature: name, shape, truncate, one_hot, .. } = &self.spec;
+    pub(super) fn read(
+        &self,
+        features: &Features,
+        boxes_kept: &[bool],
+        out: &mut [u8],
+    ) -> Result<()> {
+        let Numbers { feature: name, shape, truncate, one_hot, follows, .. } = &self.spec;
         let mut cells = out.chunks_exact_mut(self.dtype.size() * one_hot.unwrap_or(1));
         let Some(feature) = self.feature(features)? else {
             return cells.try_for_each(|cell| self.write_constant(self.default, cell));
         };
-        let kept = values_kept(name, feature.len(), shape, *truncate)?;
-        for (value, cell) in self.values(feature).take(kept).zip(&mut cells) {
+        let rows = Rows::new(shape, *truncate, follows.as_ref().map(|_| boxes_kept));
+        for (value, cell) in rows.choose(name, feature.len(), self.values(feature))?.zip(&mut cells)
+        {
             self.write(value, cell)?;
         }
         cells.try_for_each(|cell| self.write_constant(self.pad, cell))

@@ -1,45 +1,73 @@
 //! Planes and stacked features, interleaved into one image.
 
+use infeed_augment::{Scratch, interleave};
 use infeed_tensor::{DType, Pixels, Size};
+
+use crate::{Error, Result};
 
 #[derive(Default)]
 pub(super) struct Stack {
-    bytes: Vec<u8>,
-    form: Option<(DType, Size, usize)>,
+    /// Decoded features, one after the other, since the decoder holds only its last.
+    parts: Vec<u8>,
+    joined: Vec<u8>,
 }
 
 impl Stack {
-    pub(super) fn memory_needed(size: Size, channels: usize, dtype: DType) -> usize {
-        size.area() * channels * dtype.size()
-    }
-
     pub(super) fn held_bytes(&self) -> usize {
-        self.bytes.capacity()
+        self.parts.capacity() + self.joined.capacity()
     }
 
-    /// Copies `part` into an image of `channels`, from `first_channel` on.
-    pub(super) fn insert(&mut self, part: Pixels, first_channel: usize, channels: usize) {
-        let (dtype, size) = (part.dtype(), part.size());
-        let len = Self::memory_needed(size, channels, dtype);
-        if self.bytes.len() < len {
-            self.bytes = Vec::new();
-            self.bytes = vec![0; len];
-        }
-        self.form = Some((dtype, size, channels));
-        let (pixel_len, offset) = (channels * dtype.size(), first_channel * dtype.size());
-        for (to, from) in
-            self.bytes.chunks_exact_mut((size.width * pixel_len).max(1)).zip(part.rows())
-        {
-            for (to, from) in
-                to.chunks_exact_mut(pixel_len).zip(from.chunks_exact(part.pixel_len()))
-            {
-                to[offset..][..from.len()].copy_from_slice(from);
-            }
-        }
+    /// Keeps a copy of `part` as number `index` of `count`.
+    pub(super) fn keep(&mut self, part: Pixels, index: usize, count: usize) {
+        let len = part.row_len() * part.size().height;
+        let place = &mut sized(&mut self.parts, len * count)[index * len..];
+        place
+            .chunks_exact_mut(part.row_len())
+            .zip(part.rows())
+            .for_each(|(to, row)| to.copy_from_slice(row));
     }
 
-    pub(super) fn pixels(&self) -> Pixels<'_> {
-        let (dtype, size, channels) = self.form.expect("a part was inserted");
-        Pixels::packed(&self.bytes, dtype, size, channels)
+    /// Interleaves the `count` kept parts.
+    pub(super) fn join_kept(
+        &mut self,
+        dtype: DType,
+        size: Size,
+        each: usize,
+        count: usize,
+        scratch: &Scratch,
+    ) -> Result<Pixels<'_>> {
+        let parts = self.parts.chunks_exact(size.area() * each * dtype.size()).take(count);
+        join(parts.map(|part| Pixels::packed(part, dtype, size, each)), &mut self.joined, scratch)
     }
+
+    /// Interleaves parts that lie elsewhere.
+    pub(super) fn join<'p>(
+        &mut self,
+        parts: impl Iterator<Item = Pixels<'p>> + Clone,
+        scratch: &Scratch,
+    ) -> Result<Pixels<'_>> {
+        join(parts, &mut self.joined, scratch)
+    }
+}
+
+fn join<'a, 'p>(
+    parts: impl Iterator<Item = Pixels<'p>> + Clone,
+    joined: &'a mut Vec<u8>,
+    scratch: &Scratch,
+) -> Result<Pixels<'a>> {
+    let first = parts.clone().next().expect("a field has at least one feature");
+    let (dtype, size, channels) =
+        (first.dtype(), first.size(), parts.clone().map(|part| part.channels()).sum());
+    let out = sized(joined, size.area() * channels * dtype.size());
+    interleave(parts, scratch, out).map_err(Error::data)?;
+    Ok(Pixels::packed(out, dtype, size, channels))
+}
+
+/// The first `len` bytes. Growing loses the contents, so that two buffers never exist at once.
+fn sized(bytes: &mut Vec<u8>, len: usize) -> &mut [u8] {
+    if bytes.len() < len {
+        drop(std::mem::take(bytes));
+        *bytes = vec![0; len];
+    }
+    &mut bytes[..len]
 }

@@ -2,20 +2,23 @@
 
 use infeed_formats::{Feature, FeatureKind};
 
-use super::values_kept;
+use super::rows::Rows;
 use crate::records::Features;
 use crate::{Bytes, Result};
 
 pub(super) struct StringReader {
-    pub(super) name: String,
-    /// Strings in a slot.
-    pub(super) count: usize,
     spec: Bytes,
 }
 
 impl StringReader {
-    pub(super) fn new(name: &str, spec: &Bytes) -> Self {
-        Self { name: name.into(), count: spec.shape.iter().product(), spec: spec.clone() }
+    /// With `boxes`, the count of the boxes that the field follows, it has a row for each.
+    pub(super) fn new(spec: &Bytes, boxes: Option<usize>) -> Self {
+        let shape = boxes.into_iter().chain(spec.shape.iter().copied()).collect();
+        Self { spec: Bytes { shape, ..spec.clone() } }
+    }
+
+    pub(super) fn shape(&self) -> &[usize] {
+        &self.spec.shape
     }
 
     /// The feature, or `None` if the default stands in for it.
@@ -30,13 +33,18 @@ impl StringReader {
         }
     }
 
-    pub(super) fn read(&self, features: &Features, out: &mut Vec<Vec<u8>>) -> Result<()> {
-        let Bytes { feature: name, shape, default, truncate } = &self.spec;
-        let end = out.len() + self.count;
+    pub(super) fn read(
+        &self,
+        features: &Features,
+        boxes_kept: &[bool],
+        out: &mut Vec<Vec<u8>>,
+    ) -> Result<()> {
+        let Bytes { feature: name, shape, default, truncate, follows } = &self.spec;
+        let end = out.len() + shape.iter().product::<usize>();
         match self.feature(features)? {
             Some(feature) => {
-                let kept = values_kept(name, feature.len(), shape, *truncate)?;
-                out.extend(feature.bytes().take(kept).map(<[u8]>::to_vec));
+                let rows = Rows::new(shape, *truncate, follows.as_ref().map(|_| boxes_kept));
+                out.extend(rows.choose(name, feature.len(), feature.bytes())?.map(<[u8]>::to_vec));
                 out.resize(end, Vec::new());
             }
             None => out.resize(end, default.clone().unwrap_or_default().into_bytes()),

@@ -8,21 +8,33 @@ use std::time::Instant;
 
 use infeed_augment::{Plan, Scratch};
 use infeed_codec::Decoder;
+use infeed_tensor::Size;
 use infeed_tensor::sync::{Condvar, Mutex};
 
 use super::stack::Stack;
 use crate::stats::Stopwatch;
 use crate::{Error, Result, text};
 
-/// All that a worker reuses between samples.
+/// A worker's means for one range of slots.
 pub(crate) struct Tools {
-    pub(super) decoder: Decoder,
-    pub(super) scratch: Scratch,
-    pub(super) plan: Plan,
-    /// Stacked or channels-first pixels, interleaved.
-    pub(super) stack: Stack,
+    pub(super) kit: Kit,
     pub(super) allowance: Allowance,
     pub(crate) stopwatch: Stopwatch,
+}
+
+/// All that a worker reuses between samples.
+#[derive(Default)]
+pub(super) struct Kit {
+    pub(super) decoder: Decoder,
+    pub(super) scratch: Scratch,
+    pub(super) stack: Stack,
+    /// The last image's plan and stored size, for the fields that follow it.
+    pub(super) plan: Plan,
+    pub(super) source_size: Size,
+    pub(super) mask_plan: Plan,
+    pub(super) box_numbers: Vec<f64>,
+    /// Which of the last boxes were kept, for the fields that follow them.
+    pub(super) boxes_kept: Vec<bool>,
 }
 
 /// The part of the scratch budget that one worker has set aside.
@@ -47,24 +59,10 @@ struct ShedState {
     parked: Vec<Option<Parked>>,
 }
 
+#[derive(Default)]
 struct Parked {
-    decoder: Decoder,
-    scratch: Scratch,
-    plan: Plan,
-    stack: Stack,
+    kit: Kit,
     bytes: usize,
-}
-
-impl Parked {
-    fn empty() -> Self {
-        Self {
-            decoder: Decoder::new(),
-            scratch: Scratch::new(),
-            plan: Plan::default(),
-            stack: Stack::default(),
-            bytes: 0,
-        }
-    }
 }
 
 impl Toolshed {
@@ -81,13 +79,12 @@ impl Toolshed {
         work: impl FnOnce(&mut Tools) -> T,
     ) -> T {
         let parked = self.state.lock().parked[worker].take();
-        let Parked { decoder, scratch, plan, stack, bytes } = parked.unwrap_or_else(Parked::empty);
+        let Parked { kit, bytes } = parked.unwrap_or_default();
         let allowance = Allowance { bytes, shed: Arc::clone(self) };
-        let mut tools =
-            Tools { decoder, scratch, plan, stack, allowance, stopwatch: Stopwatch::start() };
+        let mut tools = Tools { kit, allowance, stopwatch: Stopwatch::start() };
         let result = work(&mut tools);
-        let Tools { decoder, scratch, plan, stack, allowance: Allowance { bytes, .. }, .. } = tools;
-        self.state.lock().parked[worker] = Some(Parked { decoder, scratch, plan, stack, bytes });
+        self.state.lock().parked[worker] =
+            Some(Parked { kit: tools.kit, bytes: tools.allowance.bytes });
         self.freed.notify_all();
         result
     }
@@ -161,12 +158,12 @@ impl Tools {
     }
 
     pub(super) fn held_bytes(&self) -> usize {
-        self.decoder.held_bytes() + self.scratch.held_bytes() + self.stack.held_bytes()
+        self.kit.decoder.held_bytes() + self.kit.scratch.held_bytes() + self.kit.stack.held_bytes()
     }
 
     /// Frees all scratch, and waits until the allowance can be `bytes`.
     pub(crate) fn start_afresh(&mut self, bytes: usize) -> Result<()> {
-        (self.decoder, self.scratch, self.stack) =
+        (self.kit.decoder, self.kit.scratch, self.kit.stack) =
             (Decoder::new(), Scratch::new(), Stack::default());
         let Allowance { bytes: allowed, shed } = &mut self.allowance;
         let mut state = shed.state.lock();

@@ -3,7 +3,7 @@
 use infeed_tensor::DType;
 use serde::{Deserialize, Serialize};
 
-use super::{Image, RawImage, Value, forms};
+use super::{Boxes, Image, Mask, RawImage, Value, forms};
 
 /// One output of a pipeline: how it is made from each record's features.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -11,22 +11,35 @@ use super::{Image, RawImage, Value, forms};
 pub struct Field(pub(crate) FieldKind);
 
 macro_rules! field_kinds {
-    ($($kind:ident),*) => {
+    ($($kind:ident: $type:ty),*) => {
         #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
         #[serde(tag = "type")]
         pub(crate) enum FieldKind {
-            $($kind($kind),)*
+            $($kind($type),)*
         }
 
-        $(impl From<$kind> for Field {
-            fn from(field: $kind) -> Self {
+        $(impl From<$type> for Field {
+            fn from(field: $type) -> Self {
                 Self(FieldKind::$kind(field))
             }
         })*
     };
 }
 
-field_kinds!(Image, RawImage, Int, Float, Bytes);
+field_kinds!(Image: Image, RawImage: RawImage, Mask: Mask, Boxes: Boxes, Int: Int, Float: Float,
+    Tensor: SerializedTensor, Bytes: Bytes);
+
+impl FieldKind {
+    /// The name of the field whose geometry or rows this one shares.
+    pub(crate) fn follows(&self) -> Option<&str> {
+        match self {
+            Self::Mask(Mask { follows, .. }) | Self::Boxes(Boxes { follows, .. }) => Some(follows),
+            Self::Int(Int(numbers)) | Self::Float(Float(numbers)) => numbers.follows.as_deref(),
+            Self::Bytes(bytes) => bytes.follows.as_deref(),
+            _ => None,
+        }
+    }
+}
 
 /// Integers, as `int64` unless told otherwise.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,6 +71,10 @@ pub(crate) struct Numbers {
     pub(crate) one_hot: Option<usize>,
     #[serde(default, skip_serializing_if = "forms::is_default")]
     pub(crate) smoothing: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) mixed: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) follows: Option<String>,
 }
 
 macro_rules! number_builders {
@@ -100,6 +117,21 @@ macro_rules! number_builders {
             #[must_use]
             pub fn truncate(mut self, truncate: bool) -> Self {
                 self.0.truncate = truncate;
+                self
+            }
+
+            /// Whether MixUp and CutMix blend it as a label. By default they do if it is one-hot.
+            #[must_use]
+            pub fn mixed(mut self, mixed: bool) -> Self {
+                self.0.mixed = Some(mixed);
+                self
+            }
+
+            /// Reads one row for each box of a [`Boxes`] field, and drops it with its box.
+            /// Integers are then padded with -1.
+            #[must_use]
+            pub fn follows(mut self, boxes: impl Into<String>) -> Self {
+                self.0.follows = Some(boxes.into());
                 self
             }
         }
@@ -145,12 +177,20 @@ pub struct Bytes {
     pub(crate) default: Option<String>,
     #[serde(default, skip_serializing_if = "forms::is_default")]
     pub(crate) truncate: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) follows: Option<String>,
 }
 
 impl Bytes {
     /// Reads one value of a feature for each sample.
     pub fn new(feature: impl Into<String>) -> Self {
-        Self { feature: feature.into(), shape: Vec::new(), default: None, truncate: false }
+        Self {
+            feature: feature.into(),
+            shape: Vec::new(),
+            default: None,
+            truncate: false,
+            follows: None,
+        }
     }
 
     setters! {
@@ -165,5 +205,48 @@ impl Bytes {
     pub fn default(mut self, value: impl Into<String>) -> Self {
         self.default = Some(value.into());
         self
+    }
+
+    /// Reads one row for each box of a [`Boxes`] field, and drops it with its box.
+    #[must_use]
+    pub fn follows(mut self, boxes: impl Into<String>) -> Self {
+        self.follows = Some(boxes.into());
+        self
+    }
+}
+
+/// A feature that holds a `TensorProto`, as `tf.io.serialize_tensor` writes it.
+///
+/// Specs and Python call this field `Tensor`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SerializedTensor {
+    pub(crate) feature: String,
+    #[serde(with = "forms::list")]
+    pub(crate) shape: Vec<usize>,
+    pub(crate) dtype: DType,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) pad: Option<Value>,
+    #[serde(default, skip_serializing_if = "forms::is_default")]
+    pub(crate) truncate: bool,
+}
+
+impl SerializedTensor {
+    /// Reads a feature into this shape and type. A tensor with a shorter first axis is padded, and
+    /// a value that does not fit the type is an error.
+    pub fn new(feature: impl Into<String>, shape: impl Into<Vec<usize>>, dtype: DType) -> Self {
+        Self { feature: feature.into(), shape: shape.into(), dtype, pad: None, truncate: false }
+    }
+
+    /// What fills up a short first axis; 0 unless told otherwise.
+    #[must_use]
+    pub fn pad(mut self, value: impl Into<Value>) -> Self {
+        self.pad = Some(value.into());
+        self
+    }
+
+    setters! {
+        /// Cuts a first axis that is too long, in place of an error.
+        truncate: bool;
     }
 }

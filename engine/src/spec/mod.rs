@@ -17,17 +17,20 @@ mod fields;
 mod forms;
 mod images;
 mod selection;
+mod targets;
 
 use indexmap::IndexMap;
+use infeed_augment::Mix;
 use infeed_formats::OpenOptions;
 use serde::{Deserialize, Serialize};
 
 pub use dataset::{Dataset, mixture, tfrecord};
-pub use fields::{Bytes, Field, Float, Int};
+pub use fields::{Bytes, Field, Float, Int, SerializedTensor};
 pub(crate) use fields::{FieldKind, Numbers};
 pub use images::{Image, RawImage};
 pub use selection::{Filter, Fold, Value};
 pub(crate) use selection::{Part, Selection, Test};
+pub use targets::{BoxFormat, Boxes, Mask};
 
 use crate::{Error, Result};
 
@@ -78,6 +81,8 @@ pub(crate) struct Spec {
     pub(crate) on_error: OnError,
     #[serde(default, skip_serializing_if = "forms::is_default")]
     pub(crate) limits: Limits,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) mix: Option<Mix>,
     pub(crate) dataset: Dataset,
     pub(crate) fields: IndexMap<String, Field>,
 }
@@ -119,6 +124,7 @@ impl Spec {
             remainder: None,
             on_error: OnError::Fail,
             limits: Limits::default(),
+            mix: None,
             dataset,
             fields: IndexMap::new(),
         }

@@ -1,0 +1,137 @@
+//! `Image` fields: read the header, plan, decode only the region needed, run the plan.
+
+use infeed_augment::{Input, Key};
+use infeed_codec::{Options, Request};
+use infeed_tensor::{DType, Size};
+
+use super::pixels::{PixelField, run};
+use super::tools::{Kit, Shortfall};
+use super::{Sample, Tools};
+use crate::spec::ensure;
+use crate::stats::Stage;
+use crate::{Error, Image, Result};
+
+pub(super) struct ImageReader {
+    pub(super) field: PixelField,
+    options: Options,
+    reduced_idct: bool,
+}
+
+impl ImageReader {
+    pub(super) fn new(image: &Image, max_pixels: u64) -> Result<Self> {
+        let is_stacked = image.feature.len() > 1;
+        let channels = image.channels.or(image.shape.map(|[_, _, channels]| channels));
+        let input = Input {
+            size: image.shape.map(|[height, width, _]| Size::new(height, width)),
+            channels: channels.unwrap_or(if is_stacked { image.feature.len() } else { 3 }),
+        };
+        let field = PixelField::new(&image.feature, input, &image.ops, image.dtype, image.layout)?;
+        let channels = field.channels_each();
+        ensure(
+            channels <= 4,
+            format_args!(
+                "an encoded image has 1 to 4 channels, not {channels}; use RawImage, or stack several features"
+            ),
+        )?;
+        ensure(
+            !(is_stacked && image.reduced_idct),
+            "reduced_idct does not work on stacked features",
+        )?;
+        let options = Options {
+            channels,
+            max_pixels,
+            apply_exif_orientation: image.exif_orientation,
+            keep_depth: field.chain.dtype() != DType::UInt8,
+            ..Options::default()
+        };
+        Ok(Self { field, options, reduced_idct: image.reduced_idct })
+    }
+
+    pub(super) fn least_scratch(&self) -> usize {
+        // Planes, their interleaved form, and a progressive JPEG's coefficients of two bytes.
+        self.field.least_scratch(DType::UInt8, 4)
+    }
+
+    /// Fills `out`, and leaves the plan in `tools` for the fields that follow this one.
+    pub(super) fn read(
+        &self,
+        sample: &Sample,
+        key: Key,
+        tools: &mut Tools,
+        out: &mut [u8],
+    ) -> Result<(), Shortfall> {
+        let (field, held) = (&self.field, tools.held_bytes());
+        let Tools {
+            kit: Kit { decoder, scratch, stack, plan, source_size, .. },
+            allowance,
+            stopwatch,
+        } = tools;
+        let (count, mut first) = (field.features.len(), None);
+        for (index, name) in field.features.iter().enumerate() {
+            let undecodable = |error| sample.in_feature(name, error);
+            let encoded = decoder
+                .open(sample.features.only_bytes(name)?, self.options)
+                .map_err(undecodable)?;
+            let (size, dtype) = (encoded.size(), encoded.dtype());
+            self.check_form(name, (size, dtype), *first.get_or_insert((size, dtype)))?;
+            if index == 0 {
+                *source_size = size;
+                field.chain.plan(size, key, plan).map_err(Error::data)?;
+            }
+            let reduction =
+                if self.reduced_idct { plan.reduce(encoded.max_reduction()) } else { 1 };
+
+            let seek_store = encoded.uses_seek_points().then(|| sample.seek_store(name));
+            let points = seek_store.and_then(|store| store.get(sample.id, sample.checksum));
+            let request =
+                Request { region: plan.region(), reduction, seek_points: points.as_deref() };
+            let stacking =
+                if count > 1 { 2 * field.bytes_of(request.region.size(), dtype) } else { 0 };
+            allowance.cover(
+                held,
+                encoded.memory_needed(&request) + plan.memory_needed(dtype) + stacking,
+            )?;
+
+            let decoded = encoded.decode(&request).map_err(undecodable)?;
+            if let Some(store) = seek_store {
+                stopwatch.count_seek(points.is_some() && decoded.new_seek_points.is_none());
+                decoded
+                    .new_seek_points
+                    .inspect(|points| store.put(sample.id, sample.checksum, points));
+            }
+            let mut pixels = decoded.pixels;
+            if count > 1 {
+                stack.keep(pixels, index, count);
+                if index + 1 < count {
+                    continue;
+                }
+                pixels =
+                    stack.join_kept(dtype, pixels.size(), pixels.channels(), count, scratch)?;
+            }
+            stopwatch.lap(Stage::Decode);
+            run(plan, pixels, scratch, stopwatch, out)?;
+        }
+        Ok(())
+    }
+
+    fn check_form(
+        &self,
+        name: &str,
+        (size, dtype): (Size, DType),
+        first: (Size, DType),
+    ) -> Result<()> {
+        if let Some(stated) = self.field.stated_size.filter(|&stated| stated != size) {
+            return Err(Error::data(format!(
+                "the image is {size} but shape says {stated}; drop shape and add an op that fixes \
+                 the size, such as Resize"
+            )));
+        }
+        if (size, dtype) != first {
+            return Err(Error::data(format!(
+                "feature {name:?} is {size} {dtype} but {:?} is {} {}; stacked features must match",
+                self.field.features[0], first.0, first.1,
+            )));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! `Mask` fields.
+
+use infeed_augment::MaskFormat;
+use infeed_codec::{Options, Request};
+use infeed_tensor::{DType, Pixels, Size};
+
+use super::pixels::run;
+use super::raw_image::raw_bytes;
+use super::tools::{Kit, Shortfall};
+use super::{Sample, Tools};
+use crate::spec::ensure;
+use crate::stats::Stage;
+use crate::{Error, Mask, Result};
+
+pub(super) struct MaskReader {
+    pub(super) feature: String,
+    pub(super) dtype: DType,
+    format: MaskFormat,
+    /// `None` for a raw mask.
+    decoding: Option<Options>,
+    channels: usize,
+}
+
+impl MaskReader {
+    pub(super) fn new(mask: &Mask, max_pixels: u64) -> Result<Self> {
+        let (dtype, channels) = (mask.dtype.unwrap_or(DType::UInt8), mask.channels.unwrap_or(1));
+        ensure(mask.raw || (1..=4).contains(&channels), "an encoded mask has 1 to 4 channels")?;
+        let format = MaskFormat::new(dtype, mask.ignore.unwrap_or(255)).map_err(Error::spec)?;
+        let options = Options { channels, max_pixels, keep_depth: true, ..Options::default() };
+        Ok(Self {
+            feature: mask.feature.clone(),
+            dtype,
+            format,
+            decoding: (!mask.raw).then_some(options),
+            channels,
+        })
+    }
+
+    pub(super) fn shape(&self, size: Size) -> Vec<usize> {
+        [size.height, size.width]
+            .into_iter()
+            .chain(Some(self.channels).filter(|&c| c != 1))
+            .collect()
+    }
+
+    /// Takes the mask through the plan that its image left in `tools`.
+    pub(super) fn read(
+        &self,
+        sample: &Sample,
+        tools: &mut Tools,
+        out: &mut [u8],
+    ) -> Result<(), Shortfall> {
+        let (name, channels, held) = (&self.feature, self.channels, tools.held_bytes());
+        let Tools {
+            kit: Kit { decoder, scratch, plan, mask_plan, source_size, .. },
+            allowance,
+            stopwatch,
+        } = tools;
+        let follow = |size, mask_plan| {
+            plan.follow_with_mask(size, channels, self.format, mask_plan).map_err(Error::data)
+        };
+        let pixels = if let Some(options) = self.decoding {
+            let undecodable = |error| sample.in_feature(name, error);
+            let encoded =
+                decoder.open(sample.features.only_bytes(name)?, options).map_err(undecodable)?;
+            let stored = encoded.stored_channels();
+            if stored != channels {
+                let cause = format!(
+                    "the mask has {stored} channels, not {channels}; set channels={stored}"
+                );
+                return Err(Error::data(cause).into());
+            }
+            follow(encoded.size(), mask_plan)?;
+            let request = Request::new(mask_plan.region());
+            allowance.cover(
+                held,
+                encoded.memory_needed(&request) + mask_plan.memory_needed(encoded.dtype()),
+            )?;
+            encoded.decode(&request).map_err(undecodable)?.pixels
+        } else {
+            let bytes = raw_bytes(&sample.features, name, *source_size, channels, DType::UInt8)?;
+            follow(*source_size, mask_plan)?;
+            allowance.cover(held, mask_plan.memory_needed(DType::UInt8))?;
+            Pixels::packed(bytes, DType::UInt8, *source_size, channels).crop(mask_plan.region())
+        };
+        stopwatch.lap(Stage::Decode);
+        Ok(run(mask_plan, pixels, scratch, stopwatch, out)?)
+    }
+}

@@ -1,0 +1,150 @@
+//! Every kind of field behind one face.
+
+use infeed_augment::Key;
+use infeed_tensor::DType;
+
+use super::boxes::BoxReader;
+use super::image::ImageReader;
+use super::mask::MaskReader;
+use super::numbers::NumberReader;
+use super::pixels::PixelField;
+use super::raw_image::RawImageReader;
+use super::serialized::TensorReader;
+use super::strings::StringReader;
+use super::{Output, Sample, Tools};
+use crate::records::Features;
+use crate::spec::{FieldKind, Limits, ensure};
+use crate::stats::Stage;
+use crate::{Error, Result};
+
+pub(super) enum Reader {
+    Image(ImageReader),
+    RawImage(RawImageReader),
+    Mask(MaskReader),
+    Boxes(BoxReader),
+    Numbers(NumberReader),
+    Tensor(TensorReader),
+    Strings(StringReader),
+}
+
+impl Reader {
+    /// Validates a field, given the reader of the one that it follows.
+    ///
+    /// Also returns the shape of a sample, and its type unless it holds strings.
+    pub(super) fn new(
+        field: &FieldKind,
+        leader: Option<&Self>,
+        limits: &Limits,
+    ) -> Result<(Self, Option<DType>, Vec<usize>)> {
+        let image_size = || {
+            let pixels = leader
+                .and_then(Self::pixels)
+                .ok_or_else(|| Error::spec("it must follow an Image or a RawImage"));
+            pixels.map(PixelField::output_size)
+        };
+        let box_count = || {
+            ensure(
+                leader.is_none_or(|leader| matches!(leader, Self::Boxes(_))),
+                "it can follow only Boxes",
+            )?;
+            Ok(if let Some(Self::Boxes(boxes)) = leader { Some(boxes.count()) } else { None })
+        };
+        let reader = match field {
+            FieldKind::Image(image) => {
+                Self::Image(ImageReader::new(image, limits.max_image_pixels)?)
+            }
+            FieldKind::RawImage(image) => Self::RawImage(RawImageReader::new(image)?),
+            FieldKind::Mask(mask) => Self::Mask(MaskReader::new(mask, limits.max_image_pixels)?),
+            FieldKind::Boxes(boxes) => Self::Boxes(image_size().and(BoxReader::new(boxes))?),
+            FieldKind::Int(int) => Self::Numbers(NumberReader::ints(&int.0, box_count()?)?),
+            FieldKind::Float(float) => Self::Numbers(NumberReader::floats(&float.0, box_count()?)?),
+            FieldKind::Tensor(tensor) => {
+                Self::Tensor(TensorReader::new(tensor, limits.max_record_bytes)?)
+            }
+            FieldKind::Bytes(bytes) => Self::Strings(StringReader::new(bytes, box_count()?)),
+        };
+        let (dtype, shape) = match &reader {
+            Self::Image(ImageReader { field, .. })
+            | Self::RawImage(RawImageReader { field, .. }) => {
+                (Some(field.chain.dtype()), field.chain.shape().into())
+            }
+            Self::Mask(mask) => (Some(mask.dtype), mask.shape(image_size()?)),
+            Self::Boxes(boxes) => (Some(DType::Float32), vec![boxes.count(), 4]),
+            Self::Numbers(numbers) => (Some(numbers.dtype()), numbers.shape()),
+            Self::Tensor(tensor) => (Some(tensor.spec.dtype), tensor.spec.shape.clone()),
+            Self::Strings(strings) => (None, strings.shape().into()),
+        };
+        Ok((reader, dtype, shape))
+    }
+
+    pub(super) fn pixels(&self) -> Option<&PixelField> {
+        match self {
+            Self::Image(ImageReader { field, .. })
+            | Self::RawImage(RawImageReader { field, .. }) => Some(field),
+            _ => None,
+        }
+    }
+
+    /// The features whose JPEGs are decoded through seek points.
+    pub(super) fn seekable_features(&self) -> &[String] {
+        match self {
+            Self::Image(image) => &image.field.features,
+            _ => &[],
+        }
+    }
+
+    pub(super) fn least_scratch(&self) -> usize {
+        match self {
+            Self::Image(image) => image.least_scratch(),
+            Self::RawImage(image) => image.least_scratch(),
+            _ => 0,
+        }
+    }
+
+    /// Checks that a record has the field's features, of the right kind, without decoding any.
+    pub(super) fn check_features(&self, features: &Features) -> Result<()> {
+        match self {
+            Self::Image(ImageReader { field, .. })
+            | Self::RawImage(RawImageReader { field, .. }) => field.check_features(features),
+            Self::Mask(mask) => features.only_bytes(&mask.feature).map(drop),
+            Self::Boxes(boxes) => boxes.check_features(features),
+            Self::Numbers(numbers) => numbers.feature(features).map(drop),
+            Self::Tensor(tensor) => features.only_bytes(&tensor.spec.feature).map(drop),
+            Self::Strings(strings) => strings.feature(features).map(drop),
+        }
+    }
+
+    /// Fills the field's part of a slot, which is output number `index` of its kind.
+    pub(super) fn read(
+        &self,
+        sample: &Sample,
+        key: Key,
+        tools: &mut Tools,
+        out: &mut impl Output,
+        index: usize,
+    ) -> Result<()> {
+        let features = &sample.features;
+        if matches!(self, Self::Image(_) | Self::RawImage(_) | Self::Mask(_)) {
+            tools.stopwatch.lap(Stage::Parse);
+        }
+        match self {
+            Self::Image(image) => {
+                tools.with_room(|tools| image.read(sample, key, tools, out.tensor(index)))
+            }
+            Self::RawImage(image) => {
+                tools.with_room(|tools| image.read(sample, key, tools, out.tensor(index)))
+            }
+            Self::Mask(mask) => {
+                tools.with_room(|tools| mask.read(sample, tools, out.tensor(index)))
+            }
+            Self::Boxes(boxes) => boxes.read(features, &mut tools.kit, out.tensor(index)),
+            Self::Numbers(numbers) => {
+                numbers.read(features, &tools.kit.boxes_kept, out.tensor(index))
+            }
+            Self::Tensor(tensor) => tensor.read(features, out.tensor(index)),
+            Self::Strings(strings) => {
+                strings.read(features, &tools.kit.boxes_kept, out.strings(index))
+            }
+        }
+    }
+}

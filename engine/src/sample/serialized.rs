@@ -1,0 +1,50 @@
+//! `Tensor` fields: features that `tf.io.serialize_tensor` wrote.
+
+use infeed_formats::parse_tensor;
+
+use super::cast::Number;
+use super::rows::Rows;
+use crate::records::Features;
+use crate::spec::SerializedTensor;
+use crate::{Error, Result};
+
+pub(super) struct TensorReader {
+    pub(super) spec: SerializedTensor,
+    pad: Number,
+    max_bytes: u64,
+}
+
+impl TensorReader {
+    pub(super) fn new(spec: &SerializedTensor, max_bytes: u64) -> Result<Self> {
+        let pad = spec.pad.as_ref().map(|pad| Number::from_spec("pad", pad, Some(spec.dtype)));
+        Ok(Self { spec: spec.clone(), pad: pad.transpose()?.unwrap_or(Number::Int(0)), max_bytes })
+    }
+
+    pub(super) fn read(&self, features: &Features, out: &mut [u8]) -> Result<()> {
+        let SerializedTensor { feature: name, shape, dtype, truncate, .. } = &self.spec;
+        let in_feature = |cause: String| {
+            Error::data(format!("feature {:?}: {cause}", features.stored_name(name)))
+        };
+        let tensor = parse_tensor(features.only_bytes(name)?, self.max_bytes)
+            .map_err(|error| in_feature(error.to_string()))?;
+        if tensor.shape.len() != shape.len() || tensor.shape.get(1..) != shape.get(1..) {
+            let cause = format!(
+                "its shape is {:?}, and only the first axis may differ from {shape:?}",
+                tensor.shape
+            );
+            return Err(in_feature(cause));
+        }
+        let values = tensor.bytes.chunks_exact(tensor.dtype.size());
+        let kept = Rows::Leading { shape, truncate: *truncate }.values_kept(name, values.len())?;
+        let (filled, padding) = out.split_at_mut(kept * dtype.size());
+        if tensor.dtype == *dtype {
+            filled.copy_from_slice(&tensor.bytes[..filled.len()]);
+        } else {
+            let mut cells = filled.chunks_exact_mut(dtype.size()).zip(values);
+            cells.try_for_each(|(cell, value)| {
+                Number::read(tensor.dtype, value).write(*dtype, cell)
+            })?;
+        }
+        padding.chunks_exact_mut(dtype.size()).try_for_each(|cell| self.pad.write(*dtype, cell))
+    }
+}

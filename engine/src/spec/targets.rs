@@ -1,0 +1,112 @@
+//! The fields that follow an image's geometry.
+
+use infeed_tensor::DType;
+use serde::{Deserialize, Serialize};
+
+use super::forms;
+
+/// A label for every pixel of an image, moved with it by nearest neighbours.
+///
+/// It is stored as an image of the same size: grey values or palette indices of 1 to 16 bits.
+/// Its shape in a batch is `(batch, height, width)`, with a last axis only for several channels.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mask {
+    pub(crate) feature: String,
+    pub(crate) follows: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) dtype: Option<DType>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) ignore: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) channels: Option<usize>,
+    #[serde(default, skip_serializing_if = "forms::is_default")]
+    pub(crate) raw: bool,
+}
+
+impl Mask {
+    /// Reads a feature, and gives it the geometry of the image field `follows`.
+    pub fn new(feature: impl Into<String>, follows: impl Into<String>) -> Self {
+        let (feature, follows) = (feature.into(), follows.into());
+        Self { feature, follows, dtype: None, ignore: None, channels: None, raw: false }
+    }
+
+    setters! {
+        /// The type to deliver, `uint8` by default. Labels keep their values.
+        dtype: DType;
+        /// The label of pixels that come from outside the image, 255 by default.
+        ignore: i64;
+        /// The stored channels, 1 by default.
+        channels: usize;
+        /// Reads the feature as one byte for each pixel and channel, with no encoding.
+        raw: bool;
+    }
+}
+
+/// The order and meaning of a stored box's four numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum BoxFormat {
+    /// Left, top, right, bottom.
+    #[default]
+    Xyxy,
+    /// Top, left, bottom, right, as in TensorFlow Datasets.
+    Yxyx,
+    /// Left, top, width, height, as in COCO.
+    Xywh,
+    /// The centre's x and y, width, height, as in YOLO.
+    Cxcywh,
+}
+
+/// Boxes on an image, moved with it, clipped to it, and dropped when nothing is left of them.
+///
+/// They come out as `float32` rows of `x0, y0, x1, y1` in output pixels, padded with zero rows.
+/// Fields that `follow` this one lose the same rows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Boxes {
+    #[serde(with = "forms::list")]
+    pub(crate) feature: Vec<String>,
+    pub(crate) follows: String,
+    pub(crate) count: usize,
+    #[serde(default, skip_serializing_if = "forms::is_default")]
+    pub(crate) format: BoxFormat,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) normalized: Option<bool>,
+    #[serde(default, skip_serializing_if = "forms::is_default")]
+    pub(crate) min_visible: f64,
+    #[serde(default, skip_serializing_if = "forms::is_default")]
+    pub(crate) truncate: bool,
+}
+
+impl Boxes {
+    /// Reads up to `count` boxes on the image field `follows`: from four features with one number
+    /// for each box, or from one with four.
+    pub fn new(
+        features: impl IntoIterator<Item = impl Into<String>>,
+        follows: impl Into<String>,
+        count: usize,
+    ) -> Self {
+        Self {
+            feature: features.into_iter().map(Into::into).collect(),
+            follows: follows.into(),
+            count,
+            format: BoxFormat::default(),
+            normalized: None,
+            min_visible: 0.0,
+            truncate: false,
+        }
+    }
+
+    setters! {
+        /// What the four stored numbers are.
+        format: BoxFormat;
+        /// Whether they are shares of the image's sides, the default, or pixels.
+        normalized: bool;
+        /// Drops a box when less than this share of its area is left.
+        min_visible: f64;
+        /// Keeps the first `count` boxes when more are left, in place of an error.
+        truncate: bool;
+    }
+}
