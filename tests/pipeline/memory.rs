@@ -1,0 +1,53 @@
+//! The memory cap slows a loader down and never stops it.
+
+use infeed::{Bytes, ErrorKind, Pipeline};
+
+use crate::support::*;
+
+#[test]
+fn the_stated_minimum_is_enough_and_kept_batches_neither_block_nor_change() {
+    let shards = Shards::photos(&[40]);
+    let pipeline =
+        training(shards.dataset(), 4).field("id", Bytes::new("id")).epochs(3).build().unwrap();
+    let least = least_memory(&pipeline, quietly());
+    let one_by_one: Vec<_> =
+        pipeline.load().unwrap().map(|batch| Contents::of([&batch.unwrap()])).collect();
+    let mut loader = pipeline.load_with(quietly().memory(least).threads(8)).unwrap();
+    let kept: Vec<_> = loader.by_ref().map(Result::unwrap).collect();
+    assert!(kept.iter().map(|batch| Contents::of([batch])).eq(one_by_one));
+    let stats = loader.stats();
+    assert!(0 < stats.memory_peak_bytes && stats.memory_peak_bytes <= least, "{stats:?}");
+}
+
+#[test]
+fn a_sample_beyond_the_cap_says_how_much_more_it_needs_and_is_never_masked() {
+    let huge = png_record(image::RgbImage::new(2000, 2000)).ints("label", [0]);
+    let shards = Shards::of(&[huge.clone(), huge]);
+    let pipeline =
+        training(shards.dataset(), 1).on_error(infeed::OnError::Mask).epochs(4).build().unwrap();
+    let mut cap = least_memory(&pipeline, quietly());
+    // Each refusal is about one crop, and a later crop may be larger.
+    for refusals in 0..8 {
+        let Err(error) = try_load(&pipeline, quietly().memory(cap).threads(4)) else {
+            return assert!(refusals > 0);
+        };
+        let message =
+            assert_refused::<()>(Err(error), ErrorKind::Spec, &["record", "scratch"]).to_string();
+        cap += infeed::parse_bytes(message.rsplit(' ').next().unwrap()).unwrap();
+    }
+    panic!("following the advice never sufficed");
+}
+
+#[test]
+fn bytes_that_outgrow_the_cap_fail_and_do_not_hang() {
+    let shards = Shards::new(&[64], |n| numbered(n).bytes("blob", [vec![0; 100_000]]));
+    let builder =
+        Pipeline::builder(shards.dataset()).field("blob", Bytes::new("blob")).batch_size(32);
+    let pipeline = builder.build().unwrap();
+    assert_refused(
+        try_load(&pipeline, quietly().memory(1 << 20)),
+        ErrorKind::Spec,
+        &["Bytes", "raise memory"],
+    );
+    assert_eq!(load(&pipeline, quietly().memory(64 << 20)).len(), 2);
+}
