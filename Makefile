@@ -1,0 +1,69 @@
+# Needs Rust, a C compiler and Python 3.10 or later. Everything is installed inside the checkout.
+
+PYTHON ?= python3
+
+# Tests on real public files run when that folder lies beside the checkout.
+REAL_DATA := $(if $(wildcard ../shared/data),--include-ignored)
+
+# TensorFlow, libtpu and cloud credential chains look for a metadata server, so tests that load
+# them run with loopback as their only network. The light tests load none, and do without the
+# isolation where the system forbids it.
+OFFLINE := scripts/offline
+OFFLINE_IF_ALLOWED = $(shell $(OFFLINE) true 2>/dev/null && echo $(OFFLINE))
+
+export TF_CPP_MIN_LOG_LEVEL ?= 1
+
+.PHONY: demo test test-interop test-slow lint bench plugin extension
+
+## Trains a classifier on generated shards, or with DATA='glob' on your own.
+demo: plugin
+	cargo build --release --locked -p infeed -p infeed-cli --bins --examples
+	$(if $(DATA),,target/release/examples/demo_data target/demo)
+	target/release/examples/train "$${DATA:-target/demo}"
+	target/release/pipeline-bench "$${DATA:-target/demo}"
+
+## The Rust tests, and the Python tests with light dependencies.
+test: plugin extension
+	cargo test --workspace --locked --no-run
+	$(OFFLINE_IF_ALLOWED) cargo test --workspace --locked --no-fail-fast -- $(REAL_DATA)
+	$(OFFLINE_IF_ALLOWED) .venv/bin/python -m pytest
+
+## The tests against TensorFlow, PyTorch, Keras and libtpu: about 8 GB of downloads.
+test-interop: plugin extension .venv-interop/installed
+	$(OFFLINE) .venv-interop/bin/python -m pytest python/tests/interop
+
+## Suites that are too slow for CI.
+test-slow: plugin extension .venv-slow/installed
+	$(OFFLINE) .venv-slow/bin/python -m pytest python/tests/slow
+
+lint: .venv/installed
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+
+bench: plugin
+	cargo bench --locked
+
+plugin:
+	PYTHON=$(PYTHON) scripts/install-plugin
+
+# Builds the extension module into python/infeed, from where every environment imports it.
+extension: .venv/installed
+	VIRTUAL_ENV="$(CURDIR)/.venv" .venv/bin/maturin develop --locked --quiet
+
+# $(call environment,GROUP): a virtual environment with one of pyproject.toml's dependency groups.
+define environment
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet 'pip>=25.1'
+	$(@D)/bin/python -m pip install --quiet --no-compile --group $(1)
+	echo "$(CURDIR)/python" > "$$($(@D)/bin/python -c 'import site; print(site.getsitepackages()[0])')/checkout.pth"
+	touch $@
+endef
+
+.venv/installed: pyproject.toml
+	$(call environment,test)
+
+.venv-%/installed: pyproject.toml
+	$(call environment,$*)
