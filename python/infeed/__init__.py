@@ -25,7 +25,7 @@ from ._dataset import Dataset, mixture, tfrecord
 from ._decode import decode_image
 from ._errors import DataError, DeviceError, Error, InfeedWarning, SpecError, StorageError
 from ._examples import RecordWriter, decode_example, encode_example
-from ._fields import Bytes, Field, Float, Image, Int, RawImage
+from ._fields import Boxes, Bytes, Field, Float, Image, Int, Mask, Mix, RawImage, Tensor
 from ._loader import Loader
 from ._pipeline import FieldShape, Pipeline
 
@@ -33,6 +33,7 @@ __version__ = _native.VERSION
 
 __all__ = [
     "Batch",
+    "Boxes",
     "Bytes",
     "DataError",
     "Dataset",
@@ -45,11 +46,14 @@ __all__ = [
     "InfeedWarning",
     "Int",
     "Loader",
+    "Mask",
+    "Mix",
     "Pipeline",
     "RawImage",
     "RecordWriter",
     "SpecError",
     "StorageError",
+    "Tensor",
     "decode_example",
     "decode_image",
     "encode_example",

@@ -59,8 +59,10 @@ def assemble(parts: "_native.BatchParts", fields: Mapping[str, Any]) -> Batch:
     """The engine's batch, given the pipeline's `fields`."""
     arrays = {name: to_array(memory) for name, memory in parts["tensors"]}
     for name, values in parts["strings"]:
-        shape = np.atleast_1d(fields[name].shape).astype(int)
-        arrays[name] = np.array(values, dtype=object).reshape(*parts["ids"].shape, *shape)
+        field = fields[name]
+        rows = [fields[field.follows].count] if field.follows else []
+        shape = [*parts["ids"].shape, *rows, *np.atleast_1d(field.shape)]
+        arrays[name] = np.array(values, dtype=object).reshape(shape)
     batch = Batch({name: arrays[name] for name in fields if name in arrays} | arrays)
     batch.valid, batch.ids = to_array(parts["valid"]), to_array(parts["ids"])
     batch.epoch, batch.step = parts["epoch"], parts["step"]

@@ -65,6 +65,57 @@ class RawImage(Field):
 
 
 @dataclass(frozen=True)
+class Mask(Field):
+    """A label for every pixel of an image, moved with it by nearest neighbours.
+
+    It is stored as an image of the same size, of grey values or palette indices. Its shape is
+    (batch, height, width), with a last axis only for several channels.
+
+    Args:
+        feature: The feature's name.
+        follows: The image field whose geometry it shares.
+        dtype: `uint8` by default. Labels keep their values.
+        ignore: The label of pixels that come from outside the image, 255 by default.
+        channels: The stored channels, 1 by default.
+        raw: Reads the feature as one byte for each pixel and channel, with no encoding.
+    """
+
+    feature: str
+    follows: str
+    _: KW_ONLY
+    dtype: DType = None
+    ignore: int | None = None
+    channels: int | None = None
+    raw: bool = False
+
+
+@dataclass(frozen=True)
+class Boxes(Field):
+    """Boxes on an image, moved with it, clipped to it, and dropped when nothing is left of them.
+
+    They come out as `float32` rows of `x0, y0, x1, y1` in output pixels, padded with zero rows.
+
+    Args:
+        feature: Four features with one number for each box, or one with four.
+        follows: The image field whose geometry they share.
+        count: The rows for each sample.
+        format: The stored numbers: `"xyxy"`, `"yxyx"`, `"xywh"` or `"cxcywh"`.
+        normalized: Whether they are shares of the image's sides, or pixels.
+        min_visible: Drops a box when less than this share of its area is left.
+        truncate: Keeps the first `count` boxes when more are left, in place of an error.
+    """
+
+    feature: str | Sequence[str]
+    follows: str
+    count: int
+    _: KW_ONLY
+    format: str = "xyxy"
+    normalized: bool = True
+    min_visible: float = 0.0
+    truncate: bool = False
+
+
+@dataclass(frozen=True)
 class Int(Field):
     """Integers.
 
@@ -78,6 +129,9 @@ class Int(Field):
         offset: Added to each stored value: -1 for labels that count from 1.
         one_hot: Delivers each label as a row of this many values, `float32` by default.
         smoothing: Spreads this share of a one-hot label evenly over all classes.
+        mixed: Whether MixUp and CutMix blend it as a label. By default they do if it is one-hot.
+        follows: Reads one row for each box of this `Boxes` field, and drops it with its box.
+            Integers are then padded with -1.
     """
 
     feature: str
@@ -90,6 +144,8 @@ class Int(Field):
     offset: int = 0
     one_hot: int | None = None
     smoothing: float = 0.0
+    mixed: bool | None = None
+    follows: str | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +159,28 @@ class Float(Field):
     default: float | None = None
     pad: float | None = None
     truncate: bool = False
+    mixed: bool | None = None
+    follows: str | None = None
+
+
+@dataclass(frozen=True)
+class Tensor(Field):
+    """A feature that holds a `TensorProto`, as `tf.io.serialize_tensor` writes it.
+
+    Args:
+        feature: The feature's name.
+        shape: Each sample's shape. A tensor with a shorter first axis is padded.
+        dtype: The type to deliver. A value that does not fit is an error.
+        pad: What fills up a short first axis; 0 by default.
+        truncate: Cuts a first axis that is too long, in place of an error.
+    """
+
+    feature: str
+    shape: int | Sequence[int]
+    dtype: DType
+    _: KW_ONLY
+    pad: float | None = None
+    truncate: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,6 +192,7 @@ class Bytes(Field):
         shape: Reads a list into this shape. A shorter list is padded with `b""`.
         default: What a record without the feature gives, in place of an error.
         truncate: Cuts a list that is too long, in place of an error.
+        follows: Reads one row for each box of this `Boxes` field, and drops it with its box.
     """
 
     feature: str
@@ -121,3 +200,24 @@ class Bytes(Field):
     shape: int | Sequence[int] = ()
     default: str | bytes | None = None
     truncate: bool = False
+    follows: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mix(Node):
+    """MixUp, CutMix or both: pairs of samples share their pixels, and their labels in proportion.
+
+    Args:
+        mixup_alpha: Blends whole images, with weights from Beta(alpha, alpha). 0 turns it off.
+        cutmix_alpha: Swaps a box, whose share of the area is from Beta(alpha, alpha). Likewise.
+        p: The probability that a pair is mixed at all.
+        switch_p: The probability of CutMix when both are on.
+        group_size: The even number of neighbouring samples within which pairs are formed. It must
+            divide each host's part of the batch.
+    """
+
+    mixup_alpha: float = 0.0
+    cutmix_alpha: float = 0.0
+    p: float = 1.0
+    switch_p: float = 0.5
+    group_size: int = 2

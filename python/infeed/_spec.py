@@ -25,12 +25,13 @@ Path = str | os.PathLike[str]
 class Node:
     """A part of a spec: a table of a class's name and its arguments."""
 
-    _tag: ClassVar[str]
-    """The key under which a family of classes stores the class's name."""
+    _tag: ClassVar[str | None] = None
+    """The key under which a family of classes stores the class's name, if there is a family."""
     _classes: ClassVar[dict[tuple[str, str], type["Node"]]] = {}
 
     def __init_subclass__(cls) -> None:
-        Node._classes.setdefault((cls._tag, cls.__name__), cls)
+        if cls._tag:
+            Node._classes.setdefault((cls._tag, cls.__name__), cls)
         # Set on each class, or the decorator would write one that lists every default.
         cls.__repr__ = Node.__repr__  # type: ignore[method-assign]
 
@@ -85,7 +86,8 @@ def _dtype_name(dtype: DType) -> str:
 def to_spec(value: Any) -> Any:
     """Plain values and nodes as dicts and lists. What is `None` is left out."""
     if isinstance(value, Node):
-        return {value._tag: type(value).__name__, **to_spec(given(value))}
+        tag = {value._tag: type(value).__name__} if value._tag else {}
+        return to_spec(tag | given(value))
     if isinstance(value, Mapping):
         return {key: to_spec(item) for key, item in value.items() if item is not None}
     if isinstance(value, tuple | list):
