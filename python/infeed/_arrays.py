@@ -20,7 +20,8 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
         import ml_dtypes
     except ImportError:
         return np.dtype("V2")
-    return np.dtype(ml_dtypes.bfloat16)
+    dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return dtype
 
 
 def dtype_name(dtype: np.dtype[Any]) -> str:
@@ -70,6 +71,6 @@ def to_memory(array: Array) -> _native.Memory:
     )
 
 
-def holds_numbers(array: Array) -> bool:
+def holds_numbers(array: Any) -> bool:
     """Whether an array can go to a device, unlike one of strings or objects."""
     return array.dtype.kind not in "OSU"

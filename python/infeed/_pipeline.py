@@ -16,7 +16,7 @@ from ._arrays import numpy_dtype
 from ._batch import Batch, State, assemble
 from ._dataset import Dataset
 from ._errors import SpecError
-from ._fields import Bytes, Field
+from ._fields import Bytes, Field, Mix
 from ._functions import PerBatch, PerSample, Stage
 from ._loader import Loader
 from ._spec import Path, count, counts, from_spec, given, optional_count, plain, to_spec
@@ -44,6 +44,7 @@ class Pipeline:
         epochs: The passes over the dataset; `None` never ends.
         remainder: `"drop"` (the default when shuffling) or `"pad"` an epoch's last batch.
         on_error: `"fail"` on a bad record, `"mask"` its slot or `"substitute"` another record.
+        mix: MixUp or CutMix, after each image's ops.
         max_bad_records: Tolerated in an epoch on a host, whatever their share; 10 by default.
         max_bad_fraction: Tolerated in an epoch on a host, whatever their number; 0.01 by default.
         max_record_bytes: A shard with a larger record is refused; `"1GiB"` by default.
@@ -60,6 +61,7 @@ class Pipeline:
     epochs: int | None = 1
     remainder: str | None = None
     on_error: str = "fail"
+    mix: Mix | None = None
     max_bad_records: int | None = None
     max_bad_fraction: float | None = None
     max_record_bytes: int | str | None = None
@@ -101,6 +103,8 @@ class Pipeline:
         spec = engine.spec()
         dataset, limits = Dataset(spec.pop("dataset")), spec.pop("limits", {})
         del spec["version"]
+        if "mix" in spec:
+            spec["mix"] = Mix(**spec["mix"])
         if spec["epochs"] == "endless":
             spec["epochs"] = None
         return cls(dataset, **from_spec(spec), **limits)
@@ -182,9 +186,16 @@ class Pipeline:
 
     def _load(self, more: Sequence[Stage], depth: int, /, **options: Any) -> Loader:
         """Loads with an adapter's stages after the user's, `depth` batches ahead."""
-        engine = self._engine.load(_load_options(**options), self._string_fields())
+        engine = self._engine.load(load_options(**options), self._string_fields())
         assembler = functools.partial(assemble, fields=self.fields)
         return Loader(engine, assembler, (*self._stages, *more), depth)
+
+    def _resumed_step(self, state: State) -> int:
+        """The step that comes after a state, which must describe this pipeline's order."""
+        options = load_options(host=(0, 1), threads=1, prefetch=1, resume=state)
+        engine = self.replace(epochs=None)._engine.load(options, [])
+        engine.close()
+        return int(json.loads(engine.state())["step"])
 
     @property
     def shapes(self) -> dict[str, FieldShape]:
@@ -253,7 +264,7 @@ def _restored(
     return pipeline
 
 
-def _load_options(
+def load_options(
     host: object = None,
     threads: object = None,
     memory: object = None,
@@ -262,17 +273,22 @@ def _load_options(
     prefetch: object = None,
     io: object = "auto",
 ) -> dict[str, Any]:
-    if resume is not None and not isinstance(resume, str):
-        if isinstance(resume, Batch) or not isinstance(resume, Mapping):
-            raise SpecError(f"resume takes a batch's state, not a {type(resume).__name__}")
-        # Checkpoint libraries hand numbers back as arrays.
-        resume = json.dumps({key: plain(value, key, "resume: ") for key, value in resume.items()})
+    """The arguments of `Pipeline.load` as the engine takes them."""
     return {
         "host": counts(host, "host", "index, count"),
         "threads": optional_count(threads, "threads"),
         "memory": None if memory is None else str(memory),
         "epoch": optional_count(epoch, "epoch"),
-        "resume": resume,
+        "resume": None if resume is None else _state_json(resume),
         "prefetch": optional_count(prefetch, "prefetch"),
         "io": str(io),
     }
+
+
+def _state_json(state: object) -> str:
+    if isinstance(state, str):
+        return state
+    if isinstance(state, Batch) or not isinstance(state, Mapping):
+        raise SpecError(f"resuming takes a batch's state, not a {type(state).__name__}")
+    # Checkpoint libraries hand numbers back as arrays.
+    return json.dumps({key: plain(value, key, "the state's ") for key, value in state.items()})

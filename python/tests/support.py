@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -103,3 +104,15 @@ def output_of(process, timeout=120):
 
 def run_python(code, *arguments, **environment):
     return output_of(start_python(code, *arguments, **environment))
+
+
+def losses_of_example(name, shard):
+    """Runs a script in `examples` for six epochs, and returns the losses that it prints."""
+    code = """
+        import os, runpy, sys
+        del sys.argv[0]
+        sys.path.insert(0, os.path.dirname(sys.argv[0]))
+        runpy.run_path(sys.argv[0], run_name="__main__")
+    """
+    out = run_python(code, ROOT / "examples" / name, shard, "--epochs", 6, KERAS_BACKEND="jax")
+    return [float(loss) for loss in re.findall(r"\bloss:? ([\d.]+)", out)]

@@ -1,0 +1,143 @@
+"""Batches as sharded `jax.Array`s, and JAX functions as steps for the Rust feeder.
+
+Importing this module makes `Batch` a pytree of its numeric fields, so one can go straight into a
+jitted function.
+"""
+
+from collections.abc import Iterator
+from threading import Event
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from ._adapter import Adapter
+from ._arrays import Array, holds_numbers
+from ._batch import Batch, with_fields
+from ._errors import DataError, SpecError
+from ._export import export_step, load_state
+from ._pipeline import Pipeline
+from ._spec import count
+
+__all__ = ["Loader", "export_step", "load_state"]
+
+
+class Loader(Adapter):
+    """An iterable of batches on the devices. Each pass over it is a new epoch.
+
+    A batch holds each numeric field, and `valid`, as a global `jax.Array`. Each process loads only
+    the rows that its devices hold. `Bytes` fields and `ids` stay on the host, for those rows.
+
+    Args:
+        pipeline: What to load. Its `batch_size` counts the samples of all processes.
+        sharding: A `Mesh`, over all of whose axes the samples are split, or a `NamedSharding`,
+            such as `NamedSharding(mesh, P("data"))`. By default, all devices.
+        ahead: How many batches wait on the devices.
+        **options: Those of `Pipeline.load`, but for `host`, which comes from the sharding.
+    """
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        sharding: Mesh | NamedSharding | None = None,
+        *,
+        ahead: int = 2,
+        **options: Any,
+    ) -> None:
+        super().__init__(pipeline, options)
+        if sharding is None:
+            sharding = Mesh(np.array(jax.devices()), ("batch",))
+        if isinstance(sharding, Mesh):
+            sharding = NamedSharding(sharding, _spec(sharding.axis_names))
+        if not isinstance(sharding, NamedSharding):
+            raise SpecError(f"sharding must be a Mesh or a NamedSharding, not {sharding!r}")
+        self.sharding = sharding
+        self._ahead = max(count(ahead, "ahead"), 1)
+        self._host = _host_share(sharding, pipeline.batch_size)
+        if tuple(options.get("host") or self._host) != self._host:
+            raise SpecError(f"the sharding makes this host {self._host}; leave host= out")
+        # Left out, `host` lets the engine notice a launcher that JAX was not told about.
+        if jax.process_count() > 1:
+            self._options["host"] = self._host
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self._pass([self._to_devices], self._ahead)
+
+    def _to_devices(self, batch: Batch, _: Event) -> Batch:
+        fields = {**batch, "valid": batch.valid}
+        return with_fields(batch, {name: self._put(name, it) for name, it in fields.items()})
+
+    def _put(self, name: str, value: Any) -> Any:
+        rows = np.asarray(value)
+        if not holds_numbers(rows):
+            return value
+        rows = _narrowed(name, rows)
+        if rows.ndim == 0:
+            return jax.device_put(rows, _leading(self.sharding, 0))
+        index, hosts = self._host
+        total, first = len(rows) * hosts, len(rows) * index
+
+        def part(where: tuple[slice, ...] | None) -> Array:
+            start, stop, _ = where[0].indices(total) if where else (0, total, 1)
+            return rows[(slice(start - first, stop - first), *(where or ())[1:])]
+
+        sharding = _leading(self.sharding, rows.ndim)
+        return jax.make_array_from_callback((total, *rows.shape[1:]), sharding, part)
+
+
+def _spec(*axes: Any) -> PartitionSpec:
+    return PartitionSpec(*axes)  # type: ignore[no-untyped-call, unused-ignore]
+
+
+def _leading(sharding: NamedSharding, axes: int) -> NamedSharding:
+    """A sharding cut down to an array's number of axes, so one serves images and labels."""
+    return NamedSharding(sharding.mesh, _spec(*tuple(sharding.spec)[:axes]))
+
+
+def _host_share(sharding: NamedSharding, batch_size: int) -> tuple[int, int]:
+    """The smallest equal slice of the batch that covers the rows of this process's devices."""
+    try:
+        parts = _leading(sharding, 1).addressable_devices_indices_map((batch_size,))
+    except ValueError as error:
+        raise SpecError(
+            f"a batch of {batch_size} cannot be split evenly by {sharding}; batch_size counts the "
+            "samples of all devices, so make it a multiple of their number"
+        ) from error
+    spans = [where[0].indices(batch_size) for where in parts.values() if where]
+    if not spans:
+        raise SpecError("the mesh holds none of this process's devices")
+    first, last = min(span[0] for span in spans), max(span[1] for span in spans) - 1
+    sizes = (size for size in range(1, batch_size + 1) if batch_size % size == 0)
+    size = next(size for size in sizes if first // size == last // size)
+    return first // size, batch_size // size
+
+
+def _narrowed(name: str, values: Array) -> Array:
+    """The values in the type that JAX will give them. JAX itself would wrap large integers."""
+    narrow = values.astype(jax.dtypes.canonicalize_dtype(values.dtype), copy=False)
+    if narrow is not values and values.dtype.kind in "iu" and (narrow != values).any():
+        raise DataError(
+            f"field {name!r} holds {values[narrow != values][0]}, which does not fit JAX's "
+            f"{narrow.dtype}; enable jax_enable_x64"
+        )
+    return narrow
+
+
+def _flatten(batch: Batch) -> tuple[list[tuple[Any, Any]], tuple[str, ...]]:
+    """Leaves out strings, which JAX cannot hold, and the step, which would recompile each time."""
+    on_host = {
+        name for name, it in batch.items() if isinstance(it, np.ndarray) and not holds_numbers(it)
+    }
+    names = tuple(sorted(batch.keys() - on_host))
+    return [(jax.tree_util.DictKey(name), batch[name]) for name in names], names
+
+
+def _unflatten(names: tuple[str, ...], values: Any) -> Batch:
+    batch = Batch(zip(names, values, strict=True))
+    if "valid" in batch:
+        batch.valid = batch["valid"]
+    return batch
+
+
+jax.tree_util.register_pytree_with_keys(Batch, _flatten, _unflatten)

@@ -1,0 +1,12 @@
+"""The examples run, and learn."""
+
+import pytest
+
+from support import losses_of_example
+
+
+@pytest.mark.parametrize("name", ["train_jax.py", "train_exported.py"])
+def test_the_loss_falls(name, numbered):
+    losses = losses_of_example(name, numbered)
+    assert len(losses) == 6
+    assert losses[-1] < losses[0]
