@@ -1,6 +1,6 @@
 //! Ops that change colours.
 
-use super::arguments::{POSITIVE, check_probability, check_range};
+use super::checks::{POSITIVE, check_probability, check_range};
 use super::{Span, op};
 use crate::chain::Shape;
 use crate::error::{Result, ensure};

@@ -1,6 +1,6 @@
 //! Ops made of other ops.
 
-use super::arguments::check_probability;
+use super::checks::check_probability;
 use super::{Transforms, op};
 use crate::chain::Shape;
 use crate::error::{Result, ensure};

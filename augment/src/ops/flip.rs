@@ -2,7 +2,7 @@
 
 use infeed_tensor::Size;
 
-use super::arguments::check_probability;
+use super::checks::check_probability;
 use super::op;
 use crate::chain::Shape;
 use crate::error::Result;

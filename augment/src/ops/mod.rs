@@ -4,6 +4,7 @@
 //! the pipeline is built.
 
 mod arguments;
+mod checks;
 mod colour;
 mod compose;
 mod crop;

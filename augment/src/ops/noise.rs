@@ -2,7 +2,7 @@
 
 use infeed_tensor::{Rect, Size};
 
-use super::arguments::{ANY, POSITIVE, check_probability, check_range};
+use super::checks::{ANY, POSITIVE, check_probability, check_range};
 use super::resize::draw_sides;
 use super::{Erasure, Extent, Span, op};
 use crate::chain::Shape;

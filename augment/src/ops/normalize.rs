@@ -1,6 +1,6 @@
 //! Ops that multiply and add.
 
-use super::arguments::{ANY, check_range};
+use super::checks::{ANY, check_range};
 use super::{Channels, op};
 use crate::chain::Shape;
 use crate::error::{Result, ensure};

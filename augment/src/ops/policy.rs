@@ -1,6 +1,6 @@
 //! Policies that draw from a fixed menu of changes, as torchvision's do.
 
-use super::arguments::check_range;
+use super::checks::check_range;
 use super::warp::centre_of;
 use super::{Channels, Interpolation, PaddingMode, op};
 use crate::affine::Affine;

@@ -2,7 +2,7 @@
 
 use infeed_tensor::{Rect, Size};
 
-use super::arguments::{POSITIVE, check_range};
+use super::checks::{POSITIVE, check_range};
 use super::crop::{crop_anywhere, crop_noted};
 use super::{Channels, Extent, Interpolation, op};
 use crate::chain::Shape;

@@ -2,7 +2,7 @@
 
 use infeed_tensor::Size;
 
-use super::arguments::{ANY, POSITIVE, check_range};
+use super::checks::{ANY, POSITIVE, check_range};
 use super::{Channels, Distribution, Interpolation, PaddingMode, Shear, Span, op};
 use crate::affine::{Affine, Point};
 use crate::chain::Shape;

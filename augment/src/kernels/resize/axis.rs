@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
+use bytemuck::Pod;
+
 use crate::ops::Interpolation;
+use crate::scratch::{Arena, Room};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Filter {
@@ -65,54 +68,104 @@ pub(crate) struct Axis {
     pub filter: Filter,
 }
 
-impl Axis {
+/// The fractional bits of a position.
+const BITS: u32 = 32;
+const PIXEL: i64 = 1 << BITS;
+
+/// The pixels whose weights are computed side by side.
+const LANES: usize = 16;
+
+/// An axis's filter in fixed point. Whole positions are the centres of source pixels.
+#[derive(Clone, Copy)]
+struct Footprint {
+    /// The centre of the canvas's first pixel.
+    start: i64,
+    step: i64,
+    radius: i64,
+    clip: [i64; 2],
+}
+
+impl Footprint {
     #[inline(always)]
+    fn centre(self, pixel: usize) -> i64 {
+        self.start + pixel as i64 * self.step
+    }
+
+    /// The source pixels that are nearer to a centre than the radius.
+    #[inline(always)]
+    fn support(self, centre: i64) -> Range<i64> {
+        let clip = |at: i64| (at >> BITS).max(self.clip[0]).min(self.clip[1]);
+        clip(centre - self.radius + PIXEL)..clip(centre + self.radius - 1) + 1
+    }
+
+    fn widest(self) -> usize {
+        ((2 * self.radius + PIXEL - 1) >> BITS) as usize
+    }
+}
+
+/// The filters of a few output pixels.
+struct Lanes {
+    /// From the centre to the support's first pixel.
+    offsets: [f32; LANES],
+    /// The taps before the support, and in it.
+    skipped: [i32; LANES],
+    used: [u32; LANES],
+    shrink: f32,
+    overshoots: bool,
+}
+
+impl Lanes {
+    #[inline(always)]
+    fn add_tap(&self, tap: usize, sums: &mut [f32; LANES]) {
+        for (lane, sum) in sums.iter_mut().enumerate() {
+            let tap = tap as i32 - self.skipped[lane];
+            let x = ((self.offsets[lane] + tap as f32) * self.shrink).abs();
+            let weight = if self.overshoots { cubic(x) } else { 1.0 - x };
+            *sum += if (tap as u32) < self.used[lane] { weight } else { 0.0 };
+        }
+    }
+}
+
+impl Axis {
     fn stretch(&self) -> f64 {
         if self.filter.antialiases() { self.step.max(1.0) } else { 1.0 }
     }
 
-    #[inline(always)]
-    fn radius(&self) -> f64 {
-        self.stretch() * if self.filter.overshoots() { 2.0 } else { 1.0 }
-    }
-
-    #[inline(always)]
-    fn centre(&self, pixel: usize) -> f64 {
-        self.origin + (pixel as i64 as f64 + 0.5) * self.step
-    }
-
-    /// The source pixels that have a say in a canvas pixel.
-    #[inline(always)]
-    pub fn support(&self, pixel: usize) -> Range<usize> {
-        let centre = self.centre(pixel);
-        let clip = |at: f64| (at as i64).clamp(self.clip.start as i64, self.clip.end as i64 - 1);
-        if self.filter == Filter::Nearest {
-            return clip(centre) as usize..clip(centre) as usize + 1;
+    fn footprint(&self) -> Footprint {
+        let fixed = |pixels: f64| (pixels * PIXEL as f64) as i64;
+        Footprint {
+            start: fixed(self.origin + 0.5 * self.step - 0.5),
+            step: fixed(self.step),
+            radius: fixed(self.stretch()) * if self.filter.overshoots() { 2 } else { 1 },
+            clip: [self.clip.start as i64, self.clip.end as i64 - 1],
         }
-        let first = clip(centre - self.radius() + 0.5) as usize;
-        first..(clip(centre + self.radius() - 0.5) as usize + 1).min(first + self.widest())
     }
 
-    #[inline(always)]
-    fn widest(&self) -> usize {
-        let span = 2.0 * self.radius();
-        span as usize + usize::from((span as usize as f64) < span)
+    /// The source pixel under the centre of a canvas pixel.
+    pub fn nearest(&self, pixel: usize) -> usize {
+        ((self.origin + (pixel as f64 + 0.5) * self.step) as usize).min(self.clip.end - 1)
     }
 
     /// The source pixels that are read.
     pub fn reach(&self) -> Range<usize> {
-        self.support(self.view.start).start..self.support(self.view.end - 1).end
+        let (first, last, footprint) = (self.view.start, self.view.end - 1, self.footprint());
+        if self.filter == Filter::Nearest {
+            return self.nearest(first)..self.nearest(last) + 1;
+        }
+        let [first, last] = [first, last].map(|pixel| footprint.support(footprint.centre(pixel)));
+        first.start as usize..last.end as usize
     }
 
     /// The number of weights that every output pixel is given.
     pub fn taps(&self) -> usize {
-        self.widest().min(self.reach().len())
+        self.footprint().widest().min(self.reach().len())
     }
 
     /// Whether the sums of 16-bit products stay accurate. It does not depend on the view, so that
     /// a crop of a resize equals the resize.
     pub fn is_narrow(&self) -> bool {
-        self.widest().min(self.clip.len()) <= if self.filter.overshoots() { 60 } else { 120 }
+        let taps = self.footprint().widest().min(self.clip.len());
+        taps <= if self.filter.overshoots() { 60 } else { 120 }
     }
 
     /// The place in the output of the view's `index`-th pixel, or the other way round.
@@ -121,23 +174,56 @@ impl Axis {
         if self.reversed { self.view.len() - 1 - index } else { index }
     }
 
-    /// Writes the weights of a canvas pixel, which sum to 1, and returns the first source pixel that
-    /// they apply to, counted from the start of `reach`. There must be [`taps`](Self::taps) of them.
+    /// The memory for [`table`](Self::table).
+    pub fn room(&self) -> Room {
+        Room::NONE
+            .with::<u32>(self.view.len())
+            .with::<f32>(self.view.len().saturating_mul(self.taps()))
+    }
+
+    /// Each output pixel's first source pixel, counted from the start of the reach, and its
+    /// [`taps`](Self::taps) weights. `encode` makes a weight from the sums of all weights before
+    /// it and up to it, which end at 1: rounding those keeps the total exact.
     #[inline(always)]
-    pub fn weights(&self, pixel: usize, reach: &Range<usize>, weights: &mut [f32]) -> u32 {
-        let (support, shrink) = (self.support(pixel), 1.0 / self.stretch() as f32);
-        let first = support.start.min(reach.end - weights.len());
-        let offset = (support.start as i64 as f64 + 0.5 - self.centre(pixel)) as f32;
-        let (skipped, used) = ((support.start - first) as i32, support.len() as u32);
-        let mut sum = 0.0;
-        for (tap, weight) in (-skipped..).zip(weights.iter_mut()) {
-            let x = ((offset + tap as f32) * shrink).abs();
-            let value = if self.filter.overshoots() { cubic(x) } else { 1.0 - x };
-            *weight = if (tap as u32) < used { value } else { 0.0 };
-            sum += *weight;
+    pub fn table<'a, W: Pod>(
+        &self,
+        arena: &mut Arena<'a>,
+        encode: impl Fn(f32, f32) -> W,
+    ) -> (&'a [u32], &'a [W]) {
+        let (footprint, reach, taps) = (self.footprint(), self.reach(), self.taps());
+        let (shrink, overshoots) = (1.0 / self.stretch() as f32, self.filter.overshoots());
+        let starts = arena.take::<u32>(self.view.len());
+        let weights = arena.take::<W>(self.view.len() * taps);
+        let blocks = starts.chunks_mut(LANES).zip(weights.chunks_mut(LANES * taps));
+        for (block, (starts, weights)) in blocks.enumerate() {
+            // At the end of the reach, the taps begin before the support does.
+            let (mut offsets, mut skipped, mut used) = ([0.0; LANES], [0; LANES], [1; LANES]);
+            for (lane, start) in starts.iter_mut().enumerate() {
+                let centre = footprint.centre(self.view.start + self.place(block * LANES + lane));
+                let support = footprint.support(centre);
+                let first = support.start.min((reach.end - taps) as i64);
+                *start = (first - reach.start as i64) as u32;
+                offsets[lane] = (support.start * PIXEL - centre) as f32 / PIXEL as f32;
+                skipped[lane] = (support.start - first) as i32;
+                used[lane] = (support.end - support.start) as u32;
+            }
+            let lanes = Lanes { offsets, skipped, used, shrink, overshoots };
+            let (mut totals, mut sums, mut before) = ([0.0; LANES], [0.0; LANES], [0.0; LANES]);
+            for tap in 0..taps {
+                lanes.add_tap(tap, &mut totals);
+            }
+            for tap in 0..taps {
+                lanes.add_tap(tap, &mut sums);
+                let mut encoded = [W::zeroed(); LANES];
+                for (lane, encoded) in encoded.iter_mut().enumerate() {
+                    let share = sums[lane] / totals[lane];
+                    *encoded = encode(std::mem::replace(&mut before[lane], share), share);
+                }
+                for lane in 0..starts.len() {
+                    weights[lane * taps + tap] = encoded[lane];
+                }
+            }
         }
-        let scale = 1.0 / sum;
-        weights.iter_mut().for_each(|weight| *weight *= scale);
-        (first - reach.start) as u32
+        (starts, weights)
     }
 }

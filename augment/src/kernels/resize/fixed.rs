@@ -16,13 +16,13 @@ use super::avx2;
 use super::{Axis, portable};
 use crate::form::Form;
 use crate::kernels::value::round;
-use crate::kernels::{Isa, specialize, twins};
+use crate::kernels::{Isa, twins};
 use crate::scratch::{Arena, Room};
 
 /// The rows of a strip.
 pub(super) const STRIP: usize = 16;
 
-/// A strip is taken in parts of about this many columns, read and written, which fit the fastest cache.
+/// A strip goes in parts of about this many columns, read and written, which fit the fastest cache.
 const PART_COLUMNS: f64 = 512.0;
 
 /// The level 255 with 6 fractional bits: where the sums of an overshooting filter are clipped.
@@ -48,25 +48,23 @@ pub(super) struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    fn room(axis: &Axis) -> Room {
-        Room::NONE.with::<u32>(axis.view.len()).with::<f32>(axis.view.len() * axis.taps())
-    }
-
-    /// The pixels come in the view's order, or last first.
-    #[inline(always)]
-    fn new(axis: &Axis, reversed: bool, arena: &mut Arena<'a>) -> Self {
-        let (taps, overshoots) = (axis.taps(), axis.filter.overshoots());
-        let starts = arena.take(axis.view.len());
-        let weights = arena.take::<f32>(axis.view.len() * taps);
-        let (reach, axis) = (axis.reach(), Axis { reversed, ..axis.clone() });
+    fn new(isa: Isa, axis: &Axis, arena: &mut Arena<'a>) -> Self {
+        let overshoots = axis.filter.overshoots();
         let one = if overshoots { -16384.0 } else { -32768.0 };
-        specialize!(taps in [2, 3, 4] => {
-            for (index, (start, weights)) in starts.iter_mut().zip(weights.chunks_exact_mut(taps)).enumerate() {
-                *start = axis.weights(axis.view.start + axis.place(index), &reach, weights);
-                quantize(weights, one);
-            }
-        });
-        Self { starts, weights: bytemuck::cast_slice(weights), first: 0, taps, overshoots }
+        let encode = move |before, after| {
+            ((round(after * one) - round(before * one)) as u32 & 0xffff) * 0x1_0001
+        };
+        let (starts, weights) = isa.vectorize(
+            #[inline(always)]
+            || axis.table(arena, encode),
+        );
+        Self {
+            starts,
+            weights: bytemuck::cast_slice(weights),
+            first: 0,
+            taps: axis.taps(),
+            overshoots,
+        }
     }
 
     /// The table in parts of `pixels`, each with the source pixel after its last.
@@ -76,19 +74,6 @@ impl<'a> Table<'a> {
             let (one, other) = (starts[0] as usize, starts[starts.len() - 1] as usize);
             (Self { starts, weights, first: one.min(other), ..self }, one.max(other) + self.taps)
         })
-    }
-}
-
-/// Turns each float into the bits of a [`Weight`]. Rounding the running sum keeps their total at
-/// exactly `one`.
-#[inline(always)]
-fn quantize(weights: &mut [f32], one: f32) {
-    let (mut sum, mut rounded) = (0.0, 0);
-    for weight in weights {
-        sum += *weight;
-        let next = round(sum * one);
-        *weight = bytemuck::cast([(next - rounded) as i16; 2]);
-        rounded = next;
     }
 }
 
@@ -105,16 +90,15 @@ fn ring_shape([y, x]: &[Axis; 2], channels: usize) -> (usize, usize) {
 
 pub(super) fn room(axes @ [y, x]: &[Axis; 2], from: Form) -> Room {
     let (rows, stride) = ring_shape(axes, from.channels);
-    let tables = Table::room(y).and(Table::room(x));
+    let tables = y.room().and(x.room());
     tables.with::<Column>(from.row_values()).with::<Column>(stride).with::<i16>(rows * stride)
 }
 
 pub(super) fn run(isa: Isa, from: Pixels, axes: &[Axis; 2], out: &mut [u8], mut arena: Arena) {
     let ([y, x], channels, height) = (axes, from.channels(), from.size().height);
-    let (vertical, horizontal) = isa.vectorize(
-        #[inline(always)]
-        || (Table::new(y, false, &mut arena), Table::new(x, x.reversed, &mut arena)),
-    );
+    // Rows are blended from the top whichever way up they go, because the ring moves down.
+    let vertical = Table::new(isa, &Axis { reversed: false, ..y.clone() }, &mut arena);
+    let horizontal = Table::new(isa, x, &mut arena);
     let values = x.view.len() * channels;
     let (ring_rows, stride) = ring_shape(axes, channels);
     let columns = arena.take::<Column>(from.row_len());

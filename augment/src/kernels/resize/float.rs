@@ -10,25 +10,17 @@ use crate::kernels::value::Value;
 use crate::scratch::{Arena, Room};
 
 pub(super) fn room([y, x]: &[Axis; 2], from: Form) -> Room {
-    let tables = |axis: &Axis| {
-        let count = axis.view.len();
-        Room::NONE.with::<u32>(count).with::<f32>(count.saturating_mul(axis.taps()))
-    };
-    tables(y).and(tables(x)).with::<f32>(from.row_values())
+    y.room().and(x.room()).with::<f32>(from.row_values())
+}
+
+fn table<'a>(axis: &Axis, arena: &mut Arena<'a>) -> (&'a [u32], &'a [f32]) {
+    axis.table(arena, |before, after| after - before)
 }
 
 /// Blends rows first, which vectorises and leaves fewer rows to blend columns in.
 #[inline(always)]
 pub(super) fn run<T: Value>(from: Pixels, [y, x]: &[Axis; 2], out: &mut [u8], mut arena: Arena) {
-    let [(tops, y_weights), (lefts, x_weights)] = [y, x].map(|axis| {
-        let starts = arena.take(axis.view.len());
-        let weights = arena.take(axis.view.len() * axis.taps());
-        let (reach, each) = (axis.reach(), weights.chunks_exact_mut(axis.taps()));
-        for (index, (start, weights)) in starts.iter_mut().zip(each).enumerate() {
-            *start = axis.weights(axis.view.start + axis.place(index), &reach, weights);
-        }
-        (starts, weights)
-    });
+    let [(tops, y_weights), (lefts, x_weights)] = [y, x].map(|axis| table(axis, &mut arena));
     let (channels, out) = (from.channels(), cast_slice_mut::<_, T>(out));
     let blended = arena.take::<f32>(from.size().width * channels);
     let row_values = x.view.len() * channels;

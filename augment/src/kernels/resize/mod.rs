@@ -44,10 +44,10 @@ fn nearest(from: Pixels, [y, x]: &[Axis; 2], out: &mut [u8], mut arena: Arena) {
     let (pixel, top, left) = (from.pixel_len(), y.reach().start, x.reach().start);
     let offsets = arena.take::<usize>(x.view.len());
     for (index, column) in x.view.clone().enumerate() {
-        offsets[x.place(index)] = (x.support(column).start - left) * pixel;
+        offsets[x.place(index)] = (x.nearest(column) - left) * pixel;
     }
     for (index, out) in out.chunks_exact_mut(offsets.len() * pixel).enumerate() {
-        let row = from.row(y.support(y.view.start + y.place(index)).start - top);
+        let row = from.row(y.nearest(y.view.start + y.place(index)) - top);
         for_pixel_len!(pixel => for (out, &offset) in out.chunks_exact_mut(pixel).zip(&*offsets) {
             out.copy_from_slice(&row[offset..][..pixel]);
         });
