@@ -141,6 +141,7 @@ impl<'p> Lowering<'p, '_> {
             }
             Pass::Blur(gaussian) => {
                 let Size { height, width } = gaussian.radius;
+                // A reflected border never shows its fill.
                 let border = Border { mode: PaddingMode::Reflect, fill: Fill::Label(0) };
                 let padded = Size::new(size.height + 2 * height, size.width + 2 * width);
                 self.widen();

@@ -1,7 +1,8 @@
 //! Augmentations, with the names, arguments and meanings of torchvision's transforms.
 //!
 //! Unlike torchvision's, every op interpolates bilinearly by default. Arguments are checked when
-//! the pipeline is built.
+//! the pipeline is built. A size is one number or `(height, width)`, and a colour is one level from
+//! 0 to 255 or one for each channel.
 
 mod arguments;
 mod checks;

@@ -48,7 +48,7 @@ impl Menu<'_> {
         let change = signed * self.factor;
         let factor = (1.0 + change) as f32;
         let bits = 8.0 - (signed.abs() * self.dropped_bits).round_ties_even();
-        let threshold = 255.0 * (1.0 - signed.abs());
+        let threshold = (255.0 * (1.0 - signed.abs())) as f32;
         let (name, magnitude, colour) = match choice {
             0 => ("Brightness", change, Some(Colour::Brightness(factor))),
             1 => ("Color", change, Some(Colour::Saturation(factor))),
@@ -58,7 +58,7 @@ impl Menu<'_> {
                 ("Sharpness", change, None)
             }
             4 => ("Posterize", bits, Some(Colour::Posterize(bits as u32))),
-            5 => ("Solarize", threshold, Some(Colour::Solarize(threshold as f32))),
+            5 => ("Solarize", threshold.into(), Some(Colour::Solarize(threshold))),
             6 => ("AutoContrast", 0.0, Some(Colour::Autocontrast)),
             7 => ("Equalize", 0.0, Some(Colour::Equalize)),
             _ => ("Identity", 0.0, None),

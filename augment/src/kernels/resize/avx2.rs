@@ -42,6 +42,8 @@ fn accumulate(sum: __m256i, values: __m256i, weight: Weight) -> __m256i {
 #[target_feature(enable = "avx2")]
 pub(super) fn blend_columns(columns: &[Column], channels: usize, table: Table, out: &mut [Column]) {
     match (channels, table.taps) {
+        (1, 2) => blend_groups::<1, 2>(columns, channels, table, out),
+        (1, 3) => blend_groups::<1, 3>(columns, channels, table, out),
         (3, 2) => blend_groups::<3, 2>(columns, channels, table, out),
         (3, 3) => blend_groups::<3, 3>(columns, channels, table, out),
         (3, 4) => blend_groups::<3, 4>(columns, channels, table, out),
