@@ -1,5 +1,6 @@
 //! Tests through the crate's API, against slow and obvious references.
 
+mod allocation;
 mod chain;
 mod colour;
 mod exact;
