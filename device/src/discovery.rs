@@ -82,6 +82,7 @@ impl DeviceOptions {
                 package(platforms[0]),
                 match platforms[0] {
                     Platform::Cpu => " or with `scripts/install-plugin` in infeed's checkout",
+                    Platform::Tpu => " or with `scripts/install-plugin tpu` in infeed's checkout",
                     _ => "",
                 }
             ))
@@ -109,11 +110,12 @@ impl DeviceOptions {
         for environment in environments.iter().flatten() {
             folders.extend(matches(environment, "lib/python3*/*-packages"));
         }
-        // Of the working folder's ancestors none is searched: others may be able to write there.
-        let checkout = program.ancestors().find(|folder| folder.join("Cargo.toml").is_file());
-        let built_in = Path::new(env!("CARGO_MANIFEST_DIR")).parent();
-        let built_in = built_in.filter(|_| cfg!(debug_assertions));
-        let checkouts = [Some(here.as_path()), checkout, built_in];
+        let checkout = program.ancestors().find(|folder| folder.join("Cargo.lock").is_file());
+        // Cargo names the package that it runs, which is the checkout or a folder in it.
+        let package = variable("CARGO_MANIFEST_DIR");
+        let workspace =
+            package.iter().flat_map(|it| it.ancestors()).find(|it| it.join("Cargo.lock").is_file());
+        let checkouts = [Some(here.as_path()), checkout, workspace];
         folders.extend(checkouts.iter().flatten().map(|folder| folder.join(".plugins")));
         folders
     }

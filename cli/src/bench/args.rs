@@ -56,7 +56,7 @@ pub struct Args {
     /// A step's folder [default: the built-in classifier]
     #[arg(long, value_name = "DIR", help_heading = "Device")]
     pub step: Option<PathBuf>,
-    /// The built-in or modelled step's cost per sample [default: 0.02 on a CPU, else 24]
+    /// The built-in or modelled step's cost per sample [default: 0.025 on a CPU, else 24]
     #[arg(long, value_name = "GFLOPS", value_parser = positive, conflicts_with = "step", help_heading = "Device")]
     pub step_gflops: Option<f64>,
     /// Upload each batch only when the step before it has finished

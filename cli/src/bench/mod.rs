@@ -32,6 +32,8 @@ use input::Input;
 
 /// Runs `pipeline-bench` on a command line that starts with the program's name, and returns its
 /// exit status.
+///
+/// It sets environment variables, so it must be all that the process is doing.
 pub fn pipeline_bench(args: Vec<OsString>) -> u8 {
     let args = match Args::try_parse_from(args) {
         Ok(args) => args,
@@ -40,6 +42,7 @@ pub fn pipeline_bench(args: Vec<OsString>) -> u8 {
             return usage.exit_code() as u8;
         }
     };
+    system::prepare_environment(args.compile_for.is_some());
     let printed = execute(&args).and_then(|text| match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::new(ErrorKind::Io, format!("cannot print the report: {error}")))

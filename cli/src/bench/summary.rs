@@ -74,8 +74,7 @@ pub fn figures(report: &Report) -> Vec<Section> {
         .row("batch", fields.collect::<Vec<_>>().join(", "));
 
     let pass = |pass: &Pass| {
-        let seeks =
-            pass.seek_hit_fraction.map(|hits| format!(", {:.0}% with seek points", hits * 100.0));
+        let seeks = pass.seek_hit_fraction.map(|hits| format!(", {:.0}% seek hits", hits * 100.0));
         let reading = prefixed(pass.read_bytes_per_second, "B/s");
         format!("{} ({reading}{})", rate(pass.samples_per_second), seeks.unwrap_or_default())
     };

@@ -1,11 +1,30 @@
 //! What the operating system knows and does for a measurement.
 
-use std::fs;
 use std::path::PathBuf;
+use std::{env, fs};
 
 use infeed::internal::memory_share;
 use infeed::{Error, ErrorKind, Records, Result};
 use rustix::time::{ClockId, clock_gettime};
+
+/// Gives plugins the settings that they take only from the environment, unless the user has.
+#[allow(unsafe_code)]
+pub fn prepare_environment(compiling_for_absent_tpus: bool) {
+    const QUIET: [(&str, &str); 1] = [("TF_CPP_MIN_LOG_LEVEL", "1")];
+    // libtpu would otherwise ask a metadata server what machine this is, and lock the TPUs.
+    const NO_HARDWARE: [(&str, &str); 5] = [
+        ("TPU_SKIP_MDS_QUERY", "1"),
+        ("TPU_ACCELERATOR_TYPE", "v5litepod-1"),
+        ("TPU_WORKER_HOSTNAMES", "localhost"),
+        ("TPU_WORKER_ID", "0"),
+        ("ALLOW_MULTIPLE_LIBTPU_LOAD", "1"),
+    ];
+    let settings = QUIET.iter().chain(NO_HARDWARE.iter().filter(|_| compiling_for_absent_tpus));
+    for (name, value) in settings.filter(|(name, _)| env::var_os(name).is_none()) {
+        // SAFETY: this is the program's start, so no other thread is reading the environment.
+        unsafe { env::set_var(name, value) };
+    }
+}
 
 /// The CPU time of all this process's threads so far.
 pub fn cpu_seconds() -> f64 {

@@ -26,7 +26,7 @@ impl Classifier {
     /// arithmetic of ResNet-50 in `bfloat16`.
     pub fn new(platform: Platform) -> Self {
         let (precision, gflops) = match platform {
-            Platform::Cpu => (DType::Float32, 0.02),
+            Platform::Cpu => (DType::Float32, 0.025),
             _ => (DType::BFloat16, RESNET_50_GFLOPS),
         };
         Self { precision, gflops, classes: 1000 }

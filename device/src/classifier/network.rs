@@ -11,7 +11,8 @@ use crate::{Step, failure};
 
 const F32: DType = DType::Float32;
 const LARGEST_PATCH: usize = 16;
-const WIDTHS: [usize; 9] = [16, 32, 64, 128, 256, 512, 1024, 2048, 4096];
+const WIDEST: f64 = 4096.0;
+const USUAL_DEPTH: f64 = 4.0;
 const DEEPEST: usize = 64;
 
 pub(super) struct Network<'a> {
@@ -65,7 +66,7 @@ impl Patches {
 }
 
 impl<'a> Network<'a> {
-    /// The widest network with at least two blocks that the cost allows, or else the smallest.
+    /// The network whose width gives about the cost asked for. At the widest, depth grows instead.
     pub(super) fn sized(
         image: &'a FieldShape,
         label: Option<&FieldShape>,
@@ -73,11 +74,15 @@ impl<'a> Network<'a> {
     ) -> Self {
         let patches = Patches::of(&image.shape()[1..]);
         let per_patch = settings.gflops * 1e9 / patches.count() as f64;
-        let blocks = |width: usize| {
-            (per_patch - (4 * patches.len() * width) as f64) / (6 * width * width) as f64
-        };
-        let width = WIDTHS.into_iter().rfind(|&width| blocks(width) >= 2.0).unwrap_or(WIDTHS[0]);
-        let depth = (blocks(width).round() as usize).clamp(1, DEEPEST);
+        // For each patch the embedding costs 4 x len x width operations, and a block 6 x width^2.
+        let (linear, square) = (4.0 * patches.len() as f64, 6.0 * USUAL_DEPTH);
+        let exact = ((linear * linear + 4.0 * square * per_patch).sqrt() - linear) / (2.0 * square);
+        // Matrix units favour sizes with many factors of two.
+        let grain = (exact.log2().floor() - 3.0).exp2().clamp(8.0, WIDEST);
+        let width = ((exact / grain).round() * grain).clamp(8.0, WIDEST);
+        let depth =
+            if exact > WIDEST { (per_patch / width - linear) / (6.0 * width) } else { USUAL_DEPTH };
+        let (width, depth) = (width as usize, (depth.round() as usize).min(DEEPEST));
         let classes = label.and_then(soft_classes).unwrap_or(settings.classes);
         let (label, precision) = (label.cloned(), settings.precision);
         Self { image, label, patches, precision, width, depth, classes }

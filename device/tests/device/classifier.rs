@@ -85,8 +85,8 @@ fn labels_out_of_range_wrap_and_are_counted_and_invalid_slots_are_ignored() {
 #[test]
 fn the_flops_match_a_hand_count_and_follow_the_knob() {
     let fields = shapes(&stripes(8, [64, 64, 3], 0));
-    // 16 patches of 768 values; a width of 64, 3 blocks and 10 classes.
-    let per_sample = f64::from(16 * (4 * 768 * 64 + 3 * 6 * 64 * 64) + 6 * 64 * 10);
+    // 16 patches of 768 values; a width of 64, 4 blocks and 10 classes.
+    let per_sample = f64::from(16 * (4 * 768 * 64 + 4 * 6 * 64 * 64) + 6 * 64 * 10);
     let classifier = Classifier::new(Platform::Cpu).classes(10).gflops_per_sample(per_sample / 1e9);
     let step = classifier.build(&fields).unwrap();
     for count in [1, 8] {

@@ -1,9 +1,9 @@
 //! The page's three plots, as inline SVG.
 
-use super::super::report::{Moment, Pass, Point, Report};
-use super::super::summary::costs;
-use super::super::units::{count, number, percent, time};
 use super::escape;
+use crate::bench::report::{Moment, Pass, Point, Report};
+use crate::bench::summary::costs;
+use crate::bench::units::{count, number, percent, time};
 
 /// How many steps the timeline shows.
 const TIMELINE_STEPS: usize = 12;
@@ -175,12 +175,15 @@ pub fn stages(pass: &Pass) -> String {
 
 /// A few steps from the middle of the run.
 pub fn timeline(report: &Report) -> String {
+    // The window follows the last track, which the others run ahead of.
     let middle = report.timeline.len().saturating_sub(TIMELINE_STEPS) / 2;
-    let moments: Vec<&Moment> = report.timeline[middle..].iter().take(TIMELINE_STEPS).collect();
-    let spans = || moments.iter().flat_map(|moment| moment.spans.iter().flatten());
-    let start = spans().map(|span| span.start).fold(f64::INFINITY, f64::min);
-    let end = spans().map(|span| span.end).fold(start, f64::max);
+    let shown = report.timeline[middle..].iter().take(TIMELINE_STEPS);
+    let spans: Vec<_> =
+        shown.filter_map(|moment| moment.spans.iter().flatten().next_back()).collect();
+    let start = spans.first().map_or(0.0, |span| span.start);
+    let end = spans.last().map_or(start, |span| span.end);
     let x = Axis::covering((end - start) * 1e3, [110.0, 1060.0]);
+    let end = start + x.end() / 1e3;
 
     let tracks = &Moment::TRACKS[..if report.device.is_some() { 3 } else { 1 }];
     let bottom = 12.0 + 30.0 * tracks.len() as f64;
@@ -188,10 +191,12 @@ pub fn timeline(report: &Report) -> String {
     for (track, name) in tracks.iter().enumerate() {
         let top = 12.0 + 30.0 * track as f64;
         svg += &text("end", [100.0, top + 14.0], name);
-        for moment in &moments {
-            let Some(span) = &moment.spans[track] else { continue };
+        for moment in &report.timeline {
+            let span = moment.spans[track].as_ref().filter(|it| it.end >= start && it.start <= end);
+            let Some(span) = span else { continue };
             let tip = format!("batch {}: {}", moment.step, time(span.end - span.start));
-            let ends = [span.start, span.end].map(|seconds| x.at((seconds - start) * 1e3));
+            let ends = [span.start, span.end]
+                .map(|seconds| x.at((seconds.clamp(start, end) - start) * 1e3));
             svg += &bar(&format!("batch{}", moment.step % 3), ends, top, &tip);
         }
     }
