@@ -30,6 +30,7 @@ pub(crate) fn compile(devices: &Devices, module: &str) -> Result<(LoadedExecutab
     {
         tracing::debug!("the compiled step is not cached: {error}");
     }
+    drop(executable);
     Ok((loaded, flops))
 }
 

@@ -87,7 +87,8 @@ fn jpeg(side: usize) -> Vec<u8> {
 #[track_caller]
 fn stdout(command: &mut Command) -> String {
     let output = command.output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{}: {message}", output.status);
     String::from_utf8(output.stdout).unwrap()
 }
 

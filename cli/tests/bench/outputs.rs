@@ -18,7 +18,7 @@ fn a_modelled_tpu_follows_from_its_peak_and_is_marked_everywhere() {
     let text = workshop.text(&format!("{args} --sweep"));
     let titles = ["8 x TPU v3 (modelled)", "Together (modelled)", "Sweep (device modelled)"];
     assert_contains(&text, &titles);
-    assert_contains(&text, &["The", "modelled device"]);
+    assert_contains(&text.split_whitespace().collect::<Vec<_>>().join(" "), &["modelled device"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Compiling a step without running it, even for TPUs that are not there.
 
-use infeed_engine::{FieldShape, Result};
+use infeed_engine::{Error, FieldShape, Result};
 
 use crate::pjrt::{Executable, Plugin, Topology};
 use crate::step::{Program, Target};
@@ -42,8 +42,9 @@ pub struct InputLayout {
 
 /// Compiles a step for open devices, and for batches of these shapes.
 pub fn compile_on(devices: &Devices, step: &Step, shapes: &[FieldShape]) -> Result<Compilation> {
-    let target = Target::of(devices);
-    compile(step, shapes, target, |module| cache::compile_afresh(devices, module)?.executable())
+    let module = module(step, shapes, devices.count())?;
+    let loaded = cache::compile_afresh(devices, &module).map_err(failed(step))?;
+    describe(step, Target::of(devices), &loaded.executable()?)
 }
 
 /// Compiles a step with libtpu for a topology such as `v5e:2x4`, and for batches of these shapes.
@@ -64,23 +65,27 @@ pub fn compile_for(
             "{topology} has {offered} devices, not {devices}; ask for fewer"
         )));
     }
-    compile(step, shapes, Target { device_kind, devices }, |it| described.compile(it, devices))
+    let executable = described.compile(&module(step, shapes, devices)?, devices);
+    describe(step, Target { device_kind, devices }, &executable.map_err(failed(step))?)
 }
 
-fn compile(
-    step: &Step,
-    shapes: &[FieldShape],
-    target: Target,
-    compiler: impl FnOnce(&str) -> Result<Executable>,
-) -> Result<Compilation> {
-    let (origin, Target { device_kind, devices }) = (&step.origin, target.clone());
+fn module(step: &Step, shapes: &[FieldShape], devices: usize) -> Result<String> {
+    let origin = &step.origin;
     inputs::check(&step.inputs, shapes).map_err(inputs::misfit(origin))?;
-    let Program::StableHlo(text) = &step.program else {
-        return Err(failure(format!("{origin} is compiled already; give its StableHLO")));
-    };
-    let module = step.wrap(text, devices).map_err(at(origin))?;
-    let executable = compiler(&module).map_err(at(format!("{origin} does not compile")))?;
+    match &step.program {
+        Program::StableHlo(text) => step.wrap(text, devices).map_err(at(origin)),
+        Program::Compiled(..) => {
+            Err(failure(format!("{origin} is compiled already; give its StableHLO")))
+        }
+    }
+}
 
+fn failed(step: &Step) -> impl FnOnce(Error) -> Error {
+    at(format!("{} does not compile", step.origin))
+}
+
+fn describe(step: &Step, target: Target, executable: &Executable) -> Result<Compilation> {
+    let Target { device_kind, devices } = target.clone();
     let parameters = executable.parameters()?.into_iter().skip(step.state.len());
     let inputs = step.inputs.iter().zip(parameters).map(|(input, parameter)| InputLayout {
         name: input.name().into(),

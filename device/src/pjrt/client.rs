@@ -160,7 +160,7 @@ impl Topology {
     }
 
     /// Compiles StableHLO text, partitioned over `devices` devices.
-    pub(crate) fn compile(&self, text: &str, devices: usize) -> Result<Executable> {
+    pub(crate) fn compile(&self, text: &str, devices: usize) -> Result<Executable<'_>> {
         let (program, options) = (program(text), proto::compile_options(devices, &[]));
         let args = sys::Compile {
             topology: self.handle,

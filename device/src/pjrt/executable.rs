@@ -1,5 +1,6 @@
 //! Compiled programs: what the compiler knows about them, and running them.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use infeed_engine::Result;
@@ -10,22 +11,24 @@ use super::sys::{self, Handle};
 use super::values::{array, number};
 use super::{Client, Device, DeviceBuffer, Plugin};
 
-/// A compiled program.
-pub(crate) struct Executable {
+/// A compiled program. One that came from a [`LoadedExecutable`] is only a view of it.
+pub(crate) struct Executable<'a> {
     plugin: &'static Plugin,
     handle: Handle,
+    owner: PhantomData<&'a LoadedExecutable>,
 }
 
-// SAFETY: PJRT's executables are thread-safe.
-unsafe impl Send for Executable {}
-// SAFETY: as above.
-unsafe impl Sync for Executable {}
-
-impl Executable {
+impl Executable<'_> {
     /// # Safety
-    /// `handle` is an executable of `plugin` that nothing else owns.
+    /// `handle` is an executable of `plugin` that nothing else owns, valid for the lifetime.
     pub(super) unsafe fn adopt(plugin: &'static Plugin, handle: Handle) -> Self {
-        Self { plugin, handle }
+        Self { plugin, handle, owner: PhantomData }
+    }
+
+    fn outputs(&self) -> Result<usize> {
+        let args = sys::ExecutableNumOutputs { executable: self.handle, ..<_>::default() };
+        // SAFETY: the executable is alive.
+        Ok(unsafe { self.plugin.call(args) }?.num_outputs)
     }
 
     /// The compiler's count of one device's floating-point operations, where it has one.
@@ -80,7 +83,7 @@ impl Executable {
     }
 }
 
-impl Drop for Executable {
+impl Drop for Executable<'_> {
     fn drop(&mut self) {
         let args = sys::ExecutableDestroy { executable: self.handle, ..<_>::default() };
         // SAFETY: we own the executable.
@@ -106,12 +109,11 @@ impl LoadedExecutable {
     /// `handle` is a loaded executable of `client` that nothing else owns.
     pub(super) unsafe fn adopt(client: &Arc<Client>, handle: Handle) -> Result<Self> {
         let mut this = Self { client: client.clone(), handle, devices: Vec::new(), outputs: 0 };
-        let program = this.executable()?;
-        let outputs = sys::ExecutableNumOutputs { executable: program.handle, ..<_>::default() };
         let devices = sys::LoadedDevices { executable: handle, ..<_>::default() };
-        // SAFETY: both executables are alive, and the loaded one owns the list.
+        let outputs = this.executable()?.outputs()?;
+        this.outputs = outputs;
+        // SAFETY: the executable is alive, and owns the list.
         let handles = unsafe {
-            this.outputs = client.plugin.call(outputs)?.num_outputs;
             let out = client.plugin.call(devices)?;
             array(out.addressable_devices, out.num_addressable_devices)
         };
@@ -120,7 +122,7 @@ impl LoadedExecutable {
         Ok(this)
     }
 
-    pub(crate) fn executable(&self) -> Result<Executable> {
+    pub(crate) fn executable(&self) -> Result<Executable<'_>> {
         let plugin = self.client.plugin;
         let args = sys::LoadedGetExecutable { loaded_executable: self.handle, ..<_>::default() };
         // SAFETY: the loaded executable is alive, and the result is ours.
