@@ -116,3 +116,13 @@ def losses_of_example(name, shard):
     """
     out = run_python(code, ROOT / "examples" / name, shard, "--epochs", 6, KERAS_BACKEND="jax")
     return [float(loss) for loss in re.findall(r"\bloss:? ([\d.]+)", out)]
+
+
+def pipeline_bench(*arguments):
+    """What the console script prints. It must succeed."""
+    code = f"""
+        import os, infeed._programs
+        os.chdir({str(ROOT)!r})  # where scripts/install-plugin puts plugins
+        raise SystemExit(infeed._programs.pipeline_bench())
+    """
+    return output_of(start_python(code, *arguments), timeout=600)
