@@ -64,6 +64,11 @@ impl Error {
         Self::new(ErrorKind::Data, message)
     }
 
+    /// Fails once the caller has given up on this thread's work.
+    pub(crate) fn if_interrupted() -> Result<()> {
+        infeed_formats::Interrupt::check().map_err(|error| Self::new(ErrorKind::Io, error))
+    }
+
     /// The same error, with where it happened in front.
     pub(crate) fn at(self, place: impl fmt::Display) -> Self {
         Self::new(self.kind, format_args!("{place}: {}", self.message))

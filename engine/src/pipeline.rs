@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 use std::{fmt, fs};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -145,9 +146,11 @@ impl Pipeline {
         ensure(step < u64::MAX - 1, "that step is beyond the last that can be counted")?;
         let options = LoadOptions::new().host(0, 1).prefetch(1);
         let job = Job { steps: step..step + 1, traced, ..self.job(&options)? };
-        Loader::start(job, options)?
-            .next()
-            .expect("a loader of one step yields a batch or an error")
+        let mut loader = Loader::start(job, options)?;
+        while !loader.wait(Duration::from_millis(20)) {
+            Error::if_interrupted()?;
+        }
+        loader.next().expect("a loader of one step yields a batch or an error")
     }
 
     fn open(&self, threads: usize) -> Result<Records> {

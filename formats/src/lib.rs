@@ -8,6 +8,7 @@
 
 mod cache;
 mod error;
+mod interrupt;
 mod os;
 mod parallel;
 mod proto;
@@ -19,6 +20,7 @@ mod tfrecord;
 
 pub use cache::{Cache, parse_size};
 pub use error::{Error, ErrorKind, Place, Thousands};
+pub use interrupt::Interrupt;
 pub use parallel::map_in_parallel;
 pub use proto::{
     Example, ExampleBuilder, ExampleError, Feature, FeatureKind, TensorError, TensorProto,

@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{panic, thread};
 
+use crate::Interrupt;
+
 /// Maps `items` on up to `threads` threads. Of several errors, the first item's is returned.
 pub fn map_in_parallel<T: Sync, U: Send, E: Send>(
     items: &[T],
@@ -10,7 +12,9 @@ pub fn map_in_parallel<T: Sync, U: Send, E: Send>(
     map: impl Fn(&T) -> Result<U, E> + Sync,
 ) -> Result<Vec<U>, E> {
     let next = AtomicUsize::new(0);
+    let interrupt = Interrupt::watched();
     let work = || {
+        interrupt.iter().for_each(Interrupt::watch);
         let mut done = Vec::new();
         loop {
             let position = next.fetch_add(1, Relaxed);

@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{fmt, mem, panic, thread};
 
+use infeed::internal::formats::Interrupt;
 use infeed::internal::tensor::sync::Mutex;
 use pyo3::prelude::*;
 use tracing::span::{Attributes, Id, Record};
@@ -50,15 +51,20 @@ pub fn poll<T: Send>(
 
 /// Runs work that may take minutes, such as indexing, on a thread of its own.
 ///
-/// After Ctrl-C that thread finishes alone, so what it has cached serves the next attempt.
+/// Ctrl-C returns at once and tells that thread to stop, which a stuck mount or a compiler delays.
 pub fn lengthy<T: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce() -> infeed::Result<T> + Send + 'static,
 ) -> PyResult<T> {
     let (sender, receiver) = mpsc::channel();
     let thread = thread::Builder::new().name("infeed-open".into());
-    let mut thread = Some(thread.spawn(move || drop(sender.send(work())))?);
-    poll(py, move || {
+    let interrupt = Interrupt::default();
+    let watched = interrupt.clone();
+    let mut thread = Some(thread.spawn(move || {
+        watched.watch();
+        let _ = sender.send(work());
+    })?);
+    let result = poll(py, move || {
         let received = receiver.recv_timeout(SIGNAL_INTERVAL);
         if !matches!(received, Err(RecvTimeoutError::Timeout))
             && let Some(Err(cause)) = thread.take().map(thread::JoinHandle::join)
@@ -66,7 +72,9 @@ pub fn lengthy<T: Send + 'static>(
             panic::resume_unwind(cause);
         }
         received.ok().transpose()
-    })
+    });
+    interrupt.raise();
+    result
 }
 
 /// Queues a warning for Python.

@@ -55,7 +55,7 @@ def test_other_threads_run_during_a_wait_and_can_end_it(numbered, mapped):
     [
         "next(slow.load(threads=1))",
         "next(slow.map_batches(unchanged).load(threads=1))",
-        "next(pipeline_over(path).map_samples(lambda *_: time.sleep(1000)).load())",
+        "next(pipeline_over(path).map_samples(lambda it, _: time.sleep(1) or it).load())",
         "slow.batch_at(0)",
         # Indexing 64 GiB of holes finds no record, and takes long over it.
         "pipeline_over(huge, on_error='mask').load()",
@@ -68,7 +68,7 @@ def test_ctrl_c_ends_any_wait(numbered, tmp_path, wait):
         file.truncate(1 << 36)
     code = f"""
         import signal, sys, time
-        from support import pipeline_over
+        from support import pipeline_over, threads_left
         from test_shutdown import slow_pipeline, unchanged
         signal.signal(signal.SIGINT, signal.default_int_handler)
         path, huge = sys.argv[1:]
@@ -78,12 +78,14 @@ def test_ctrl_c_ends_any_wait(numbered, tmp_path, wait):
             {wait}
         except KeyboardInterrupt:
             print("interrupted")
+        print("left:", threads_left(5))
     """
     process = start_python(code, numbered, huge)
     assert process.stdout.readline() == "waiting\n"
     time.sleep(0.3)
     process.send_signal(signal.SIGINT)
-    assert output_of(process, timeout=10) == "interrupted\n"
+    assert output_of(process, timeout=20) == "interrupted\nleft: []\n"
+    huge.unlink()
 
 
 def test_the_interpreter_exits_under_running_loaders(numbered):

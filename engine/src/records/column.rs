@@ -178,6 +178,7 @@ impl Columns<'_> {
         }
         let mut column = Vec::with_capacity(len);
         for id in info.first_record()..info.first_record() + info.records() {
+            Error::if_interrupted()?;
             let cell = match self.with_features(id, |features| Cell::of(features.get(feature))) {
                 Err(error) if error.kind() == ErrorKind::Data => Cell::Unreadable,
                 other => other?,

@@ -94,6 +94,7 @@ impl<'a> Inflater<'a> {
         let mut chunk = vec![0; 256 << 10];
         let mut total = 0;
         loop {
+            crate::Interrupt::check().map_err(unreadable)?;
             match reader.read(&mut chunk) {
                 Ok(0) => return Ok(()),
                 Ok(len) => {

@@ -128,6 +128,7 @@ impl Scanner<'_> {
     fn bytes_at(&mut self, offset: u64, need: usize, ahead: usize) -> io::Result<&[u8]> {
         let window_end = self.window_start + self.window.len() as u64;
         if offset < self.window_start || offset + need as u64 > window_end {
+            crate::Interrupt::check()?;
             self.window.resize((self.len - offset).min(ahead as u64) as usize, 0);
             self.file.read_exact_at(&mut self.window, offset)?;
             self.window_start = offset;
