@@ -89,7 +89,7 @@ impl<'a> SampleSink<'a> {
 }
 
 impl BlockSink for SampleSink<'_> {
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, blocks: BlockRow) {
         let plane = &self.plan.planes.as_slice()[blocks.component];
         let (size, steps) =

@@ -3,14 +3,10 @@
 use crate::Error;
 use crate::jpeg::damaged;
 
-/// How many of the stream's next bits index a [`Lookup`].
-pub(super) const INDEX_BITS: u32 = 11;
-/// The most bits that an entry of a [`Lookup`] takes, so that four fit between two refills.
-pub(super) const MAX_QUICK_BITS: u32 = 14;
+/// The most bits that an entry of a look-up table takes, so that three fit in 56 bits.
+pub(super) const MAX_QUICK_BITS: u32 = 18;
 /// The most bits that any symbol takes: a 16-bit code and a 15-bit value.
 pub(super) const MAX_SYMBOL_BITS: usize = 31;
-
-pub(super) type Lookup = [Entry; 1 << INDEX_BITS];
 
 /// What one symbol does.
 #[derive(Clone, Copy)]
@@ -33,9 +29,12 @@ impl Entry {
     /// Takes no bits: the symbol is too long for the table, and [`Code::entry`] must find it.
     pub(super) const SLOW: Self = Self { bits: 0, run: Self::WAIT, offset: 0 };
 
+    /// Does nothing at all.
+    pub(super) const IDLE: Self = Self { bits: 0, run: 0, offset: 0 };
+
     /// The coefficient, given the stream from the code's first bit on.
     #[inline(always)]
-    pub(super) fn value(self, window: u64) -> i16 {
+    pub(super) fn value(&self, window: u64) -> i16 {
         let read = window.wrapping_shr(u32::from(self.bits).wrapping_neg());
         (read as u16).wrapping_add(self.offset) as i16
     }
@@ -84,7 +83,7 @@ impl Code {
     }
 
     /// The symbol that `window` starts with, whatever its length, or `None` if no code matches.
-    #[inline]
+    #[inline(always)]
     pub(super) fn entry(&self, window: u64) -> Option<Entry> {
         let first = (window >> 48) as u32;
         let shorter = self.limits.iter().filter(|&&limit| limit <= first).count();
@@ -106,14 +105,16 @@ impl Code {
         }
     }
 
-    pub(super) fn fill(&self, lookup: &mut Lookup) {
+    /// Fills a table that is indexed by the stream's next bits, as many as its length calls for.
+    pub(super) fn fill(&self, lookup: &mut [Entry]) {
+        let index_bits = lookup.len().ilog2();
         let mut symbols = self.definition[16..].iter();
         let mut filled = 0;
-        for len in 1..=INDEX_BITS {
-            let span = 1 << (INDEX_BITS - len);
+        for len in 1..=index_bits {
+            let span = 1 << (index_bits - len);
             for &symbol in symbols.by_ref().take(self.definition[len as usize - 1].into()) {
-                let (code, size) = ((filled >> (INDEX_BITS - len)) as u32, u32::from(symbol & 15));
-                let is_quick = len + size.min(1) <= INDEX_BITS && len + size <= MAX_QUICK_BITS;
+                let (code, size) = ((filled >> (index_bits - len)) as u32, u32::from(symbol & 15));
+                let is_quick = len + size.min(1) <= index_bits && len + size <= MAX_QUICK_BITS;
                 let entry = |is_positive| match is_quick {
                     true => self.entry_for(symbol, code, len, is_positive),
                     false => Entry::SLOW,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use infeed_tensor::Rect;
 
 use super::lockstep::{LANES, Lockstep, Workspace};
-use super::schedule::ChunkShape;
+use super::schedule::{CHUNK_BLOCKS, ChunkShape};
 use super::seek_points::{Point, SeekPoints};
 use super::stream::Stream;
 use super::{BlockRow, BlockSink};
@@ -14,11 +14,16 @@ use crate::jpeg::grid::Grid;
 use crate::jpeg::kernels::Kernels;
 
 /// A stretch of the scan that one lane works through. MCUs are counted in the order of coding.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Job {
     /// The MCUs in the chunk that is being decoded.
     chunk: Range<usize>,
     end: usize,
+    /// The first MCU after the chunk's start that opens a restart interval.
+    restart: usize,
+    /// Where the chunk starts in the grid.
+    row: usize,
+    column: usize,
     /// The state at the chunk's start.
     point: Point,
 }
@@ -32,7 +37,7 @@ pub(super) struct Lanes<'a> {
     window: Rect,
     /// The window's rows that no lane has taken yet.
     rows: Range<usize>,
-    jobs: [Option<Job>; LANES],
+    jobs: [Job; LANES],
 }
 
 impl<'a> Lanes<'a> {
@@ -59,46 +64,64 @@ impl<'a> Lanes<'a> {
 
     /// Decodes the window. `None` if the seek points lead out of the stream.
     pub(super) fn run(mut self, kernels: Kernels, sink: &mut impl BlockSink) -> Option<()> {
-        for lane in 0..LANES {
-            self.start_chunk(lane)?;
-        }
-        while self.jobs.iter().any(Option::is_some) {
-            let lane = kernels.with_scalar_features(
-                #[inline(always)]
-                || self.lockstep.run(),
-            );
-            self.finish_chunk(lane, sink)?;
-            self.start_chunk(lane)?;
-        }
-        Some(())
+        kernels.with_scalar_features(
+            #[inline(always)]
+            || {
+                let mut working = LANES;
+                while working > 0 {
+                    // Lanes begin at the end of an empty job.
+                    let lane = self.lockstep.run();
+                    self.finish_chunk(lane, sink)?;
+                    if self.jobs[lane].chunk.end == self.jobs[lane].end {
+                        let Some(job) = self.next_job() else {
+                            self.lockstep.rest(lane);
+                            working -= 1;
+                            continue;
+                        };
+                        self.jobs[lane] = job;
+                    }
+                    self.start_chunk(lane)?;
+                }
+                Some(())
+            },
+        )
     }
 
+    #[inline(always)]
     fn start_chunk(&mut self, lane: usize) -> Option<()> {
-        let job = self.jobs[lane].take().filter(|job| job.chunk.end < job.end);
-        let Some(mut job) = job.or_else(|| self.next_job()) else {
-            // The loop has no idle lanes, so this one decodes something that is thrown away.
-            return self.lockstep.start(lane, 0, 0);
-        };
-        let (start, interval) = (job.chunk.end, self.stream.interval);
-        if start.is_multiple_of(interval) {
-            job.point = Point::at(self.stream.start_of(start / interval)?);
+        let job = &mut self.jobs[lane];
+        let start = job.chunk.end;
+
+        if start == job.restart {
+            job.point = Point::at(self.stream.start_of(start / self.stream.interval)?);
+            job.restart += self.stream.interval;
+        }
+        job.column += job.chunk.len();
+        if job.column == self.columns {
+            (job.row, job.column) = (job.row + 1, 0);
         }
         // A chunk stops at a restart, and at the right edge of the window and of the image.
-        let column = start % self.columns;
-        let edge = if column < self.window.right() { self.window.right() } else { self.columns };
-        let len = (edge - column).min(interval - start % interval).min(job.end - start);
-        job.chunk = start..start + len.min(self.shape.mcus);
+        let right = self.window.right();
+        let edge = if job.column < right { right } else { self.columns };
+        let len = (edge - job.column).min(job.restart.min(job.end) - start).min(self.shape.mcus);
+        job.chunk = start..start + len;
         // The schedule has one end, so a short chunk leaves out its first blocks.
-        let first_block = (self.shape.mcus - job.chunk.len()) * self.shape.mcu.blocks();
-        self.lockstep.chunk(lane).0[..self.shape.blocks() / 2].fill(BlockPair::ZERO);
-        self.lockstep.start(lane, job.point.position.try_into().ok()?, first_block)?;
-        self.jobs[lane] = Some(job);
-        Some(())
+        let first_block = (self.shape.mcus - len) * self.shape.mcu.blocks();
+        self.lockstep.chunk(lane).0[..CHUNK_BLOCKS / 2].fill(BlockPair::ZERO);
+        self.lockstep.start(lane, job.point.position.try_into().ok()?, first_block)
     }
 
+    #[inline(never)]
     fn next_job(&mut self) -> Option<Job> {
         let Range { start, end } = self.next_row().or_else(|| self.split_longest_job())?;
-        Some(Job { chunk: start..start, end, point: self.points.get(start) })
+        Some(Job {
+            chunk: start..start,
+            end,
+            restart: start.next_multiple_of(self.stream.interval),
+            row: start / self.columns,
+            column: start % self.columns,
+            point: self.points.get(start),
+        })
     }
 
     /// From the seek point before a row of the window to that row's end. If the next row's point
@@ -115,15 +138,19 @@ impl<'a> Lanes<'a> {
 
     /// Takes half of another lane's remaining work, so that all finish together.
     fn split_longest_job(&mut self) -> Option<Range<usize>> {
-        let job = self.jobs.iter_mut().flatten().max_by_key(|job| job.end - job.chunk.end)?;
+        let job = self.jobs.iter_mut().max_by_key(|job| job.end - job.chunk.end)?;
         let middle = self.points.at_or_before(job.chunk.end.midpoint(job.end));
         (job.chunk.end..job.end)
             .contains(&middle)
             .then(|| middle..std::mem::replace(&mut job.end, middle))
     }
 
+    #[inline(always)]
     fn finish_chunk(&mut self, lane: usize, sink: &mut impl BlockSink) -> Option<()> {
-        let Some(job) = &mut self.jobs[lane] else { return Some(()) };
+        let job = &mut self.jobs[lane];
+        if job.chunk.is_empty() {
+            return Some(());
+        }
         let (shape, window, position) = (self.shape, self.window, self.lockstep.position(lane));
         if position > self.stream.end() {
             return None;
@@ -133,7 +160,7 @@ impl<'a> Lanes<'a> {
         let first_block = (shape.mcus - job.chunk.len()) * shape.mcu.blocks();
         schedule.predict(first_block..shape.blocks(), pairs, &mut job.point.dc);
 
-        let (mcu_row, start) = (job.chunk.start / self.columns, job.chunk.start % self.columns);
+        let (mcu_row, start) = (job.row, job.column);
         let wanted = start.max(window.left)..start + job.chunk.len();
         if mcu_row < window.top || wanted.is_empty() || wanted.end > window.right() {
             return Some(());

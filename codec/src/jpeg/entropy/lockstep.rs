@@ -4,21 +4,25 @@
 //! idle. Seek points make independent streams, called lanes, whose waits overlap.
 #![allow(unsafe_code)]
 
-use super::huffman::{Entry, INDEX_BITS, MAX_QUICK_BITS};
-use super::schedule::{CHUNK_PAIRS, Schedule};
+use super::huffman::{Entry, MAX_QUICK_BITS};
+use super::schedule::{CHUNK_PAIRS, Schedule, State};
 use super::stream::Stream;
-use super::tables::Tables;
+use super::tables::{Table, Tables};
 use crate::jpeg::block::BlockPair;
 
 /// As many as x86-64 has registers for.
-pub(super) const LANES: usize = 4;
-/// The symbols that each lane reads between two refills, which give at least 56 bits.
-const STEPS: u32 = 56 / MAX_QUICK_BITS;
+pub(super) const LANES: usize = 5;
+/// The symbols that each lane tries to read between two refills, which give at least 56 bits.
+const STEPS: u32 = 5;
+/// Those of them that always fit.
+const SURE_STEPS: u32 = 56 / MAX_QUICK_BITS;
+
+type Chunk = [BlockPair; CHUNK_PAIRS];
 
 /// What the loop touches, together so that one register addresses all of it.
 #[repr(C)]
 pub(super) struct Workspace {
-    pub(super) chunks: [[BlockPair; CHUNK_PAIRS]; LANES],
+    pub(super) chunks: [Chunk; LANES],
     pub(super) schedule: Schedule,
     pub(super) tables: Tables,
 }
@@ -39,7 +43,7 @@ pub(super) struct Lockstep<'a> {
     workspace: &'a mut Workspace,
     stream: &'a Stream<'a>,
     positions: [usize; LANES],
-    states: [usize; LANES],
+    states: [State; LANES],
 }
 
 /// The part of a lane that stays in registers.
@@ -47,26 +51,33 @@ pub(super) struct Lockstep<'a> {
 struct Cursor {
     /// The next bits, highest first, followed by a one whose place counts the bits taken.
     window: u64,
-    state: usize,
+    state: State,
 }
 
 impl<'a> Lockstep<'a> {
     pub(super) fn new(workspace: &'a mut Workspace, stream: &'a Stream) -> Self {
-        Self { workspace, stream, positions: [0; LANES], states: [Schedule::start_of(0); LANES] }
+        Self { workspace, stream, positions: [0; LANES], states: [State::END; LANES] }
     }
 
     /// Starts a lane at a block of its chunk. `None` if the position is outside the stream.
+    #[inline(always)]
     pub(super) fn start(&mut self, lane: usize, position: usize, block: usize) -> Option<()> {
         (position <= self.stream.end()).then(|| {
-            (self.positions[lane], self.states[lane]) = (position, Schedule::start_of(block));
+            (self.positions[lane], self.states[lane]) =
+                (position, self.workspace.schedule.start_of(block));
         })
+    }
+
+    /// Keeps a lane from ever finishing. The loop must not run with every lane at rest.
+    pub(super) fn rest(&mut self, lane: usize) {
+        self.states[lane] = State::IDLE;
     }
 
     pub(super) fn position(&self, lane: usize) -> usize {
         self.positions[lane]
     }
 
-    pub(super) fn chunk(&mut self, lane: usize) -> (&mut [BlockPair; CHUNK_PAIRS], &Schedule) {
+    pub(super) fn chunk(&mut self, lane: usize) -> (&mut Chunk, &Schedule) {
         (&mut self.workspace.chunks[lane], &self.workspace.schedule)
     }
 
@@ -75,7 +86,7 @@ impl<'a> Lockstep<'a> {
     pub(super) fn run(&mut self) -> usize {
         loop {
             let lane = self.run_until_a_lane_waits();
-            if self.workspace.schedule.is_end(self.states[lane]) {
+            if self.states[lane].table() == Table::WAITING {
                 return lane;
             }
             self.step_slowly(lane);
@@ -84,7 +95,8 @@ impl<'a> Lockstep<'a> {
 
     #[inline(always)]
     fn run_until_a_lane_waits(&mut self) -> usize {
-        let (workspace, stream) = (&mut *self.workspace, self.stream.padded().as_ptr());
+        let Workspace { chunks, schedule, tables } = &mut *self.workspace;
+        let stream = self.stream.padded().as_ptr();
         // SAFETY: lanes stay within the stream's overrun, as the type's comment explains.
         let mut bytes = self.positions.map(|position| unsafe { stream.add(position / 8) });
         let load = |byte: *const u8, taken: usize| {
@@ -96,17 +108,25 @@ impl<'a> Lockstep<'a> {
             window: load(bytes[lane], self.positions[lane]),
             state: self.states[lane],
         });
+
         let waiting = 'rounds: loop {
-            for _ in 1..STEPS {
-                for (lane, cursor) in cursors.iter_mut().enumerate() {
-                    cursor.step(workspace, lane);
+            for _ in 0..SURE_STEPS {
+                for (cursor, chunk) in cursors.iter_mut().zip(&mut *chunks) {
+                    cursor.apply(cursor.look_up(tables), schedule, chunk);
                 }
             }
-            for (lane, cursor) in cursors.iter_mut().enumerate() {
+            for _ in SURE_STEPS + 1..STEPS {
+                for (cursor, chunk) in cursors.iter_mut().zip(&mut *chunks) {
+                    cursor.apply_if_loaded(cursor.look_up(tables), schedule, chunk);
+                }
+            }
+            for (lane, (cursor, chunk)) in cursors.iter_mut().zip(&mut *chunks).enumerate() {
+                let entry = cursor.look_up(tables);
                 // A lane that waits does so at every step, so one check in a round is enough.
-                if cursor.step(workspace, lane) == 0 {
+                if entry.run == Entry::WAIT {
                     break 'rounds lane;
                 }
+                cursor.apply_if_loaded(entry, schedule, chunk);
                 let taken = cursor.window.trailing_zeros() as usize;
                 // SAFETY: as above.
                 bytes[lane] = unsafe { bytes[lane].add(taken / 8) };
@@ -124,45 +144,50 @@ impl<'a> Lockstep<'a> {
     /// Decodes a symbol that is too long for the look-up tables.
     #[inline(always)]
     fn step_slowly(&mut self, lane: usize) {
+        let Workspace { chunks, schedule, tables } = &mut *self.workspace;
         let mut cursor =
             Cursor { window: self.stream.window(self.positions[lane]), state: self.states[lane] };
-        let [_, table, _] = self.workspace.schedule.transitions();
-        let table = usize::from(table[cursor.state] >> INDEX_BITS);
+        let entry = tables.slow_entry(cursor.state.table(), cursor.window);
         // Only wrong seek points lead to an unknown code. Any progress will do then.
-        let entry = self.workspace.tables.slow_entry(table, cursor.window);
         let entry = entry.unwrap_or(Entry { bits: 1, run: Entry::END_OF_BLOCK, offset: 0 });
-        cursor.apply(self.workspace, lane, entry);
+        cursor.apply(&entry, schedule, &mut chunks[lane]);
         self.positions[lane] += usize::from(entry.bits);
         self.states[lane] = cursor.state;
     }
 }
 
 impl Cursor {
-    /// Decodes one symbol and returns its length, which is 0 if the lane waits.
     #[inline(always)]
-    fn step(&mut self, workspace: &mut Workspace, lane: usize) -> u8 {
-        let [_, table, _] = workspace.schedule.transitions();
-        let entries = workspace.tables.lookups().as_flattened();
-        // SAFETY: `state` is one of the schedule's, whose `table` starts a whole look-up table.
-        let entry = unsafe {
-            let first = usize::from(*table.get_unchecked(self.state));
-            *entries.get_unchecked(first + (self.window >> (64 - INDEX_BITS)) as usize)
-        };
-        self.apply(workspace, lane, entry);
-        entry.bits
+    fn look_up<'t>(&self, tables: &'t Tables) -> &'t Entry {
+        // SAFETY: a state's table is one of `tables`, which has an entry for every window.
+        unsafe { tables.entries().get_unchecked(self.state.table().index(self.window)) }
+    }
+
+    /// Leaves a symbol for the next round if it reaches past the loaded bits. No code starts
+    /// another, so an entry that stays within them is the right one.
+    #[inline(always)]
+    fn apply_if_loaded(&mut self, entry: &Entry, schedule: &Schedule, chunk: &mut Chunk) {
+        if self.window.wrapping_shl(entry.bits.into()) != 0 {
+            self.apply(entry, schedule, chunk);
+        } else {
+            rarely();
+        }
     }
 
     #[inline(always)]
-    fn apply(&mut self, workspace: &mut Workspace, lane: usize, entry: Entry) {
-        let [next, _, target] = workspace.schedule.transitions();
-        let chunk: &mut [i16] = bytemuck::cast_slice_mut(&mut workspace.chunks[lane]);
-        // SAFETY: the schedule promises that `next` plus a run is a state, and that every state's
-        // `target` lies in a chunk.
-        unsafe {
-            self.state = usize::from(*next.get_unchecked(self.state)) + usize::from(entry.run);
-            let target = usize::from(*target.get_unchecked(self.state));
-            *chunk.get_unchecked_mut(target) = entry.value(self.window);
-        }
+    fn apply(&mut self, entry: &Entry, schedule: &Schedule, chunk: &mut Chunk) {
+        let chunk: &mut [i16] = bytemuck::cast_slice_mut(chunk);
+        let value = entry.value(self.window);
         self.window = self.window.wrapping_shl(entry.bits.into());
+        // SAFETY: `State` promises that both indices are in range.
+        unsafe {
+            self.state = *schedule.states().get_unchecked(self.state.after(entry.run));
+            *chunk.get_unchecked_mut(self.state.target()) = value;
+        }
     }
 }
+
+/// Tells the compiler to keep the branch that calls this out of the way.
+#[cold]
+#[inline(always)]
+fn rarely() {}

@@ -15,20 +15,20 @@
 
 use std::ops::Range;
 
-use super::huffman::{Entry, INDEX_BITS};
-use super::tables::{Assignment, WAITING_TABLE};
+use super::huffman::Entry;
+use super::tables::{Assignment, Table};
 use crate::jpeg::block::{BlockPair, ZIGZAG};
 use crate::jpeg::grid::McuShape;
 
 /// The most blocks in a chunk. Larger chunks mean fewer interruptions, but crowd the cache.
-pub(super) const CHUNK_BLOCKS: usize = 24;
+pub(super) const CHUNK_BLOCKS: usize = 12;
 /// The pairs of blocks that a chunk is decoded into. The last takes stores that mean nothing.
 pub(super) const CHUNK_PAIRS: usize = CHUNK_BLOCKS / 2 + 1;
 
 const NOWHERE: u16 = ((CHUNK_PAIRS - 1) * BlockPair::LEN) as u16;
 const WAITING: usize = Entry::WAIT as usize;
 const BLOCK_STATES: usize = WAITING + 64;
-/// One more block follows the chunk, in which every symbol waits.
+/// One more block follows the chunk, for lanes that have finished or are idle.
 const STATES: usize = (CHUNK_BLOCKS + 1) * BLOCK_STATES;
 
 /// Where a chunk's blocks are kept: by component, then by row, then from left to right.
@@ -67,81 +67,93 @@ impl ChunkShape {
     }
 }
 
-/// The lockstep loop relies on three things. For any state, `next` plus any [`Entry::run`] is a
-/// state, `table` starts one of the look-up tables, and `target` lies in [`CHUNK_PAIRS`] pairs.
+/// A state with all that follows from it, packed so that one load gives it and one register holds it.
+///
+/// Only this module makes states, and the lockstep loop relies on three things: [`Self::after`] is
+/// an index of [`Schedule::states`] for any run of an [`Entry`], [`Self::table`] is a table, and
+/// [`Self::target`] lies within [`CHUNK_PAIRS`] pairs.
+#[derive(Clone, Copy)]
+pub(super) struct State(u64);
+
+impl State {
+    /// Goes round without reading or waiting.
+    pub(super) const IDLE: Self = Self::new(Table::IDLE, CHUNK_BLOCKS * BLOCK_STATES, NOWHERE);
+    /// Waits for ever.
+    pub(super) const END: Self = Self::new(Table::WAITING, CHUNK_BLOCKS * BLOCK_STATES, NOWHERE);
+
+    const fn new(table: Table, next: usize, target: u16) -> Self {
+        Self(table.0 as u64 | (next as u64) << 16 | (target as u64) << 32)
+    }
+
+    /// The table for the next symbol.
+    #[inline(always)]
+    pub(super) fn table(self) -> Table {
+        Table(self.0 as u16)
+    }
+
+    /// The index of the state that a symbol with this run leads to.
+    #[inline(always)]
+    pub(super) fn after(self, run: u8) -> usize {
+        ((self.0 as u32 >> 16) + u32::from(run)) as usize
+    }
+
+    /// Where the coefficient that led here goes.
+    #[inline(always)]
+    pub(super) fn target(self) -> usize {
+        (self.0 >> 32) as usize
+    }
+}
+
 #[repr(C, align(64))]
 pub(super) struct Schedule {
-    /// The state that a coefficient with no zeros before it leads to.
-    next: [u16; STATES],
-    /// The first entry of the table for the next symbol.
-    table: [u16; STATES],
-    /// Where the coefficient that led here goes.
-    target: [u16; STATES],
+    states: [State; STATES],
     /// The component of each block, and the target of its DC coefficient.
     dc: [(u16, u16); CHUNK_BLOCKS],
     built_for: Option<(ChunkShape, Assignment)>,
 }
 
 impl Schedule {
-    pub(super) const EMPTY: Self = Self {
-        next: [0; STATES],
-        table: [table_start(WAITING_TABLE); STATES],
-        target: [NOWHERE; STATES],
-        dc: [(0, 0); CHUNK_BLOCKS],
-        built_for: None,
+    pub(super) const EMPTY: Self = {
+        let mut states = [State::END; STATES];
+        states[CHUNK_BLOCKS * BLOCK_STATES] = State::IDLE;
+        Self { states, dc: [(0, 0); CHUNK_BLOCKS], built_for: None }
     };
 
     pub(super) fn prepare(&mut self, shape: ChunkShape, assignment: Assignment) {
         if self.built_for.replace((shape, assignment)) == Some((shape, assignment)) {
             return;
         }
-        let end = shape.blocks() * BLOCK_STATES;
-        self.next[end..][..BLOCK_STATES].fill(end as u16);
-        self.table[end..][..BLOCK_STATES].fill(table_start(WAITING_TABLE));
-        self.target[end..][..BLOCK_STATES].fill(NOWHERE);
-        let mut following_table = table_start(WAITING_TABLE);
+        let mut following = State::END;
         for block in (0..shape.blocks()).rev() {
             let (component, pair, side) = shape.place(block);
-            let [dc, ac] = assignment[component].map(table_start);
-            let first = block * BLOCK_STATES;
-            let [next, table, target] = [&mut self.next, &mut self.table, &mut self.target]
-                .map(|states| &mut states[first..][..BLOCK_STATES]);
+            let ([dc, ac], first) = (assignment[component], block * BLOCK_STATES);
+            let states = &mut self.states[first..][..BLOCK_STATES];
             let origin = (pair * BlockPair::LEN + BlockPair::index(side, 0)) as u16;
             for position in 0..64 {
-                next[position] = (first + position + 1) as u16;
-                next[WAITING + position] = (first + position) as u16;
-                target[position] = origin + TARGETS[position];
+                states[position] = State::new(ac, first + position + 1, origin + TARGETS[position]);
+                states[WAITING + position] = State::new(ac, first + position, NOWHERE);
             }
-            next[63..WAITING].fill((first + BLOCK_STATES) as u16);
-            target[63..WAITING].fill(origin + TARGETS[63]);
-            target[WAITING..].fill(NOWHERE);
-            table.fill(ac);
-            table[63..WAITING].fill(following_table);
-            table[WAITING] = dc;
-            following_table = dc;
+            let last = State::new(following.table(), following.after(0), origin + TARGETS[63]);
+            states[63..WAITING].fill(last);
+            following = State::new(dc, first, NOWHERE);
+            states[WAITING] = following;
             self.dc[block] = (component as u16, origin);
         }
     }
 
     /// The state in which a block's first symbol is read.
-    pub(super) fn start_of(block: usize) -> usize {
-        block.min(CHUNK_BLOCKS) * BLOCK_STATES + WAITING
+    #[inline(always)]
+    pub(super) fn start_of(&self, block: usize) -> State {
+        self.states[block * BLOCK_STATES + WAITING]
     }
 
-    /// Whether a state is at the end of the chunk.
     #[inline(always)]
-    pub(super) fn is_end(&self, state: usize) -> bool {
-        self.table[state] == table_start(WAITING_TABLE)
-    }
-
-    /// `next`, `table` and `target` for every state.
-    #[inline(always)]
-    pub(super) fn transitions(&self) -> [&[u16; STATES]; 3] {
-        [&self.next, &self.table, &self.target]
+    pub(super) fn states(&self) -> &[State; STATES] {
+        &self.states
     }
 
     /// Turns the DC differences of some blocks into coefficients.
-    #[inline]
+    #[inline(always)]
     pub(super) fn predict(&self, blocks: Range<usize>, pairs: &mut [BlockPair], dc: &mut [i16; 4]) {
         let values: &mut [i16] = bytemuck::cast_slice_mut(pairs);
         for &(component, target) in &self.dc[blocks] {
@@ -151,10 +163,6 @@ impl Schedule {
             *value = *last;
         }
     }
-}
-
-const fn table_start(table: usize) -> u16 {
-    (table << INDEX_BITS) as u16
 }
 
 /// Where each coefficient of a pair's left block goes, in the order of coding.

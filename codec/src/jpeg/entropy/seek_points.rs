@@ -26,7 +26,7 @@ pub(super) fn budget(file_len: usize) -> usize {
 }
 
 /// All that is needed to start decoding at an MCU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Point {
     /// In bits of the unstuffed stream.

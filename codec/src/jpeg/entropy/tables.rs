@@ -1,30 +1,67 @@
 //! The Huffman tables of one image, kept for the next in case it has the same.
 
-use super::huffman::{Class, Code, Entry, INDEX_BITS, Lookup};
+use super::huffman::{Class, Code, Entry};
 use crate::Error;
 use crate::jpeg::damaged;
 use crate::jpeg::header::Header;
 
+/// How many of the stream's next bits index a DC and an AC table. More would crowd the cache.
+const INDEX_BITS: [usize; 2] = [9, 11];
+/// The entries from one table to the next.
+const SPACING: usize = (1 << INDEX_BITS[1]) + 64;
 /// A DC and an AC table for each of three components.
-const TABLES: usize = 6;
-/// A table after those, whose every entry waits.
-pub(super) const WAITING_TABLE: usize = TABLES;
+const CODES: usize = 6;
 
-/// The numbers of each component's DC and AC tables. Components share tables where they can.
-pub(super) type Assignment = [[usize; 2]; 3];
+/// A look-up table, named by the index of its first entry in [`Tables::entries`].
+///
+/// That index is chosen so that its low six bits are also the shift that takes the table's index
+/// from a window of the stream, which saves the inner loop an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Table(pub(super) u16);
+
+impl Table {
+    /// The table whose every entry waits.
+    pub(super) const WAITING: Self = Self::new(CODES, 1);
+
+    /// The table whose every entry does nothing.
+    pub(super) const IDLE: Self = Self(Self::WAITING.0 + 64);
+
+    const fn new(code: usize, index_bits: usize) -> Self {
+        Self((code * SPACING + 64 - index_bits) as u16)
+    }
+
+    const fn of_code(code: usize) -> Self {
+        Self::new(code, INDEX_BITS[code % 2])
+    }
+
+    /// The index in [`Tables::entries`] for the symbol that `window` starts with.
+    #[inline(always)]
+    pub(super) fn index(self, window: u64) -> usize {
+        usize::from(self.0) + window.wrapping_shr(self.0.into()) as usize
+    }
+}
+
+/// Each component's DC and AC table. Components share tables where they can.
+pub(super) type Assignment = [[Table; 2]; 3];
 
 #[repr(C, align(64))]
 pub(super) struct Tables {
-    lookups: [Lookup; TABLES + 1],
-    codes: [Option<Code>; TABLES],
+    entries: [Entry; Self::LEN],
+    codes: [Option<Code>; CODES],
     assignment: Assignment,
 }
 
 impl Tables {
+    const LEN: usize = Table::IDLE.0 as usize + 2;
+
     pub(super) const EMPTY: Self = Self {
-        lookups: [[Entry::SLOW; 1 << INDEX_BITS]; TABLES + 1],
-        codes: [const { None }; TABLES],
-        assignment: [[WAITING_TABLE; 2]; 3],
+        entries: {
+            let mut entries = [Entry::SLOW; Self::LEN];
+            (entries[Self::LEN - 2], entries[Self::LEN - 1]) = (Entry::IDLE, Entry::IDLE);
+            entries
+        },
+        codes: [const { None }; CODES],
+        assignment: [[Table::WAITING; 2]; 3],
     };
 
     pub(super) fn prepare(&mut self, header: &Header) -> Result<(), Error> {
@@ -33,20 +70,31 @@ impl Tables {
             for (class, slot) in [(Class::Dc, slots >> 4), (Class::Ac, slots & 15)] {
                 let definition = header.huffman_table(class as usize, slot.into());
                 let definition = definition.ok_or_else(|| damaged("a Huffman table is missing"))?;
-                let own = 2 * component + class as usize;
-                let ready = (class as usize..=own).step_by(2).find(|&table| {
-                    self.codes[table].as_ref().is_some_and(|code| code.is_defined_by(definition))
-                });
-                if ready.is_none() {
-                    self.codes[own]
-                        .insert(Code::new(class, definition)?)
-                        .fill(&mut self.lookups[own]);
-                }
-                assignment[component][class as usize] = ready.unwrap_or(own);
+                assignment[component][class as usize] =
+                    self.provide(component, class, definition)?;
             }
         }
         self.assignment = assignment;
         Ok(())
+    }
+
+    /// Builds a component's table, unless it or an earlier component's is already the right one.
+    fn provide(
+        &mut self,
+        component: usize,
+        class: Class,
+        definition: &[u8],
+    ) -> Result<Table, Error> {
+        let own = 2 * component + class as usize;
+        let ready = (class as usize..=own).step_by(2).find(|&code| {
+            self.codes[code].as_ref().is_some_and(|code| code.is_defined_by(definition))
+        });
+        let table = Table::of_code(ready.unwrap_or(own));
+        if ready.is_none() {
+            let code = self.codes[own].insert(Code::new(class, definition)?);
+            code.fill(&mut self.entries[table.index(0)..=table.index(u64::MAX)]);
+        }
+        Ok(table)
     }
 
     pub(super) fn assignment(&self) -> Assignment {
@@ -54,13 +102,13 @@ impl Tables {
     }
 
     #[inline(always)]
-    pub(super) fn lookups(&self) -> &[Lookup; TABLES + 1] {
-        &self.lookups
+    pub(super) fn entries(&self) -> &[Entry; Self::LEN] {
+        &self.entries
     }
 
     /// The symbol that `window` starts with, for when the look-up gave [`Entry::SLOW`].
-    #[inline]
-    pub(super) fn slow_entry(&self, table: usize, window: u64) -> Option<Entry> {
-        self.codes.get(table)?.as_ref()?.entry(window)
+    #[inline(always)]
+    pub(super) fn slow_entry(&self, table: Table, window: u64) -> Option<Entry> {
+        self.codes.get(usize::from(table.0) / SPACING)?.as_ref()?.entry(window)
     }
 }

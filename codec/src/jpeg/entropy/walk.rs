@@ -1,9 +1,9 @@
 //! The first pass over a scan, which checks every symbol and notes where each MCU starts.
 
-use super::huffman::{Entry, INDEX_BITS};
+use super::huffman::Entry;
 use super::seek_points::Point;
 use super::stream::Stream;
-use super::tables::Tables;
+use super::tables::{Table, Tables};
 use crate::Error;
 use crate::jpeg::damaged;
 use crate::jpeg::grid::McuShape;
@@ -52,10 +52,9 @@ fn skip_block(
     mut position: usize,
 ) -> Result<(usize, i16), usize> {
     let [dc, ac] = tables.assignment()[component];
-    let quick =
-        |table: usize, window: u64| tables.lookups()[table][(window >> (64 - INDEX_BITS)) as usize];
+    let quick = |table: Table, window: u64| &tables.entries()[table.index(window)];
     let window = stream.window(position);
-    let mut entry = quick(dc, window);
+    let mut entry = *quick(dc, window);
     if entry.bits == 0 {
         entry = tables.slow_entry(dc, window).ok_or(position)?;
     }
@@ -64,7 +63,7 @@ fn skip_block(
     let mut coefficient = 1;
     loop {
         let mut window = stream.window(position);
-        for _ in 0..4 {
+        for _ in 0..3 {
             let entry = quick(ac, window);
             window <<= entry.bits;
             position += usize::from(entry.bits);
