@@ -3,7 +3,7 @@
 use infeed_tensor::{DType, Pixels, Rect, Size};
 
 use crate::convert::convert;
-use crate::jpeg::{Header, JpegDecoder};
+use crate::jpeg::{Coefficients, Header, JpegDecoder};
 use crate::library::LibraryImage;
 use crate::orientation::Orientation;
 use crate::scratch::{SLACK, Scratch};
@@ -20,11 +20,20 @@ pub struct Options {
     pub apply_exif_orientation: bool,
     /// Gives 16-bit and float images as `UInt16` and `Float32`, rather than scaled to `UInt8`.
     pub keep_depth: bool,
+    /// Reads a label map: the stored numbers, with their own depth and [`Encoded::stored_channels`].
+    /// A palette gives its indices, and fewer than 8 bits are not stretched.
+    pub labels: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { channels: 3, max_pixels: 1 << 28, apply_exif_orientation: false, keep_depth: false }
+        Self {
+            channels: 3,
+            max_pixels: 1 << 28,
+            apply_exif_orientation: false,
+            keep_depth: false,
+            labels: false,
+        }
     }
 }
 
@@ -101,7 +110,7 @@ impl Decoder {
         let format = Format::of(data).ok_or_else(|| Error::not_an_image(data))?;
         let mut source = match format {
             Format::Jpeg => Source::Jpeg(Header::read(data)?),
-            _ => Source::Library(LibraryImage::open(data, format)?),
+            _ => Source::Library(LibraryImage::open(data, format, options.labels)?),
         };
         let size = source.size();
         if size.area() == 0 {
@@ -115,7 +124,12 @@ impl Decoder {
             Source::Jpeg(header) => header.exif.map(Orientation::from_exif).unwrap_or_default(),
             Source::Library(image) => image.orientation(),
         };
-        Ok(Encoded { decoder: self, source, format, options, orientation })
+        let mut image = Encoded { decoder: self, source, format, options, orientation };
+        if options.labels {
+            image.options =
+                Options { channels: image.stored_channels(), keep_depth: true, ..options };
+        }
+        Ok(image)
     }
 }
 
@@ -125,7 +139,16 @@ enum Source<'a> {
     Library(LibraryImage<'a>),
 }
 
-impl Source<'_> {
+impl<'a> Source<'a> {
+    fn jpeg(&self, format: Format) -> Result<&Header<'a>, Error> {
+        match self {
+            Self::Jpeg(header) => Ok(header),
+            Self::Library(_) => Err(Error::new(format!(
+                "only a JPEG has YCbCr and DCT coefficients, but this is a {format} image; read it as RGB"
+            ))),
+        }
+    }
+
     fn size(&self) -> Size {
         match self {
             Self::Jpeg(header) => header.size,
@@ -154,11 +177,12 @@ impl<'a> Encoded<'a> {
         self.format
     }
 
-    /// The channels that the file holds, with palettes and CMYK counted as RGB.
+    /// The channels that the file holds, with CMYK counted as RGB, and so is a palette unless
+    /// [`Options::labels`] is set.
     pub fn stored_channels(&self) -> usize {
         match &self.source {
             Source::Jpeg(header) => header.components().len().min(3),
-            Source::Library(image) => image.channels(),
+            Source::Library(image) => image.stored_channels(),
         }
     }
 
@@ -210,6 +234,37 @@ impl<'a> Encoded<'a> {
         };
         let pixels = convert(pixels, channels, dtype, converted)?;
         Ok(Decoded { pixels: self.orientation.apply(pixels, turned)?, new_seek_points })
+    }
+
+    /// Decodes a region of a JPEG to `Float32` YCbCr on the scale of 0 to 255, neither rounded nor
+    /// clipped. One channel in the options gives Y alone. The request may not reduce.
+    pub fn decode_ycbcr(self, request: &Request) -> Result<Decoded<'a>, Error> {
+        let (stored, channels) = (self.stored_request(request)?, self.options.channels);
+        let Decoder { jpeg, turned, .. } = self.decoder;
+        let decoded = jpeg.decode_ycbcr(self.source.jpeg(self.format)?, &stored, channels)?;
+        Ok(Decoded { pixels: self.orientation.apply(decoded.pixels, turned)?, ..decoded })
+    }
+
+    /// As [`memory_needed`](Self::memory_needed), for [`decode_ycbcr`](Self::decode_ycbcr).
+    pub fn memory_needed_for_ycbcr(&self, request: &Request) -> usize {
+        let (Source::Jpeg(header), Ok(stored)) = (&self.source, self.stored_request(request))
+        else {
+            return 0;
+        };
+        let copies = 1 + usize::from(!self.orientation.is_upright());
+        let copy = stored.region.size().area() * self.options.channels * size_of::<f32>() + SLACK;
+        JpegDecoder::memory_needed_for_blocks::<f32>(header, stored.region) + copies * copy
+    }
+
+    /// Decodes a whole JPEG only as far as its DCT coefficients.
+    pub fn coefficients(self, seek_points: Option<&[u8]>) -> Result<Coefficients<'a>, Error> {
+        self.decoder.jpeg.coefficients(self.source.jpeg(self.format)?, seek_points)
+    }
+
+    /// As [`memory_needed`](Self::memory_needed), for [`coefficients`](Self::coefficients).
+    pub fn memory_needed_for_coefficients(&self) -> usize {
+        let Source::Jpeg(header) = &self.source else { return 0 };
+        JpegDecoder::memory_needed_for_blocks::<i16>(header, Rect::whole(header.size))
     }
 
     /// Checks a request and moves its region into the stored image's coordinates.

@@ -19,3 +19,4 @@ pub use decoder::{Decoded, Decoder, Encoded, Options, Request};
 pub use encode::{encode_jpeg, encode_png};
 pub use error::Error;
 pub use format::Format;
+pub use jpeg::{Coefficients, ComponentCoefficients};

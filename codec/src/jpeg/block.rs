@@ -61,20 +61,25 @@ impl BlockPair {
     }
 
     /// One of the blocks, row-major.
-    #[inline]
+    #[inline(always)]
     pub(super) fn block(&self, side: usize) -> [i16; 64] {
-        std::array::from_fn(|coefficient| self.0[Self::index(side, coefficient)])
+        let (values, mut block) = (&self.0[Self::index(side % 2, 0)..], [0; 64]);
+        for (coefficient, value) in block.iter_mut().enumerate() {
+            *value = values[Self::index(0, coefficient)];
+        }
+        block
     }
 }
 
-/// A component's quantisation steps, row-major.
-pub(super) fn quantisation_table(header: &Header, component: usize) -> Result<[u16; 64], Error> {
-    let slot = usize::from(header.components()[component].quantisation_slot);
-    let stored = header.quantisation_tables[slot];
-    let stored = stored.ok_or_else(|| damaged("a quantisation table is missing"))?;
-    let mut table = [0; 64];
-    for (step, at) in stored.chunks_exact(stored.len() / 64).zip(ZIGZAG) {
-        table[at] = step.iter().fold(0, |value, &byte| value << 8 | u16::from(byte));
+/// Each component's quantisation steps, row-major.
+pub(super) fn quantisation_tables(header: &Header) -> Result<[[u16; 64]; 3], Error> {
+    let mut tables = [[0; 64]; 3];
+    for (table, component) in tables.iter_mut().zip(header.components()) {
+        let stored = header.quantisation_tables[usize::from(component.quantisation_slot)];
+        let stored = stored.ok_or_else(|| damaged("a quantisation table is missing"))?;
+        for (step, at) in stored.chunks_exact(stored.len() / 64).zip(ZIGZAG) {
+            table[at] = step.iter().fold(0, |value, &byte| value << 8 | u16::from(byte));
+        }
     }
-    Ok(table)
+    Ok(tables)
 }

@@ -45,6 +45,11 @@ impl McuShape {
         if component == 0 { self.luma } else { Size::new(1, 1) }
     }
 
+    /// The pixels for each of a component's samples.
+    pub(super) fn subsampling(self, component: usize) -> Size {
+        if component == 0 { Size::new(1, 1) } else { self.luma }
+    }
+
     pub(super) fn blocks(self) -> usize {
         self.luma.area() + self.components - 1
     }

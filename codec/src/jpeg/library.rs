@@ -12,12 +12,9 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 use super::header::{Header, Process};
 use super::markers::truncated;
 use super::planes::Planes;
-use super::tidy::{self, tidy};
+use super::tidy::{self, MAX_SCANS, tidy};
 use super::{damaged, unsupported};
 use crate::Error;
-
-/// Bounds the time that a small file can take.
-const MAX_SCANS: usize = 256;
 
 /// Planes for the whole image, in whole MCUs.
 pub(super) fn planes(header: &Header) -> Result<Planes, Error> {
@@ -27,6 +24,11 @@ pub(super) fn planes(header: &Header) -> Result<Planes, Error> {
             most.width.max(component.sampling.width),
         )
     });
+    if header.process == Process::Lossless
+        && header.scan_components().len() < header.components().len()
+    {
+        return Err(unsupported("lossless with a scan for each component"));
+    }
     let mut planes = Planes::default();
     for component in header.components() {
         let Size { height, width } = component.sampling;
@@ -90,5 +92,9 @@ pub(super) fn decode(header: &Header, planes: &Planes, buffer: &mut [u8]) -> Res
 }
 
 fn explain(error: DecodeErrors) -> Error {
-    if error.is_recoverable_eof() { truncated() } else { damaged(error) }
+    if error.is_recoverable_eof() {
+        truncated()
+    } else {
+        damaged(format_args!("it is truncated or corrupt ({})", error.to_string().trim()))
+    }
 }

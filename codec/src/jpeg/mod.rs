@@ -8,6 +8,7 @@
 //! `docs/jpeg.md` explains seek points.
 
 mod block;
+mod coefficients;
 mod entropy;
 mod grid;
 mod header;
@@ -18,17 +19,22 @@ mod planes;
 mod samples;
 mod standard_tables;
 mod tidy;
+mod unrounded;
 
 use std::fmt::Display;
 
+use coefficients::{BlockPlanes, CoefficientSink};
+pub use coefficients::{Coefficients, ComponentCoefficients};
 use entropy::EntropyDecoder;
 use grid::Grid;
 pub(crate) use header::Header;
+use infeed_tensor::{DType, Pixels, Rect};
 use kernels::Kernels;
 use planes::Interleaver;
 use samples::{Plan, SampleSink};
+use unrounded::FloatSink;
 
-use crate::scratch::Scratch;
+use crate::scratch::{SLACK, Scratch};
 use crate::{Decoded, Error, Format, Request};
 
 pub(crate) struct JpegDecoder {
@@ -36,17 +42,27 @@ pub(crate) struct JpegDecoder {
     entropy: EntropyDecoder,
     planes: Scratch,
     interleaver: Interleaver,
+    unrounded: Scratch,
 }
 
 impl JpegDecoder {
     pub(crate) fn new(vectors_allowed: bool) -> Self {
         let kernels = if vectors_allowed { Kernels::detect() } else { Kernels::Portable };
         let (entropy, interleaver) = (EntropyDecoder::new(kernels), Interleaver::new(kernels));
-        Self { kernels, entropy, planes: Scratch::default(), interleaver }
+        Self {
+            kernels,
+            entropy,
+            planes: Scratch::default(),
+            interleaver,
+            unrounded: Scratch::default(),
+        }
     }
 
     pub(crate) fn held_bytes(&self) -> usize {
-        self.entropy.held_bytes() + self.planes.held_bytes() + self.interleaver.held_bytes()
+        self.entropy.held_bytes()
+            + self.planes.held_bytes()
+            + self.interleaver.held_bytes()
+            + self.unrounded.held_bytes()
     }
 
     pub(crate) fn memory_needed(header: &Header, request: &Request) -> usize {
@@ -88,6 +104,54 @@ impl JpegDecoder {
         let pixels = self.interleaver.run(&planes, buffer, header.colours(), region, channels)?;
         Ok(Decoded { pixels, new_seek_points })
     }
+
+    /// The memory for decoding the blocks under a region to planes of `T`.
+    pub(crate) fn memory_needed_for_blocks<T>(header: &Header, region: Rect) -> usize {
+        block_planes(header, region).map_or(0, |planes| {
+            (planes.len() + SLACK) * size_of::<T>()
+                + EntropyDecoder::memory_needed(header, planes.grid)
+        })
+    }
+
+    pub(crate) fn decode_ycbcr(
+        &mut self,
+        header: &Header,
+        request: &Request,
+        channels: usize,
+    ) -> Result<Decoded<'_>, Error> {
+        let Request { region, reduction, seek_points } = *request;
+        if reduction != 1 || !matches!(channels, 1 | 3) {
+            return Err(Error::new("unrounded YCbCr has 1 or 3 channels and cannot be reduced"));
+        }
+        let (planes, tables) = (block_planes(header, region)?, block::quantisation_tables(header)?);
+        let mut sink = FloatSink { planes, tables, buffer: self.planes.take(planes.len())? };
+        let new_seek_points =
+            self.entropy.decode(header, planes.grid, planes.window, seek_points, &mut sink)?;
+        let out =
+            self.unrounded.take(region.size().area() * channels + SLACK / size_of::<f32>())?;
+        unrounded::interleave(planes, sink.buffer, header.size, region, channels, out);
+        let pixels =
+            Pixels::packed(bytemuck::cast_slice(out), DType::Float32, region.size(), channels);
+        Ok(Decoded { pixels, new_seek_points })
+    }
+
+    pub(crate) fn coefficients(
+        &mut self,
+        header: &Header,
+        seek_points: Option<&[u8]>,
+    ) -> Result<Coefficients<'_>, Error> {
+        let planes = block_planes(header, Rect::whole(header.size))?;
+        let mut sink = CoefficientSink { planes, buffer: self.planes.take(planes.len() + SLACK)? };
+        let new_seek_points =
+            self.entropy.decode(header, planes.grid, planes.window, seek_points, &mut sink)?;
+        Ok(Coefficients { components: planes.components(header, sink.buffer)?, new_seek_points })
+    }
+}
+
+fn block_planes(header: &Header, region: Rect) -> Result<BlockPlanes, Error> {
+    let grid = Grid::of(header).ok_or_else(|| Error::new("unrounded YCbCr and DCT coefficients need a grey or YCbCr JPEG with one sequential Huffman scan \
+             and ordinary sampling; read this one as RGB, or make it sequential with jpegtran"))?;
+    Ok(BlockPlanes { grid, window: Plan::new(header.size, grid, region, 1).window })
 }
 
 fn damaged(cause: impl Display) -> Error {

@@ -2,7 +2,7 @@
 
 use infeed_tensor::{Rect, Size};
 
-use super::block::{BlockPair, quantisation_table};
+use super::block::{BlockPair, quantisation_tables};
 use super::entropy::{BlockRow, BlockSink};
 use super::grid::Grid;
 use super::header::Header;
@@ -39,8 +39,9 @@ impl Plan {
             chroma_factor.height,
             luma.height * luma_size,
         );
+        // Rows are interleaved from an even column on.
         let (left, width) = span(
-            region.left,
+            region.left & !1,
             region.right(),
             image.width,
             chroma_factor.width,
@@ -80,10 +81,7 @@ impl<'a> SampleSink<'a> {
         buffer: &'a mut [u8],
         kernels: Kernels,
     ) -> Result<Self, Error> {
-        let mut steps = [BlockPair::ZERO; 3];
-        for (component, steps) in steps.iter_mut().enumerate().take(header.components().len()) {
-            *steps = BlockPair::splat(&quantisation_table(header, component)?);
-        }
+        let steps = quantisation_tables(header)?.each_ref().map(BlockPair::splat);
         Ok(Self { plan, buffer, steps, kernels })
     }
 }

@@ -6,11 +6,18 @@
 use super::header::{Header, Process};
 use super::markers::{self, Segment, len_before_marker, next_segment, truncated};
 use super::standard_tables::STANDARD_TABLES;
+use super::unsupported;
 use crate::Error;
+
+/// Bounds the time that a small file can take.
+pub(super) const MAX_SCANS: usize = 256;
+/// Ones, which are no Huffman code. The library would read zeros after a progressive scan that
+/// ends too soon, and take them for data.
+const TRIPWIRE: [u8; 8] = [0xFF, 0, 0xFF, 0, 0xFF, 0, 0xFF, 0];
 
 /// The most bytes in a tidy copy.
 pub(super) fn max_len(header: &Header) -> usize {
-    header.file.len() + 512
+    header.file.len() + 512 + MAX_SCANS * TRIPWIRE.len()
 }
 
 /// A copy with no junk or metadata, with the standard Huffman tables and with an end marker.
@@ -39,6 +46,12 @@ pub(super) fn tidy(header: &Header) -> Result<Vec<u8>, Error> {
             copy.extend(scan);
             rest = after;
             progress.add_scan(header, body);
+            if progress.scans > MAX_SCANS {
+                return Err(unsupported(format_args!("more than {MAX_SCANS} scans")));
+            }
+            if header.process == Process::Progressive && !header.is_arithmetic {
+                copy.extend(TRIPWIRE);
+            }
             if header.process != Process::Progressive && progress.is_finished(header) {
                 break !after.is_empty();
             }
@@ -63,16 +76,18 @@ fn push(file: &mut Vec<u8>, marker: u8, parts: &[&[u8]]) {
     parts.iter().for_each(|part| file.extend(*part));
 }
 
-/// What the scans so far say about each component.
+/// What the scans so far have covered.
 #[derive(Default)]
 struct Progress {
-    /// A bit for each coefficient that has its full precision.
+    /// By component, a bit for each coefficient that has its full precision.
     finished: [u64; 4],
     started: [bool; 4],
+    scans: usize,
 }
 
 impl Progress {
     fn add_scan(&mut self, header: &Header, scan_header: &[u8]) {
+        self.scans += 1;
         let [_, ref components @ .., first, last, precision] = *scan_header else { return };
         let coefficients = match header.process {
             Process::Progressive if precision & 15 != 0 => 0,

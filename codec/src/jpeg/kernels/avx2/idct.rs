@@ -21,36 +21,42 @@ pub(super) fn inverse_dct<const N: usize>(
 ) {
     let width = (2 * blocks.pairs.len() - usize::from(blocks.skips_first)) * N;
     assert!(stride <= isize::MAX as usize / N && (N - 1) * stride + width <= out.len());
-    let (mut out, mut skips_left) = (out.as_mut_ptr(), blocks.skips_first);
+    let (out, mut x, mut skips_left) = (out.as_mut_ptr(), 0, blocks.skips_first);
     for pair in blocks.pairs {
-        let rows = transform_pair::<N>(pair, steps);
-        // SAFETY: the blocks' `N` rows end inside `out`, as asserted above.
-        unsafe {
-            if skips_left {
-                for (y, row) in rows.iter().enumerate() {
-                    out.add(y * stride).copy_from_nonoverlapping(row[N..].as_ptr(), N);
-                }
-                (out, skips_left) = (out.add(N), false);
-            } else {
-                for (y, row) in rows.iter().enumerate() {
-                    out.add(y * stride).copy_from_nonoverlapping(row.as_ptr(), 2 * N);
-                }
-                out = out.add(2 * N);
+        let mut rows = transform_pair::<N>(pair, steps);
+        let mut write = |rows: [__m128i; N], len: usize| {
+            for (y, row) in rows.into_iter().enumerate() {
+                let row: [u8; 16] = cast(row);
+                // SAFETY: the blocks' `N` rows end inside `out`, as asserted above.
+                unsafe { out.add(y * stride + x).copy_from_nonoverlapping(row.as_ptr(), len) };
             }
+            x += len;
+        };
+        if std::mem::take(&mut skips_left) {
+            let right: __m128i = cast(const { right_block(N) });
+            rows.iter_mut().for_each(|row| *row = _mm_shuffle_epi8(*row, right));
+            write(rows, N);
+        } else {
+            write(rows, 2 * N);
         }
     }
+}
+
+/// The shuffle that moves the right block's part of a row to the front.
+const fn right_block(size: usize) -> [u64; 2] {
+    [0x0706_0504_0302_0100 + 0x0101_0101_0101_0101 * size as u64, 0]
 }
 
 /// `N` rows, each starting with `N` samples of the left block and `N` of the right.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn transform_pair<const N: usize>(pair: &BlockPair, steps: &BlockPair) -> [[u8; 16]; N] {
+fn transform_pair<const N: usize>(pair: &BlockPair, steps: &BlockPair) -> [__m128i; N] {
     let (pair, steps): (&[__m256i; 8], &[__m256i; 8]) = (cast_ref(pair), cast_ref(steps));
     let load = |vector: usize| _mm256_mullo_epi16(pair[vector], steps[vector]);
     let even = transform::<N>([load(0), load(2), load(4), load(6)], Descale::columns(N));
     let odd = transform::<N>([load(1), load(3), load(5), load(7)], Descale::columns(N));
     let row = |y: usize| _mm256_packs_epi32(even[y % N], odd[y % N]);
-    let mut out = [[0; 16]; N];
+    let mut out = [_mm_setzero_si128(); N];
     for (half, out) in out.chunks_mut(4).enumerate() {
         let y = 4 * half;
         let lines = transpose([row(y), row(y + 1), row(y + 2), row(y + 3)]);
@@ -104,24 +110,25 @@ fn transpose([a, b, c, d]: [__m256i; 4]) -> Lines {
 /// Clamps `N` columns of four rows to bytes, and puts the two blocks' rows side by side.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn to_rows<const N: usize>(columns: [__m256i; N]) -> [[u8; 16]; 4] {
+fn to_rows<const N: usize>(columns: [__m256i; N]) -> [__m128i; 4] {
     let four_columns = |x: usize| {
         let two = |x: usize| _mm256_packs_epi32(columns[x % N], columns[(x + 1) % N]);
         let by_column = _mm256_packus_epi16(two(x), two(x + 2));
         shuffle(by_column, [0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15])
     };
+    let halves = |rows| [_mm256_castsi256_si128(rows), _mm256_extracti128_si256::<1>(rows)];
     if N == 8 {
         let (left, right) = (four_columns(0), four_columns(4));
-        return cast([
-            _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_unpacklo_epi32(left, right)),
-            _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_unpackhi_epi32(left, right)),
-        ]);
+        let [a, b] =
+            halves(_mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_unpacklo_epi32(left, right)));
+        let [c, d] =
+            halves(_mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_unpackhi_epi32(left, right)));
+        return [a, b, c, d];
     }
-    let blocks: [[[u8; 4]; 4]; 2] = cast(four_columns(0));
-    let mut rows = [[0; 16]; 4];
-    for (y, row) in rows.iter_mut().enumerate() {
-        row[..N].copy_from_slice(&blocks[0][y][..N]);
-        row[N..2 * N].copy_from_slice(&blocks[1][y][..N]);
+    let [left, right] = halves(four_columns(0));
+    let (mut upper, lower) = (_mm_unpacklo_epi32(left, right), _mm_unpackhi_epi32(left, right));
+    if N == 2 {
+        upper = _mm_shufflehi_epi16::<0b10_00>(_mm_shufflelo_epi16::<0b10_00>(upper));
     }
-    rows
+    [upper, _mm_srli_si128::<8>(upper), lower, _mm_srli_si128::<8>(lower)]
 }

@@ -1,10 +1,14 @@
 //! Every format but JPEG, through the `image` crate. Animations give their first frame.
 
+mod labels;
+mod quirks;
+
 use std::io::Cursor;
 
-use image::{ImageDecoder, ImageError, ImageReader, Limits};
+use image::{ExtendedColorType, ImageDecoder, ImageError, ImageReader, Limits};
 use infeed_tensor::{DType, Pixels, Size};
 
+use self::labels::LabelFile;
 use crate::orientation::Orientation;
 use crate::scratch::{SLACK, Scratch};
 use crate::{Error, Format};
@@ -14,13 +18,33 @@ pub(crate) struct LibraryImage<'a> {
     decoder: Box<dyn ImageDecoder + 'a>,
     format: Format,
     encoded_len: usize,
+    is_premultiplied: bool,
+    /// As in [`LabelFile`].
+    is_indexed: bool,
+    white: Option<u32>,
 }
 
 impl<'a> LibraryImage<'a> {
-    pub(crate) fn open(data: &'a [u8], format: Format) -> Result<Self, Error> {
-        let reader = ImageReader::with_format(Cursor::new(data), format.in_library());
+    pub(crate) fn open(data: &'a [u8], format: Format, labels: bool) -> Result<Self, Error> {
+        let LabelFile { file, is_indexed, mut white } = match format {
+            Format::WebP => LabelFile::plain(quirks::unblend_first_frame(data)),
+            _ if labels => LabelFile::new(data, format),
+            _ => LabelFile::plain(data.into()),
+        };
+        let reader = ImageReader::with_format(Cursor::new(file), format.in_library());
         let decoder = Box::new(reader.into_decoder().map_err(|error| explain(format, error))?);
-        Ok(Self { decoder, format, encoded_len: data.len() })
+        if labels && decoder.original_color_type() == ExtendedColorType::L1 {
+            white = Some(1);
+        }
+        let is_premultiplied = format == Format::Tiff
+            && decoder.color_type().has_alpha()
+            && quirks::is_premultiplied(data);
+        Ok(Self { decoder, format, encoded_len: data.len(), is_premultiplied, is_indexed, white })
+    }
+
+    /// The channels that mean something: those decoded, or one for a label map with a palette.
+    pub(crate) fn stored_channels(&self) -> usize {
+        if self.is_indexed { 1 } else { self.channels() }
     }
 
     pub(crate) fn size(&self) -> Size {
@@ -57,7 +81,7 @@ impl<'a> LibraryImage<'a> {
             Format::Tiff => decoded.saturating_mul(3),
             _ => size.area().saturating_mul(16),
         };
-        decoded.saturating_add(working).saturating_add(2 * self.encoded_len + (1 << 20))
+        decoded.saturating_add(working).saturating_add(3 * self.encoded_len + (1 << 20))
     }
 
     /// The whole image, with its own channels and depth.
@@ -71,6 +95,12 @@ impl<'a> LibraryImage<'a> {
         // Some decoders skip pixels, which must not show the image before.
         bytes.fill(0);
         self.decoder.read_image_boxed(&mut bytes[..len]).map_err(|error| explain(format, error))?;
+        if self.is_premultiplied {
+            quirks::unpremultiply(&mut bytes[..len], dtype, channels);
+        }
+        if let Some(white) = self.white {
+            labels::unstretch(&mut bytes[..len], dtype, white);
+        }
         Ok(Pixels::packed(bytes, dtype, size, channels))
     }
 }

@@ -1,0 +1,79 @@
+//! Formats other than JPEG, channels and depths, and encoding.
+
+use std::io::Cursor;
+
+use image::{DynamicImage, ImageFormat, RgbaImage};
+use infeed_codec::{Decoder, Format, Options, encode_jpeg, encode_png};
+use infeed_tensor::{DType, Pixels, Size};
+
+use crate::support::{Random, check_regions, twins, whole, whole_with};
+
+#[test]
+fn formats_are_recognised_by_content_and_fail_when_cut() {
+    let picture = RgbaImage::from_fn(30, 20, |x, y| [x as u8 * 8, y as u8 / 4 * 50, 7, 255].into());
+    let picture = DynamicImage::from(picture);
+    for format in [
+        Format::Png,
+        Format::WebP,
+        Format::Gif,
+        Format::Bmp,
+        Format::Tiff,
+        Format::Ico,
+        Format::Pnm,
+        Format::Qoi,
+    ] {
+        let extension = if format == Format::Pnm { "pam" } else { format.name() };
+        let mut file = Cursor::new(vec![]);
+        picture.write_to(&mut file, ImageFormat::from_extension(extension).unwrap()).unwrap();
+        let file = file.into_inner();
+        assert_eq!(Decoder::new().open(&file, Options::default()).unwrap().format(), format);
+        assert!(whole(&file).unwrap().bytes == *picture.to_rgb8(), "{format}");
+        check_regions(&mut twins(), &file, 1, &mut Random(5));
+        let error = whole(&file[..file.len() / 2]).unwrap_err().to_string();
+        assert!(error.starts_with(&format!("the {format} image is damaged")), "{error}");
+    }
+}
+
+#[test]
+fn other_bytes_are_shown_in_the_error() {
+    assert!(whole(b"<html>\n").unwrap_err().to_string().contains(r#"starting "<html>\n""#));
+    assert!(whole(b"").unwrap_err().to_string().contains("no bytes"));
+}
+
+#[test]
+fn channels_convert_as_in_pillow() {
+    let convert = |pixel: &[u8], channels| {
+        let file = encode_png(Pixels::packed(pixel, DType::UInt8, Size::new(1, 1), pixel.len()));
+        whole_with(&file.unwrap(), Options { channels, ..Options::default() }).map(|out| out.bytes)
+    };
+    assert_eq!(convert(&[200, 100, 50, 9], 1).unwrap(), [124]);
+    assert_eq!(convert(&[200, 100, 50, 9], 2).unwrap(), [124, 9]);
+    assert_eq!(convert(&[200, 100, 50, 9], 3).unwrap(), [200, 100, 50]);
+    assert_eq!(convert(&[200, 100, 50], 4).unwrap(), [200, 100, 50, 255]);
+    assert_eq!(convert(&[77, 9], 4).unwrap(), [77, 77, 77, 9]);
+    assert_eq!(convert(&[77], 3).unwrap(), [77, 77, 77]);
+    assert!(convert(&[77], 5).unwrap_err().to_string().contains("1 to 4 channels"));
+}
+
+#[test]
+fn sixteen_bits_are_scaled_or_kept() {
+    let values: [u16; 4] = [0, 300, 32_896, 65_535];
+    let bytes = bytemuck::cast_slice(&values);
+    let file = encode_png(Pixels::packed(bytes, DType::UInt16, Size::new(2, 2), 1)).unwrap();
+    let grey = Options { channels: 1, ..Options::default() };
+    assert_eq!(whole_with(&file, grey).unwrap().bytes, [0, 1, 128, 255]);
+    let kept = whole_with(&file, Options { keep_depth: true, ..grey }).unwrap();
+    assert_eq!((kept.dtype, &kept.bytes[..]), (DType::UInt16, bytes));
+}
+
+#[test]
+fn jpegs_are_encoded_from_strided_pixels() {
+    let bytes: Vec<u8> = (0..20 * 100).map(|at| (at % 100 / 3 + at / 100) as u8).collect();
+    let pixels = Pixels::strided(&bytes, DType::UInt8, Size::new(20, 30), 3, 100);
+    let decoded = whole(&encode_jpeg(pixels, 95).unwrap()).unwrap().bytes;
+    assert!(decoded.iter().zip(pixels.to_vec()).all(|(a, b)| a.abs_diff(b) <= 2));
+
+    assert!(encode_jpeg(pixels, 0).unwrap_err().to_string().contains("1 to 100"));
+    let rgba = Pixels::packed(&bytes, DType::UInt8, Size::new(2, 2), 4);
+    assert!(encode_jpeg(rgba, 90).unwrap_err().to_string().contains("1 or 3 channels"));
+}
