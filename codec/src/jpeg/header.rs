@@ -192,6 +192,13 @@ impl<'a> Header<'a> {
         &self.components[..self.component_count]
     }
 
+    /// The largest sampling factors of any component.
+    pub(super) fn most_sampling(&self) -> Size {
+        self.components().iter().fold(Size::new(1, 1), |most, Component { sampling, .. }| {
+            Size::new(most.height.max(sampling.height), most.width.max(sampling.width))
+        })
+    }
+
     /// The id and the Huffman slots of each component of the first scan.
     pub(super) fn scan_components(&self) -> &'a [[u8; 2]] {
         self.scan_header[1..self.scan_header.len() - 3].as_chunks().0

@@ -18,12 +18,7 @@ use crate::Error;
 
 /// Planes for the whole image, in whole MCUs.
 pub(super) fn planes(header: &Header) -> Result<Planes, Error> {
-    let most = header.components().iter().fold(Size::default(), |most, component| {
-        Size::new(
-            most.height.max(component.sampling.height),
-            most.width.max(component.sampling.width),
-        )
-    });
+    let most = header.most_sampling();
     if header.process == Process::Lossless
         && header.scan_components().len() < header.components().len()
     {
@@ -54,13 +49,30 @@ pub(super) fn temporary_memory(header: &Header, planes: &Planes) -> usize {
 }
 
 pub(super) fn decode(header: &Header, planes: &Planes, buffer: &mut [u8]) -> Result<(), Error> {
-    let file = tidy(header)?;
+    let copy = tidy(header)?;
+    decode_copy(&copy.file, header, planes, buffer)?;
+    if let Some(file) = copy.second_reading() {
+        let first = crc32fast::hash(buffer);
+        decode_copy(&file, header, planes, buffer)?;
+        if crc32fast::hash(buffer) != first {
+            return Err(truncated());
+        }
+    }
+    Ok(())
+}
+
+fn decode_copy(
+    file: &[u8],
+    header: &Header,
+    planes: &Planes,
+    buffer: &mut [u8],
+) -> Result<(), Error> {
     let options = DecoderOptions::default()
         .set_strict_mode(true)
         .set_max_width(usize::MAX)
         .set_max_height(usize::MAX)
         .jpeg_set_max_scans(MAX_SCANS);
-    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&file), options);
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(file), options);
     decoder.decode_headers().map_err(explain)?;
     buffer.fill(0);
     let (mut outputs, mut rest, mut used) = (Vec::new(), buffer, 0);

@@ -3,6 +3,8 @@
 //! Only that mode reports damage, rather than filling in grey, but it also refuses harmless flaws
 //! that libjpeg passes over. So it gets a copy without them.
 
+use infeed_tensor::Size;
+
 use super::header::{Header, Process};
 use super::markers::{self, Segment, len_before_marker, next_segment, truncated};
 use super::standard_tables::STANDARD_TABLES;
@@ -20,8 +22,26 @@ pub(super) fn max_len(header: &Header) -> usize {
     header.file.len() + 512 + MAX_SCANS * TRIPWIRE.len()
 }
 
+/// A copy of a file for the library.
+pub(super) struct Tidy {
+    pub(super) file: Vec<u8>,
+    /// Whether its last scan may have lost raw bits, for which the tripwire would stand in unnoticed.
+    is_in_doubt: bool,
+}
+
+impl Tidy {
+    /// Puts zeros after a doubtful last scan instead. If it is whole, that changes no pixel.
+    pub(super) fn second_reading(mut self) -> Option<Vec<u8>> {
+        let end = self.file.len() - 2;
+        self.is_in_doubt.then(|| {
+            self.file[end - TRIPWIRE.len()..end].fill(0);
+            self.file
+        })
+    }
+}
+
 /// A copy with no junk or metadata, with the standard Huffman tables and with an end marker.
-pub(super) fn tidy(header: &Header) -> Result<Vec<u8>, Error> {
+pub(super) fn tidy(header: &Header) -> Result<Tidy, Error> {
     let mut copy = Vec::with_capacity(max_len(header));
     copy.extend([0xFF, markers::START_OF_IMAGE]);
     for (class, tables) in (0..).zip(STANDARD_TABLES) {
@@ -30,6 +50,7 @@ pub(super) fn tidy(header: &Header) -> Result<Vec<u8>, Error> {
         }
     }
     let (mut rest, mut progress) = (&header.file[2..], Progress::default());
+    let (mut is_in_doubt, mut restart_interval) = (false, 0);
     let has_end = loop {
         if len_before_marker(rest) == rest.len() {
             break false;
@@ -41,16 +62,26 @@ pub(super) fn tidy(header: &Header) -> Result<Vec<u8>, Error> {
             0xE0..=0xEF | 0xFE => {}
             _ => push(&mut copy, marker, &[body]),
         }
+        if let (markers::RESTART_INTERVAL, &[high, low]) = (marker, body) {
+            restart_interval = u16::from_be_bytes([high, low]).into();
+        }
         if marker == markers::START_OF_SCAN {
             let (scan, after) = rest.split_at(len_before_marker(rest));
             copy.extend(scan);
             rest = after;
             progress.add_scan(header, body);
+            if restart_interval > 0
+                && header.process == Process::Progressive
+                && restarts(scan) < (mcus(header, body) - 1) / restart_interval
+            {
+                return Err(truncated());
+            }
             if progress.scans > MAX_SCANS {
                 return Err(unsupported(format_args!("more than {MAX_SCANS} scans")));
             }
             if header.process == Process::Progressive && !header.is_arithmetic {
                 copy.extend(TRIPWIRE);
+                is_in_doubt = rest.is_empty();
             }
             if header.process != Process::Progressive && progress.is_finished(header) {
                 break !after.is_empty();
@@ -67,7 +98,24 @@ pub(super) fn tidy(header: &Header) -> Result<Vec<u8>, Error> {
         return Err(truncated());
     }
     copy.extend([0xFF, markers::END_OF_IMAGE]);
-    Ok(copy)
+    Ok(Tidy { file: copy, is_in_doubt })
+}
+
+/// The library does not miss restart intervals at the end of a progressive scan, so we count them.
+fn restarts(scan: &[u8]) -> usize {
+    scan.windows(2)
+        .filter(|pair| matches!(pair, [0xFF, markers::FIRST_RESTART..=markers::LAST_RESTART]))
+        .count()
+}
+
+/// In a scan of one component, each block is an MCU.
+fn mcus(header: &Header, scan_header: &[u8]) -> usize {
+    let alone =
+        header.components().iter().find(|component| scan_header.starts_with(&[1, component.id]));
+    let (own, most) =
+        (alone.map_or(Size::new(1, 1), |component| component.sampling), header.most_sampling());
+    (header.size.height * own.height).div_ceil(8 * most.height)
+        * (header.size.width * own.width).div_ceil(8 * most.width)
 }
 
 fn push(file: &mut Vec<u8>, marker: u8, parts: &[&[u8]]) {

@@ -3,11 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use infeed_codec::{Format, Options, Request};
-use infeed_tensor::Rect;
+use infeed_codec::{Format, Options};
 
 use crate::memory::check_estimate;
-use crate::support::{Random, check_regions, decode, twins, whole};
+use crate::support::{Random, check_regions, twins, whole};
 
 fn files_under(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> =
@@ -53,13 +52,14 @@ fn every_kind_of_image_crops_and_keeps_to_its_memory() {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn every_kind_of_jpeg_fails_when_cut() {
-    let [mut decoder, _] = twins();
-    let corner = Request::new(Rect { top: 0, left: 0, height: 1, width: 1 });
+fn no_kind_of_jpeg_gives_wrong_pixels_when_cut() {
     for file in images("images/jpegsuite") {
-        // Without its last few bits, a progressive file looks like one that only lacks its end marker.
-        for len in (3..file.len() - 6).rev().step_by(7) {
-            assert!(decode(&mut decoder, &file[..len], &corner).is_err(), "cut to {len}");
+        let Ok(all) = whole(&file) else { continue };
+        for len in (3..file.len()).rev().step_by(7).chain([file.len() - 4]) {
+            assert!(
+                whole(&file[..len]).ok().is_none_or(|cut| cut.bytes == all.bytes),
+                "cut to {len}"
+            );
         }
     }
 }
