@@ -26,7 +26,12 @@
 //! ```
 
 pub use infeed_augment::{CustomOp, ImageMut, Layout, Mix, Op, Rng, ValuesMut, ops};
-pub use infeed_datatools::{IndexOptions, IndexReport, IndexedFeature, index};
+pub use infeed_datatools::{
+    ConvertOptions, ConvertReport, Damage, DatasetFormat, DecimalMark, ImageFormat, IndexOptions,
+    IndexReport, IndexedFeature, InspectOptions, InspectReport, InspectedClass, InspectedFeature,
+    InspectedImages, InspectedShard, InspectedSplit, RepairOptions, RepairReport, VerifyOptions,
+    VerifyReport, convert, index, inspect, repair, verify,
+};
 pub use infeed_engine::{
     BadRecord, Batch, BoxFormat, Boxes, Bytes, Dataset, Error, ErrorKind, Field, FieldShape,
     Filter, Float, Fold, Image, Int, LoadOptions, Loader, Mask, OnError, Parameter, Pipeline,

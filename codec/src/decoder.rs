@@ -172,6 +172,11 @@ impl<'a> Encoded<'a> {
         self.orientation.upright_size(self.source.size())
     }
 
+    /// The orientation that is applied.
+    pub fn orientation(&self) -> Orientation {
+        self.orientation
+    }
+
     /// The file format.
     pub fn format(&self) -> Format {
         self.format

@@ -1,24 +1,30 @@
-//! Pixels to JPEG and PNG files, through the `image` crate.
+//! Pixels to JPEG and PNG files.
 
-use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::PngEncoder;
 use image::{ExtendedColorType as Colour, ImageEncoder};
 use infeed_tensor::{DType, Pixels};
+use jpeg_encoder::{ChromaSubsamplingMethod, ColorType, SamplingFactor};
 
 use crate::{Error, Format};
 
-/// A baseline JPEG of `uint8` grey or RGB pixels, with a quality from 1 to 100.
+/// A baseline JPEG of `uint8` grey or RGB pixels, with a quality from 1 to 100. Colour is
+/// kept at half resolution, as libjpeg does by default.
 pub fn encode_jpeg(pixels: Pixels, quality: u8) -> Result<Vec<u8>, Error> {
     if !(1..=100).contains(&quality) {
         return Err(Error::new(format!("JPEG quality runs from 1 to 100, but is {quality}")));
     }
     let colour = match (pixels.dtype(), pixels.channels()) {
-        (DType::UInt8, 1) => Colour::L8,
-        (DType::UInt8, 3) => Colour::Rgb8,
+        (DType::UInt8, 1) => ColorType::Luma,
+        (DType::UInt8, 3) => ColorType::Rgb,
         _ => return Err(cannot_hold(Format::Jpeg, "1 or 3 channels of uint8", pixels)),
     };
-    let mut file = Vec::new();
-    write(JpegEncoder::new_with_quality(&mut file, quality), Format::Jpeg, pixels, colour)?;
+    let (width, height) = sides(pixels, Format::Jpeg)?;
+    let mut file = Vec::with_capacity(pixels.size().area() / 2);
+    let mut encoder = jpeg_encoder::Encoder::new(&mut file, quality);
+    encoder.set_sampling_factor(SamplingFactor::F_2_2);
+    encoder.set_chroma_subsampling_method(ChromaSubsamplingMethod::Average);
+    (encoder.encode(&pixels.to_vec(), width, height, colour))
+        .map_err(|error| cannot_save(pixels, Format::Jpeg, error))?;
     Ok(file)
 }
 
@@ -31,8 +37,10 @@ pub fn encode_png(pixels: Pixels) -> Result<Vec<u8>, Error> {
         }
         _ => return Err(cannot_hold(Format::Png, "1 to 4 channels of uint8 or uint16", pixels)),
     };
+    let (width, height) = sides(pixels, Format::Png)?;
     let mut file = Vec::new();
-    write(PngEncoder::new(&mut file), Format::Png, pixels, colour)?;
+    (PngEncoder::new(&mut file).write_image(&pixels.to_vec(), width, height, colour))
+        .map_err(|error| cannot_save(pixels, Format::Png, error))?;
     Ok(file)
 }
 
@@ -44,17 +52,13 @@ fn cannot_hold(format: Format, holds: &str, pixels: Pixels) -> Error {
     ))
 }
 
-fn write(
-    encoder: impl ImageEncoder,
-    format: Format,
-    pixels: Pixels,
-    colour: Colour,
-) -> Result<(), Error> {
-    let size = pixels.size();
-    let fail = |cause: &dyn std::fmt::Display| {
-        Error::new(format!("a {size} image cannot be saved as {format}: {cause}"))
-    };
-    let width = size.width.try_into().map_err(|error| fail(&error))?;
-    let height = size.height.try_into().map_err(|error| fail(&error))?;
-    encoder.write_image(&pixels.to_vec(), width, height, colour).map_err(|error| fail(&error))
+/// The width and the height, in the type that the format stores them in.
+fn sides<T: TryFrom<usize>>(pixels: Pixels, format: Format) -> Result<(T, T), Error> {
+    let side =
+        |len: usize| len.try_into().map_err(|_| cannot_save(pixels, format, "it is too large"));
+    Ok((side(pixels.size().width)?, side(pixels.size().height)?))
+}
+
+fn cannot_save(pixels: Pixels, format: Format, cause: impl std::fmt::Display) -> Error {
+    Error::new(format!("a {} image cannot be saved as {format}: {cause}", pixels.size()))
 }

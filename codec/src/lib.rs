@@ -20,3 +20,4 @@ pub use encode::{encode_jpeg, encode_png};
 pub use error::Error;
 pub use format::Format;
 pub use jpeg::{Coefficients, ComponentCoefficients};
+pub use orientation::Orientation;

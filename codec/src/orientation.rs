@@ -8,7 +8,7 @@ use crate::scratch::{SLACK, Scratch};
 
 /// The stored image is mirrored along its own axes first, and then transposed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Orientation {
+pub struct Orientation {
     mirror_rows: bool,
     mirror_columns: bool,
     transpose: bool,
@@ -31,8 +31,16 @@ impl Orientation {
         Exif::from_exif_chunk(tiff).map(Self::from).unwrap_or_default()
     }
 
-    pub(crate) fn is_upright(self) -> bool {
+    /// Whether the pixels are stored as they are shown.
+    pub fn is_upright(self) -> bool {
         self == Self::default()
+    }
+
+    /// Where a point of the stored image is shown, both as `[x, y]` in fractions of the image.
+    pub fn upright_position(self, [x, y]: [f64; 2]) -> [f64; 2] {
+        let x = if self.mirror_columns { 1.0 - x } else { x };
+        let y = if self.mirror_rows { 1.0 - y } else { y };
+        if self.transpose { [y, x] } else { [x, y] }
     }
 
     pub(crate) fn upright_size(self, stored: Size) -> Size {

@@ -2,6 +2,26 @@
 //!
 //! Internal to infeed, with no stable API: depend on the `infeed` crate.
 
+mod control;
+mod convert;
 mod index;
+mod inspect;
+mod manifest;
+mod ordered;
+mod records;
+mod repair;
+mod sink;
+mod text;
+mod verify;
 
+use control::{bad_data, misuse, unreadable};
+pub use convert::{
+    ConvertOptions, ConvertReport, DatasetFormat, DecimalMark, ImageFormat, convert,
+};
 pub use index::{IndexOptions, IndexReport, IndexedFeature, index};
+pub use inspect::{
+    InspectOptions, InspectReport, InspectedClass, InspectedFeature, InspectedImages,
+    InspectedShard, InspectedSplit, inspect,
+};
+pub use repair::{RepairOptions, RepairReport, repair};
+pub use verify::{Damage, VerifyOptions, VerifyReport, verify};

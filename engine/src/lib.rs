@@ -27,6 +27,7 @@ pub use loader::{BadRecord, LoadOptions, Loader};
 pub use order::{Permutation, State};
 pub use pipeline::Pipeline;
 pub use records::Records;
+pub use records::folds::{Member as FoldMember, assign as assign_folds};
 pub use sample::{Parameter, SampleInfo};
 pub use spec::{
     BoxFormat, Boxes, Bytes, Dataset, Field, Filter, Float, Fold, Image, Int, Mask, OnError,

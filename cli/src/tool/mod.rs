@@ -1,6 +1,11 @@
 //! The `infeed` data tool: one module for each command.
 
+mod common;
+mod convert;
 mod index;
+mod inspect;
+mod repair;
+mod verify;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -17,6 +22,10 @@ struct Tool {
 
 #[derive(Subcommand)]
 enum Command {
+    Convert(Box<convert::Arguments>),
+    Inspect(inspect::Arguments),
+    Verify(verify::Arguments),
+    Repair(repair::Arguments),
     Index(index::Arguments),
 }
 
@@ -40,6 +49,10 @@ pub fn infeed(args: Vec<OsString>) -> u8 {
         }
     };
     let outcome = match tool.command {
+        Command::Convert(arguments) => convert::run(*arguments),
+        Command::Inspect(arguments) => inspect::run(arguments),
+        Command::Verify(arguments) => verify::run(arguments),
+        Command::Repair(arguments) => repair::run(arguments),
         Command::Index(arguments) => index::run(arguments),
     };
     let Outcome { report, mut problems } = outcome.unwrap_or_else(|error| Outcome {
@@ -54,7 +67,7 @@ pub fn infeed(args: Vec<OsString>) -> u8 {
         _ => {}
     }
     for problem in &problems {
-        let _ = writeln!(io::stderr(), "error: {problem}");
+        let _ = writeln!(io::stderr(), "error: {}", common::printable(problem));
     }
     u8::from(!problems.is_empty())
 }

@@ -1,28 +1,11 @@
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
-use infeed::{DType, ExampleBuilder, Image, Pipeline, RecordWriter, ops};
-use infeed_tensor::{Pixels, Size};
+use infeed::{ExampleBuilder, Image, Pipeline, ops};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-/// A noisy picture, which no other `seed` gives, as a JPEG and as a PNG.
-fn picture(seed: usize) -> (Vec<u8>, Vec<u8>) {
-    let size = Size::new(96, 128);
-    let bytes: Vec<_> = (0..size.area() * 3).map(|i| (i * i / (seed + 7)) as u8).collect();
-    let pixels = Pixels::packed(&bytes, DType::UInt8, size, 3);
-    (infeed_codec::encode_jpeg(pixels, 90).unwrap(), infeed_codec::encode_png(pixels).unwrap())
-}
-
-fn write_shard(path: &Path, examples: impl IntoIterator<Item = ExampleBuilder>) {
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    let mut writer = RecordWriter::create(path).unwrap();
-    for example in examples {
-        writer.write(&example.encode()).unwrap();
-    }
-    writer.finish().unwrap();
-}
+use crate::support::{outcome, picture, write_shard};
 
 /// Two shards of 35 records in `data`. `left` is always a JPEG, and `right` is a PNG in five.
 fn dataset() -> TempDir {
@@ -42,9 +25,7 @@ fn dataset() -> TempDir {
 fn index(folder: &TempDir, cache: &str, args: &[&str]) -> (i32, String, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_infeed"));
     command.current_dir(folder).env("INFEED_CACHE", cache).arg("index").args(args);
-    let output = command.output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
+    outcome(command)
 }
 
 fn report(folder: &TempDir, cache: &str, args: &[&str]) -> Value {

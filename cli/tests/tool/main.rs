@@ -1,3 +1,8 @@
 //! The `infeed` program, run as users run it.
 
+mod convert;
+mod damage;
 mod index;
+mod inspect;
+mod support;
+mod tables;

@@ -2,26 +2,26 @@
 
 mod seek_points;
 
-use std::collections::HashSet;
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use infeed_engine::{Error, ErrorKind, Result};
-use infeed_formats::{Cache, OpenOptions, ShardSet, resolve};
+use infeed_formats::{Cache, ShardSet};
+use serde::{Serialize, Serializer};
 
+use crate::control::{Control, control_setters};
+use crate::records::{as_strings, find_shards, tolerant};
 use seek_points::Pass;
 
 const MOST_PROBLEMS: usize = 20;
 
 /// How [`index`] works.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct IndexOptions {
     beside: bool,
     features: Vec<String>,
-    threads: Option<usize>,
-    progress: Option<Arc<dyn Fn(u64, u64) + Send + Sync>>,
+    control: Control,
 }
 
 impl IndexOptions {
@@ -41,29 +41,11 @@ impl IndexOptions {
         self
     }
 
-    /// The number of threads.
-    pub fn threads(self, threads: usize) -> Self {
-        Self { threads: Some(threads), ..self }
-    }
-
-    /// Called now and then, from any thread, with the records done and their total.
-    pub fn progress(self, progress: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
-        Self { progress: Some(Arc::new(progress)), ..self }
-    }
-}
-
-impl fmt::Debug for IndexOptions {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("IndexOptions")
-            .field("beside", &self.beside)
-            .field("features", &self.features)
-            .field("threads", &self.threads)
-            .finish_non_exhaustive()
-    }
+    control_setters!();
 }
 
 /// What [`index`] found and made.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct IndexReport {
     /// The number of distinct shards.
@@ -80,11 +62,16 @@ pub struct IndexReport {
     /// payloads are not checked.
     pub bad_records: u64,
     /// The place and cause of the first twenty.
+    #[serde(serialize_with = "as_messages")]
     pub problems: Vec<Error>,
 }
 
+fn as_messages<S: Serializer>(errors: &[Error], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(errors.iter().map(Error::to_string))
+}
+
 /// The seek points of one feature.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct IndexedFeature {
     /// The feature's name.
@@ -104,30 +91,13 @@ pub fn index(
     sources: impl IntoIterator<Item = impl AsRef<Path>>,
     options: &IndexOptions,
 ) -> Result<IndexReport> {
-    let defaults = OpenOptions::default();
-    let threads = options.threads.unwrap_or(defaults.threads);
-    if threads == 0 {
-        return Err(Error::new(ErrorKind::Spec, "threads must be at least 1"));
-    }
-    let sources: Vec<_> =
-        sources.into_iter().map(|s| s.as_ref().to_string_lossy().into()).collect();
-    let mut paths = resolve(&sources).map_err(Error::storage)?;
-    let mut seen = HashSet::new();
-    paths.retain(|path| seen.insert(path.clone()));
-
-    // Limits are each pipeline's own affair, and the cache's cap still bounds inflating.
-    let opening = OpenOptions {
-        threads,
-        tolerate_damage: true,
-        max_record_bytes: u64::MAX,
-        max_inflated_bytes: u64::MAX,
-        ..defaults
-    };
+    let (threads, paths) = (options.control.threads()?, find_shards(&as_strings(sources))?);
+    let opening = tolerant(threads);
     let set = Arc::new(ShardSet::open(&paths, &opening).map_err(Error::storage)?);
     check_writable(&opening.cache)?;
 
     let pass = Pass::new(&set, &opening.cache, &options.features, threads)?;
-    let tally = pass.run(threads, options.progress.as_deref().unwrap_or(&|_, _| {}))?;
+    let tally = pass.run(threads, &options.control.meter(set.len()))?;
     let mut exported = Vec::new();
     if options.beside {
         exported.extend(set.export_indexes().map_err(Error::storage)?);

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use infeed_codec::{Decoder, Format, Options, Request};
 use infeed_engine::{Error, ErrorKind, Result};
@@ -15,6 +14,7 @@ use infeed_formats::{
 use infeed_tensor::{Rect, Size};
 
 use super::{IndexedFeature, MOST_PROBLEMS, check_writable};
+use crate::control::Meter;
 
 /// The records of each shard that are looked at to find the features with JPEGs.
 const SAMPLED: u64 = 16;
@@ -76,19 +76,13 @@ impl<'a> Pass<'a> {
         Ok(Self { set, cache, stores: stores.collect() })
     }
 
-    pub fn run(
-        &self,
-        threads: usize,
-        progress: &(dyn Fn(u64, u64) + Send + Sync),
-    ) -> Result<Tally> {
-        let (len, done) = (self.set.len(), AtomicU64::new(0));
+    pub fn run(&self, threads: usize, meter: &Meter) -> Result<Tally> {
         let mut total = self.empty_tally();
-        for round in split(0..len, RUN * RUNS_PER_ROUND) {
+        for round in split(0..self.set.len(), RUN * RUNS_PER_ROUND) {
             let runs: Vec<_> = split(round, RUN).collect();
             let tallies = map_in_parallel(&runs, threads, |ids| {
                 let tally = self.visit_run(ids.clone())?;
-                let count = ids.end - ids.start;
-                progress(done.fetch_add(count, Relaxed) + count, len);
+                meter.advance(ids.end - ids.start)?;
                 check_writable(self.cache).map(|()| tally)
             })?;
             tallies.into_iter().for_each(|tally| total.add(tally));

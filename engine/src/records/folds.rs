@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 
 /// A record as a split sees it.
 #[derive(Clone, Copy)]
-pub(super) struct Member {
+pub struct Member {
     /// A keyed hash that is equal for records that must stay together.
-    pub(super) group: u64,
+    pub group: u64,
     /// The class, numbered from 0.
-    pub(super) class: usize,
+    pub class: usize,
 }
 
 /// The fold of each member, or the number of groups if there are fewer than folds.
@@ -16,7 +16,7 @@ pub(super) struct Member {
 /// Groups go largest first, each to the fold that so far holds the smallest share of the group's
 /// classes, and among equals to the smallest fold. Without groups this deals each class out like
 /// cards; without classes it evens out the folds' sizes.
-pub(super) fn assign(members: &[Member], folds: usize) -> Result<Vec<usize>, usize> {
+pub fn assign(members: &[Member], folds: usize) -> Result<Vec<usize>, usize> {
     let mut by_group: Vec<usize> = (0..members.len()).collect();
     by_group.sort_unstable_by_key(|&index| (members[index].group, members[index].class));
     let mut groups: Vec<_> =

@@ -2,7 +2,7 @@
 
 mod choose;
 mod column;
-mod folds;
+pub(crate) mod folds;
 mod source;
 
 use std::sync::Arc;

@@ -1,0 +1,140 @@
+//! Checking, resizing and encoding a sample's images.
+
+use infeed_augment::ops::{CenterCrop, Interpolation, Resize};
+use infeed_augment::{Chain, Input, Key, Layout, Op, Plan, Scratch, interleave};
+use infeed_codec::{Decoder, Format, Options, Request, encode_jpeg, encode_png};
+use infeed_tensor::{DType, Pixels, Size};
+
+use super::ConvertOptions;
+use super::boxes::Placement;
+use super::options::ImageFormat;
+use crate::records::check_image;
+
+const DEFAULT_QUALITY: u8 = 95;
+/// An image with one of these in its feature's name holds labels, which must not be blended.
+const MASK_WORDS: [&str; 5] = ["mask", "seg", "annotation", "label", "panoptic"];
+
+/// Why an image cannot be converted.
+pub type Fault = Box<dyn std::error::Error>;
+
+/// What one thread keeps from image to image.
+#[derive(Default)]
+pub struct Tools {
+    decoder: Decoder,
+    plan: Plan,
+    scratch: Scratch,
+    /// Of the widest type, so that it is aligned for any.
+    pixels: Vec<u16>,
+}
+
+/// An image after [`Tools::change`].
+pub struct Changed {
+    /// `None` if it needed no change.
+    pub bytes: Option<Vec<u8>>,
+    pub placement: Placement,
+    pub channels: usize,
+    pub dtype: DType,
+}
+
+impl Tools {
+    /// Makes sure that an image can be decoded, and gives its seek points if they are wanted.
+    pub fn check(&mut self, bytes: &[u8], seek_points: bool) -> Result<Option<Vec<u8>>, Fault> {
+        // Reading through a JPEG costs far more than copying it, and most damage is a lost end.
+        if !seek_points && bytes.ends_with(b"\xff\xd9") && Format::of(bytes) == Some(Format::Jpeg) {
+            self.decoder.open(bytes, Options::default())?;
+            return Ok(None);
+        }
+        Ok(check_image(&mut self.decoder, bytes)?.filter(|_| seek_points))
+    }
+
+    pub fn change(
+        &mut self,
+        feature: &str,
+        bytes: &[u8],
+        options: &ConvertOptions,
+    ) -> Result<Changed, Fault> {
+        let is_mask = MASK_WORDS.iter().any(|word| feature.to_lowercase().contains(word))
+            && Format::of(bytes) != Some(Format::Jpeg);
+        let stored = self.decoder.open(bytes, Options { labels: is_mask, ..Options::default() })?;
+        let (stored_size, stored_channels) = (stored.size(), stored.stored_channels());
+        let format = match options.format {
+            Some(ImageFormat::Raw) => ImageFormat::Raw,
+            _ if is_mask => ImageFormat::Png,
+            Some(format) => format,
+            None if matches!(options.channels, Some(2 | 4)) => ImageFormat::Png,
+            None if options.quality.is_some() || stored.format() == Format::Jpeg => {
+                ImageFormat::Jpeg
+            }
+            None => ImageFormat::Png,
+        };
+        drop(stored);
+        let channels = options.channels.filter(|_| !is_mask).unwrap_or(match format {
+            _ if is_mask => stored_channels,
+            ImageFormat::Jpeg if stored_channels < 3 => 1,
+            ImageFormat::Jpeg => 3,
+            // Raw pixels cannot say how many channels they have, so all must have the same.
+            ImageFormat::Raw if options.stack.is_empty() => 3,
+            ImageFormat::Raw => 1,
+            ImageFormat::Png => stored_channels,
+        });
+        let decoding = Options {
+            channels,
+            labels: is_mask,
+            apply_exif_orientation: true,
+            keep_depth: format != ImageFormat::Jpeg,
+            ..Options::default()
+        };
+        let encoded = self.decoder.open(bytes, decoding)?;
+        let dtype = if encoded.dtype() == DType::UInt8 { DType::UInt8 } else { DType::UInt16 };
+
+        let ops = ops_for(encoded.size(), is_mask, options);
+        let input = Input { size: Some(encoded.size()), channels };
+        let chain = Chain::new(&ops, input, Some(dtype), Layout::ChannelsLast)?;
+        chain.plan(encoded.size(), Key::new(0), &mut self.plan)?;
+        let size = Size::new(chain.shape()[0], chain.shape()[1]);
+        let placement = Placement {
+            stored: stored_size,
+            upright: encoded.size(),
+            orientation: encoded.orientation(),
+            output: size,
+            is_square: options.square,
+        };
+        if placement.is_unchanged() && !options.reencodes_all() {
+            return Ok(Changed { bytes: None, placement, channels, dtype });
+        }
+
+        let reduction = self.plan.reduce(encoded.max_reduction());
+        let decoded = encoded.decode(&Request { reduction, ..Request::new(self.plan.region()) })?;
+        let len = size.area() * channels * dtype.size();
+        self.pixels.resize(len.div_ceil(2), 0);
+        let out = &mut bytemuck::cast_slice_mut(&mut self.pixels)[..len];
+        self.plan.run(decoded.pixels, &mut self.scratch, out, &mut |_| {})?;
+        let pixels = Pixels::packed(out, dtype, size, channels);
+        let bytes = match format {
+            ImageFormat::Jpeg => encode_jpeg(pixels, options.quality.unwrap_or(DEFAULT_QUALITY))?,
+            ImageFormat::Png => encode_png(pixels)?,
+            ImageFormat::Raw => out.to_vec(),
+        };
+        Ok(Changed { bytes: Some(bytes), placement, channels, dtype })
+    }
+
+    /// Raw images of one size and type as the channels of one.
+    pub fn stack(&self, parts: &[Vec<u8>], each: &Changed) -> Result<Vec<u8>, Fault> {
+        let size = each.placement.output;
+        let mut stacked = vec![0_u16; (parts[0].len() * parts.len()).div_ceil(2)];
+        let out = &mut bytemuck::cast_slice_mut(&mut stacked)[..parts[0].len() * parts.len()];
+        let parts = parts.iter().map(|part| Pixels::packed(part, each.dtype, size, each.channels));
+        interleave(parts, &self.scratch, out)?;
+        Ok(out.to_vec())
+    }
+}
+
+fn ops_for(size: Size, is_mask: bool, options: &ConvertOptions) -> Vec<Op> {
+    let shorter = size.height.min(size.width);
+    let side = options.resize.filter(|&side| side < shorter || options.square && side > shorter);
+    let filter = if is_mask { Interpolation::Nearest } else { Interpolation::Bilinear };
+    let crop = options.square.then(|| CenterCrop::new(shorter).into());
+    crop.into_iter()
+        .chain(side.map(|side| Resize::new(side).interpolation(filter).into()))
+        .collect()
+}

@@ -1,0 +1,212 @@
+//! Converting a dataset.
+//!
+//! `input` reads any source into a `Catalog`, a table whose images stay where they are. `labels`,
+//! `tokens` and `folds` add to it, `plan` fixes the order and the shards, and `output` writes each
+//! shard on its own, so that a run can resume at any of them.
+
+mod blob;
+mod boxes;
+mod catalog;
+mod column;
+mod folds;
+mod images;
+mod input;
+mod labels;
+mod names;
+mod options;
+mod output;
+mod plan;
+mod sample;
+mod table;
+mod tokens;
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::thread;
+
+use infeed_engine::{Error, ErrorKind, Result};
+use serde::Serialize;
+
+use self::catalog::Catalog;
+pub use self::options::{ConvertOptions, DatasetFormat, DecimalMark, ImageFormat};
+use self::output::resume::{Destination, SKIPPED};
+use self::output::shard::{Receipt, Written, find_receipt, write_shard};
+use self::plan::Plan;
+use crate::manifest::{MANIFEST, Manifest, VERSION};
+use crate::sink::Sink;
+use crate::text::{count, some_of};
+
+/// The problems that an error spells out.
+const MOST_SHOWN: usize = 30;
+/// How many written shards may wait for the disk.
+const MOST_UNSYNCED: usize = 8;
+
+/// What [`convert`] wrote.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ConvertReport {
+    /// The number of samples.
+    pub records: u64,
+    /// The shards' names within the output folder; none for output to folders.
+    pub shards: Vec<String>,
+    /// Their size together.
+    pub bytes: u64,
+    /// How many of them an earlier run of the same conversion had finished.
+    pub resumed_shards: usize,
+    /// The names of the features.
+    pub features: Vec<String>,
+    /// The name of each label, from 0.
+    pub classes: Vec<String>,
+    /// The text of each token, from 0.
+    pub vocabulary: Vec<String>,
+    /// The place and cause of everything that was left out.
+    pub skipped: Vec<String>,
+    /// What was passed over or assumed.
+    pub notes: Vec<String>,
+}
+
+/// Converts folders, archives, tables or shards into shards in the folder `output`.
+///
+/// The result is the same for any number of threads, and a run that was cut short continues when
+/// it is repeated.
+///
+/// ```no_run
+/// # use infeed_datatools::{ConvertOptions, convert};
+/// let options = ConvertOptions::new().labels("train.csv").resize(384).square(true);
+/// let report = convert(["images"], "shards", &options)?;
+/// # Ok::<(), infeed_engine::Error>(())
+/// ```
+pub fn convert(
+    inputs: impl IntoIterator<Item = impl AsRef<Path>>,
+    output: impl AsRef<Path>,
+    options: &ConvertOptions,
+) -> Result<ConvertReport> {
+    let inputs: Vec<PathBuf> = inputs.into_iter().map(|input| input.as_ref().into()).collect();
+    run(&inputs, output.as_ref(), options)
+}
+
+fn run(inputs: &[PathBuf], output: &Path, options: &ConvertOptions) -> Result<ConvertReport> {
+    options.check()?;
+    let sink = Sink::open(output)?;
+    let destination = Destination::check(&sink, inputs, options)?;
+    let mut plan = make_plan(inputs, &sink, options)?;
+    let note = destination.claim(plan.digest())?;
+    plan.catalog.notes.extend(note);
+
+    let (receipts, resumed) = write_shards(&plan, &sink)?;
+    let mut skipped = std::mem::take(&mut plan.catalog.problems);
+    skipped.extend(receipts.iter().flat_map(|receipt| receipt.skipped.iter().cloned()));
+    let manifest = summarise(&plan, &receipts);
+    check_problems(&skipped, manifest.records as usize, inputs, options)?;
+
+    let is_folders = options.output_format == DatasetFormat::Folders;
+    if is_folders {
+        output::folders::finish(&plan, &receipts, &sink)?;
+    } else {
+        if !skipped.is_empty() {
+            let lines = skipped.iter().map(|line| line.replace('\n', "\\n") + "\n");
+            sink.put(SKIPPED, lines.collect::<String>().as_bytes())?;
+        }
+        if sink.read(MANIFEST) != Some(manifest.to_bytes()) {
+            sink.put(MANIFEST, &manifest.to_bytes())?;
+        }
+    }
+    let shards = if is_folders { Vec::new() } else { manifest.shards };
+    Ok(ConvertReport {
+        records: manifest.records,
+        bytes: shards.iter().map(|shard| shard.bytes).sum(),
+        resumed_shards: resumed.min(shards.len()),
+        shards: shards.into_iter().map(|shard| shard.name).collect(),
+        features: manifest.features.into_keys().collect(),
+        classes: manifest.classes,
+        vocabulary: manifest.vocabulary,
+        skipped,
+        notes: plan.catalog.notes,
+    })
+}
+
+fn make_plan<'a>(inputs: &[PathBuf], sink: &Sink, options: &'a ConvertOptions) -> Result<Plan<'a>> {
+    let mut catalog = Catalog::new(blob::Storage::new(sink.scratch()));
+    input::read(inputs, &sink.path(""), options, &mut catalog)?;
+    labels::number_classes(&mut catalog, options)?;
+    let tokenizer = match catalog.rows.len() {
+        0 => None,
+        _ => tokens::Tokenizer::new(&mut catalog, options)?,
+    };
+    check_problems(&catalog.problems, catalog.rows.len(), inputs, options)?;
+    folds::add_folds(&mut catalog, options)?;
+    Plan::new(catalog, tokenizer, options)
+}
+
+/// Writes the shards that are not there yet, and returns every receipt and how many were there.
+///
+/// Unless bad samples may be skipped, a shard that has one is dropped and the rest go on, so that
+/// one run finds them all and the next has little left to do.
+fn write_shards(plan: &Plan, sink: &Sink) -> Result<(Vec<Receipt>, usize)> {
+    let found: Vec<_> = (0..plan.shards).map(|index| find_receipt(sink, index)).collect();
+    let missing = || (0..plan.shards).filter(|&index| found[index].is_none());
+    let meter =
+        plan.options.control.meter(missing().map(|it| plan.positions(it).len() as u64).sum());
+    let resumed = plan.shards - missing().count();
+    let (to_disk, written) = mpsc::sync_channel::<Written>(MOST_UNSYNCED);
+    thread::scope(|scope| {
+        // Waiting for the disk takes no core, so the next shard starts meanwhile.
+        let publisher = scope.spawn(|| written.into_iter().try_for_each(|it| it.publish(sink)));
+        let mut receipts = Vec::new();
+        for (index, receipt) in found.into_iter().enumerate() {
+            if let Some(receipt) = receipt {
+                receipts.push(receipt);
+                continue;
+            }
+            let shard = write_shard(plan, index, sink, &meter)?;
+            receipts.push(shard.receipt.clone());
+            let is_good = plan.options.skip_bad || shard.receipt.skipped.is_empty();
+            if is_good && to_disk.send(shard).is_err() {
+                break;
+            }
+        }
+        drop(to_disk);
+        publisher.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        Ok((receipts, resumed))
+    })
+}
+
+fn summarise(plan: &Plan, receipts: &[Receipt]) -> Manifest {
+    let label = plan.catalog.label.as_ref().map(|name| plan.renamed(name).into());
+    let mut manifest =
+        Manifest { infeed_manifest: VERSION, label, ..plan.catalog.manifest.clone() };
+    manifest.clear_counts();
+    for Receipt { shard, features, label_counts, .. } in receipts.iter().cloned() {
+        let (records, shards) = (shard.records, vec![shard]);
+        manifest.add(&Manifest { records, shards, features, label_counts, ..Manifest::default() });
+    }
+    manifest
+}
+
+fn check_problems(
+    problems: &[String],
+    samples: usize,
+    inputs: &[PathBuf],
+    options: &ConvertOptions,
+) -> Result<()> {
+    let inputs = some_of(inputs.iter().map(|input| input.display()), 2);
+    let message = match (problems.len(), samples) {
+        (0, 0) => format!("{inputs}: there are no images or records here; check the path"),
+        (0, _) => return Ok(()),
+        (_, 1..) if options.skip_bad => return Ok(()),
+        (found, _) => {
+            // Both ends of the list, since it comes sorted by kind.
+            let hidden = MOST_SHOWN / 2..found.saturating_sub(MOST_SHOWN / 2);
+            let mut lines = problems.to_vec();
+            if hidden.len() > 1 {
+                lines.splice(hidden.clone(), [format!("... {} more", hidden.len())]);
+            }
+            let way_out = match samples {
+                0 => "that leaves nothing to convert",
+                _ => "mend them, or leave them out and list them all with --skip-bad",
+            };
+            format!("{inputs}: {}; {way_out}\n  {}", count(found, "problem"), lines.join("\n  "))
+        }
+    };
+    Err(Error::new(ErrorKind::Data, message))
+}

@@ -1,0 +1,59 @@
+//! The names of files and columns, as different systems and people write them.
+
+use infeed_codec::Format;
+
+/// Those after `qoi` cannot be decoded: such a file is reported, where a note is passed over.
+const IMAGE_EXTENSIONS: [&str; 25] = [
+    "jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "webp", "gif", "bmp", "tif", "tiff", "ico",
+    "pbm", "pgm", "ppm", "pnm", "pam", "qoi", "avif", "heic", "heif", "jxl", "jp2", "dcm",
+];
+const CLUTTER: [&str; 5] = ["__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir", "$RECYCLE.BIN"];
+
+/// Whether a file or folder is something that a system leaves about.
+pub fn is_clutter(part: &str) -> bool {
+    part.starts_with('.') || CLUTTER.iter().any(|known| part.eq_ignore_ascii_case(known))
+}
+
+/// The parts of a path with either kind of slash, without any that could lead out of a folder.
+pub fn parts(path: &str) -> impl DoubleEndedIterator<Item = &str> {
+    path.split(['/', '\\']).filter(|part| !matches!(*part, "" | "." | ".."))
+}
+
+pub fn tidy(path: &str) -> String {
+    parts(path).collect::<Vec<_>>().join("/")
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// The extension in lower case, or nothing.
+pub fn extension(path: &str) -> String {
+    file_name(path).rsplit_once('.').map_or(String::new(), |(_, end)| end.to_lowercase())
+}
+
+/// A path without its image extension, and that extension with its dot. Other dots stay, since ids
+/// such as `1.2.840.10008` have them.
+pub fn split_image_extension(path: &str) -> (&str, &str) {
+    let is_known = |end: &str| IMAGE_EXTENSIONS.iter().any(|known| end.eq_ignore_ascii_case(known));
+    path.split_at(path.rfind('.').filter(|&dot| is_known(&path[dot + 1..])).unwrap_or(path.len()))
+}
+
+pub fn is_image(path: &str) -> bool {
+    !split_image_extension(path).1.is_empty()
+}
+
+/// The usual extension for what `bytes` hold.
+pub fn extension_for(bytes: &[u8]) -> String {
+    match Format::of(bytes) {
+        Some(Format::Jpeg) => "jpg".into(),
+        Some(format) => format.name().to_lowercase(),
+        None => "bin".into(),
+    }
+}
+
+/// A header as a feature's name: `Image Name ` and `image_name` are the same column.
+pub fn column_name(header: &str) -> String {
+    let header = header.replace(['\u{feff}', '\u{200b}'], "").to_lowercase();
+    header.split_whitespace().collect::<Vec<_>>().join("_")
+}

@@ -1,0 +1,143 @@
+//! Samples as image files, with a table for whatever their paths do not say.
+
+use std::collections::HashSet;
+use std::io::Write;
+
+use infeed_engine::Result;
+use serde_json::{Map, Value};
+
+use super::shard::Receipt;
+use crate::convert::catalog::{Catalog, ID, IMAGE, PATH};
+use crate::convert::column::Cell;
+use crate::convert::names::{extension_for, is_clutter, parts, split_image_extension};
+use crate::convert::plan::Plan;
+use crate::convert::sample::{Sample, Values};
+use crate::sink::Sink;
+
+const TABLE: &str = "labels.jsonl";
+/// File systems allow 255 bytes, and endings are added to this.
+const LONGEST_PART: usize = 230;
+
+/// A path for each row that stays inside the output and that no other row has. An extension is
+/// added later to those that lack one.
+pub fn file_names(catalog: &Catalog) -> Vec<String> {
+    let column = |name: &Option<String>| catalog.columns.get(name.as_ref()?);
+    let (names, labels) = (column(&catalog.name), column(&catalog.label));
+    let keeps_place = catalog.name.as_deref() == Some(PATH);
+    let (mut taken, mut stems, mut bare) = (HashSet::new(), HashSet::new(), HashSet::new());
+    let name_of = |&row: &usize| {
+        let name = names.and_then(|names| names.text(row)).unwrap_or_default();
+        let (stem, extension) = split_image_extension(&name);
+        let extension = if catalog.manifest.reencoded { "" } else { extension };
+        let mut path: Vec<_> = parts(stem).map(safe).collect();
+        if path.is_empty() {
+            path.push(format!("{row:09}"));
+        }
+        let labels: Vec<_> = labels.iter().flat_map(|labels| labels.row(row)).collect();
+        let is_per_image = catalog.label.as_ref().is_some_and(|name| !name.contains("object"));
+        if let ([label], true) = (&labels[..], is_per_image && !keeps_place) {
+            let class =
+                class_name(catalog, *label).map(|class| safe(&class.replace(['/', '\\'], "_")));
+            if let Some(class) = class.filter(|class| path.len() == 1 || path[0] != *class) {
+                path.insert(0, class);
+            }
+        }
+        let wanted = path.join("/");
+        let stem = (1..)
+            .map(|copy| if copy == 1 { wanted.clone() } else { format!("{wanted}~{row}-{copy}") })
+            .find(|stem| match extension {
+                "" => !stems.contains(stem),
+                _ => !bare.contains(stem) && !taken.contains(&format!("{stem}{extension}")),
+            })
+            .expect("some name is free");
+        let name = format!("{stem}{extension}");
+        if extension.is_empty() {
+            bare.insert(stem.clone())
+        } else {
+            taken.insert(name.clone())
+        };
+        stems.insert(stem);
+        name
+    };
+    catalog.rows.iter().map(name_of).collect()
+}
+
+fn class_name(catalog: &Catalog, label: Cell) -> Option<String> {
+    let named = match label {
+        Cell::Float(_) => return None,
+        Cell::Int(number) => {
+            usize::try_from(number).ok().and_then(|n| catalog.manifest.classes.get(n))
+        }
+        Cell::Text(_) => None,
+    };
+    Some(named.cloned().unwrap_or_else(|| label.text().into()))
+}
+
+/// One part of a path that a file system takes, and that is neither hidden nor `..`.
+fn safe(part: &str) -> String {
+    let mut part = part.replace(char::is_control, "_");
+    while part.len() > LONGEST_PART {
+        part.pop();
+    }
+    if part.is_empty() || is_clutter(&part) { format!("_{part}") } else { part }
+}
+
+/// Writes a sample's files, and returns its line of the table.
+pub fn save(plan: &Plan, position: usize, sample: Sample, sink: &Sink) -> Result<Vec<u8>> {
+    let (stem, extension) = split_image_extension(&plan.file_names[position]);
+    let images: Vec<_> = plan.catalog.images.iter().map(|name| plan.renamed(name)).collect();
+    let mut row = Map::from_iter([("file".to_owned(), Value::Null)]);
+    for (name, values) in &sample.features {
+        let is_image = images.contains(&&**name);
+        match (values, if is_image { None } else { values.to_json() }) {
+            (_, Some(json)) if name != PATH => {
+                row.insert(if name == "file" { "input_file".into() } else { name.clone() }, json);
+            }
+            (Values::Bytes(files), None) => {
+                let ending = match name.strip_prefix(IMAGE) {
+                    _ if images == [name] => String::new(),
+                    Some(rest) if is_image && !rest.contains('/') => rest.to_owned(),
+                    _ => format!("_{name}"),
+                };
+                let ending = ending.replace(|c: char| c.is_control() || "/\\".contains(c), "_");
+                for (number, bytes) in files.iter().enumerate() {
+                    let number = if files.len() > 1 { format!("_{number}") } else { String::new() };
+                    let extension = match extension {
+                        own if is_image && !own.is_empty() => own.to_owned(),
+                        _ => format!(".{}", extension_for(bytes)),
+                    };
+                    sink.put(&format!("{stem}{ending}{number}{extension}"), bytes)?;
+                    if is_image && row["file"].is_null() {
+                        row["file"] = format!("{stem}{extension}").into();
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(format!("{}\n", Value::from(row)).into())
+}
+
+/// Joins the shards' rows into one table, unless the files' paths say it all.
+pub fn finish(plan: &Plan, receipts: &[Receipt], sink: &Sink) -> Result<()> {
+    let Catalog { images, label, name, .. } = &plan.catalog;
+    let is_in_path = |feature: &str| {
+        let is_class = name.as_deref() != Some(PATH) && label.as_deref() == Some(feature);
+        let is_folder = |receipt: &Receipt| {
+            receipt.features.get(feature).is_none_or(|it| it.kind == "int" && it.length == [1, 1])
+        };
+        feature == ID
+            || images.iter().any(|it| it == feature)
+            || is_class && receipts.iter().all(is_folder)
+    };
+    if !receipts.iter().flat_map(|receipt| receipt.features.keys()).all(|name| is_in_path(name)) {
+        let mut table = sink.create(TABLE)?;
+        for Receipt { shard, .. } in receipts {
+            let rows = sink.read(&shard.name).ok_or(std::io::ErrorKind::NotFound.into());
+            rows.and_then(|rows| table.write_all(&rows))
+                .map_err(|error| sink.failed(TABLE, &error))?;
+        }
+        sink.publish(table)?;
+    }
+    super::resume::forget(sink)
+}

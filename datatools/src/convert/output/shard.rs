@@ -1,0 +1,145 @@
+//! One shard, from its samples to its receipt.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::sync::Arc;
+
+use infeed_engine::{Error, Result};
+use infeed_formats::{Cache, OpenOptions, RecordWriter, SeekStore, ShardSet};
+use serde::{Deserialize, Serialize};
+
+use super::{folders, webdataset};
+use crate::control::Meter;
+use crate::convert::images::Tools;
+use crate::convert::options::DatasetFormat;
+use crate::convert::plan::{Made, Plan};
+use crate::convert::sample::Values;
+use crate::manifest::{ListedFeature, ListedShard};
+use crate::ordered::for_each_in_order;
+use crate::records::{split_damage, tolerant};
+use crate::sink::{Draft, HIDDEN, Sink};
+
+/// What a shard holds. It is written last, so a shard that has one is complete.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Receipt {
+    pub shard: ListedShard,
+    pub features: BTreeMap<String, ListedFeature>,
+    pub label_counts: BTreeMap<i64, u64>,
+    pub skipped: Vec<String>,
+}
+
+/// A shard that is written but not yet visible.
+pub struct Written {
+    pub receipt: Receipt,
+    index: usize,
+    draft: Draft,
+    /// By feature and record.
+    seek_points: BTreeMap<String, BTreeMap<u64, Vec<u8>>>,
+}
+
+/// One sample as it goes into the file.
+struct Piece {
+    bytes: Vec<u8>,
+    features: Vec<(String, ListedFeature)>,
+    labels: Vec<i64>,
+    seek_points: Vec<(String, Vec<u8>)>,
+}
+
+pub fn shard_name(plan: &Plan, index: usize) -> String {
+    let stem = format!("shard-{index:05}-of-{:05}", plan.shards);
+    match plan.options.output_format {
+        DatasetFormat::Webdataset => format!("{stem}.tar"),
+        // The images are files of their own, and this holds their rows of the table.
+        DatasetFormat::Folders => format!("{HIDDEN}/{stem}.jsonl"),
+        _ => format!("{stem}.tfrec"),
+    }
+}
+
+fn receipt_name(index: usize) -> String {
+    format!("{HIDDEN}/shard-{index:05}.receipt")
+}
+
+/// The receipt of a shard that an earlier run finished.
+pub fn find_receipt(sink: &Sink, index: usize) -> Option<Receipt> {
+    let receipt: Receipt = serde_json::from_slice(&sink.read(&receipt_name(index))?).ok()?;
+    (sink.len_of(&receipt.shard.name) == Some(receipt.shard.bytes)).then_some(receipt)
+}
+
+/// Converts the samples of one shard on all threads. Bad ones are listed in its receipt.
+pub fn write_shard(plan: &Plan, index: usize, sink: &Sink, meter: &Meter) -> Result<Written> {
+    let (name, positions) = (shard_name(plan, index), plan.positions(index));
+    let format = plan.options.output_format;
+    let (draft, receipt) = (sink.create(&name)?, Receipt::default());
+    let mut shard = Written { receipt, index, draft, seek_points: BTreeMap::new() };
+
+    let make = |tools: &mut Tools, offset: usize| {
+        let position = positions.start + offset;
+        let made = plan.make(plan.catalog.rows[position], tools);
+        split_damage(made.and_then(|made| encode(plan, position, made, sink)))
+    };
+    for_each_in_order(positions.len(), plan.options.control.threads()?, make, |piece| {
+        match piece {
+            Ok(piece) => shard.append(piece, format).map_err(|error| sink.failed(&name, &error))?,
+            Err(problem) => shard.receipt.skipped.push(problem.to_string()),
+        }
+        meter.advance(1)
+    })?;
+    if format == DatasetFormat::Webdataset {
+        shard.draft.write_all(&webdataset::END).map_err(|error| sink.failed(&name, &error))?;
+    }
+    (shard.receipt.shard.name, shard.receipt.shard.bytes) = (name, shard.draft.len());
+    Ok(shard)
+}
+
+fn encode(plan: &Plan, position: usize, made: Made, sink: &Sink) -> Result<Piece> {
+    let Made { sample, seek_points } = made;
+    let features = sample.features.iter().map(|(name, it)| (name.clone(), it.listing())).collect();
+    let label =
+        plan.catalog.label.as_ref().and_then(|name| sample.features.get(plan.renamed(name)));
+    let labels = if let Some(Values::Ints(labels)) = label { labels.clone() } else { Vec::new() };
+    let is_plain = sample.sequences.is_empty() && !sample.features.is_empty();
+    let bytes = match plan.options.output_format {
+        DatasetFormat::Webdataset if is_plain => webdataset::encode(plan, position, sample),
+        DatasetFormat::Folders if is_plain => folders::save(plan, position, sample, sink)?,
+        DatasetFormat::Tfrecord => sample.into_payload(),
+        _ => {
+            let place = plan.catalog.describe(plan.catalog.rows[position]);
+            return Err(crate::bad_data(place, "only a tf.train.Example can be written as files"));
+        }
+    };
+    Ok(Piece { bytes, features, labels, seek_points })
+}
+
+impl Written {
+    fn append(&mut self, piece: Piece, format: DatasetFormat) -> std::io::Result<()> {
+        let Receipt { shard, features, label_counts, .. } = &mut self.receipt;
+        for (feature, points) in piece.seek_points {
+            self.seek_points.entry(feature).or_default().insert(shard.records, points);
+        }
+        piece.features.into_iter().for_each(|(name, feature)| feature.add_to(features, &name));
+        piece.labels.into_iter().for_each(|label| *label_counts.entry(label).or_default() += 1);
+        shard.records += 1;
+        match format {
+            DatasetFormat::Tfrecord => RecordWriter::new(&mut self.draft).write(&piece.bytes),
+            _ => self.draft.write_all(&piece.bytes),
+        }
+    }
+
+    /// Makes the shard visible, then its index and seek points, then its receipt.
+    pub fn publish(self, sink: &Sink) -> Result<()> {
+        let Self { receipt, index, draft, seek_points } = self;
+        sink.publish(draft)?;
+        if receipt.shard.name.ends_with(".tfrec") {
+            let cache = Cache::at(sink.scratch());
+            let opening = OpenOptions { cache: cache.clone(), ..tolerant(1) };
+            let set = ShardSet::open(&[sink.path(&receipt.shard.name)], &opening);
+            let set = Arc::new(set.map_err(Error::storage)?);
+            set.export_indexes().map_err(Error::storage)?;
+            for (feature, mut points) in seek_points {
+                let store = SeekStore::open(&set, &cache, &feature);
+                store.export_from(|id, _| points.remove(&id)).map_err(Error::storage)?;
+            }
+        }
+        sink.put(&receipt_name(index), &serde_json::to_vec(&receipt).expect("it is plain data"))
+    }
+}

@@ -1,0 +1,141 @@
+//! Saving what is left of damaged shards.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use infeed_engine::Result;
+use infeed_formats::{Example, RecordWriter};
+use serde::Serialize;
+
+use crate::control::{Control, control_setters};
+use crate::manifest::{ListedShard, MANIFEST, Manifest};
+use crate::misuse;
+use crate::records::as_strings;
+use crate::sink::{Draft, Sink};
+use crate::verify::{Checker, Damage};
+
+/// How [`repair`] works.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct RepairOptions {
+    output: Option<PathBuf>,
+    overwrite: bool,
+    control: Control,
+}
+
+impl RepairOptions {
+    /// Writes to a folder named `repaired` beside the first shard.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The folder for the new shards.
+    pub fn output(self, folder: impl Into<PathBuf>) -> Self {
+        Self { output: Some(folder.into()), ..self }
+    }
+
+    /// Replaces files there that have the new shards' names.
+    pub fn overwrite(self, overwrite: bool) -> Self {
+        Self { overwrite, ..self }
+    }
+
+    control_setters!();
+}
+
+/// What [`repair`] kept and left out.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RepairReport {
+    /// The folder that holds the new shards.
+    pub output: String,
+    /// Their names.
+    pub shards: Vec<String>,
+    /// The records in them.
+    pub records: u64,
+    /// What was left out.
+    pub problems: Vec<Damage>,
+}
+
+/// Copies the records that pass [`verify`](crate::verify) into new, uncompressed shards of the same
+/// names, and lists the rest. The old shards are left as they are.
+pub fn repair(
+    sources: impl IntoIterator<Item = impl AsRef<Path>>,
+    options: &RepairOptions,
+) -> Result<RepairReport> {
+    let mut checker = Checker::open(&as_strings(sources), &options.control)?;
+    let paths: Vec<_> =
+        checker.shards.iter().map(|set| set.shards()[0].path().to_owned()).collect();
+    let Some(first) = paths.first() else {
+        let Damage { message, .. } = &checker.report.problems[0];
+        return Err(crate::bad_data("nothing can be repaired", message));
+    };
+    let output = options.output.clone().unwrap_or_else(|| first.with_file_name("repaired"));
+    let (sink, names) = (Sink::open(&output)?, new_names(&paths));
+    let mut manifest = Manifest::describing(&paths);
+    check_room(
+        &sink,
+        &paths,
+        names.iter().map(|name| &**name).chain(manifest.iter().map(|_| MANIFEST)),
+        options,
+    )?;
+
+    let meter = options.control.meter(checker.report.records);
+    let mut tally = Manifest::default();
+    for (index, name) in names.iter().enumerate() {
+        let label = manifest.as_ref().and_then(|manifest| manifest.label.as_deref());
+        let start = || Ok((sink.create(name)?, Manifest::default()));
+        let keep = |(draft, seen): &mut (Draft, Manifest), payload: &[u8]| {
+            seen.count(Example::parse(payload).ok().filter(|_| manifest.is_some()), label);
+            RecordWriter::new(draft).write(payload).map_err(|error| sink.failed(name, &error))
+        };
+        let (draft, mut seen) = checker.check(index, &meter, start, keep)?;
+        seen.shards.push(ListedShard {
+            name: name.clone(),
+            records: seen.records,
+            bytes: draft.len(),
+        });
+        sink.publish(draft)?;
+        tally.add(&seen);
+    }
+    if let Some(manifest) = &mut manifest {
+        manifest.clear_counts();
+        manifest.add(&tally);
+        sink.put(MANIFEST, &manifest.to_bytes())?;
+    }
+    let (output, problems) = (output.display().to_string(), checker.report.problems);
+    Ok(RepairReport { output, shards: names, records: tally.records, problems })
+}
+
+/// The shards' own names, numbered if some are alike.
+fn new_names(paths: &[PathBuf]) -> Vec<String> {
+    let plain = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.strip_suffix(".gz").unwrap_or(&name).to_owned()
+    };
+    let names: Vec<_> = paths.iter().map(plain).collect();
+    if names.iter().collect::<HashSet<_>>().len() == names.len() {
+        return names;
+    }
+    names.iter().enumerate().map(|(index, name)| format!("{index:05}-{name}")).collect()
+}
+
+fn check_room<'a>(
+    sink: &Sink,
+    inputs: &[PathBuf],
+    mut names: impl Iterator<Item = &'a str>,
+    options: &RepairOptions,
+) -> Result<()> {
+    let folder = sink.path("");
+    let real = folder.canonicalize().ok();
+    let is_there =
+        |path: &PathBuf| path.canonicalize().is_ok_and(|it| it.parent() == real.as_deref());
+    let cause = if inputs.iter().any(is_there) {
+        "the damaged shards are in this folder; write to another".into()
+    } else if let Some(name) = names.find(|name| !options.overwrite && sink.len_of(name).is_some())
+    {
+        format!("it already holds {name}; choose another folder, or replace that with --overwrite")
+    } else {
+        return Ok(());
+    };
+    Err(misuse(format_args!("{}: {cause}", folder.display())))
+}

@@ -1,0 +1,237 @@
+//! Checking every checksum and every image.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use infeed_codec::Decoder;
+use infeed_engine::{Error, ErrorKind, Result};
+use infeed_formats::{IoMode, ShardSet, Tfds, Thousands, map_in_parallel};
+use serde::Serialize;
+
+use crate::control::{Control, Meter, control_setters};
+use crate::manifest::{MANIFEST, Manifest};
+use crate::ordered::for_each_in_order;
+use crate::records::{
+    all_features, as_strings, check_image, example_in, find_shards, split_damage, survey, tolerant,
+};
+
+/// How [`verify`] works.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct VerifyOptions {
+    control: Control,
+}
+
+impl VerifyOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    control_setters!();
+}
+
+/// What [`verify`] found.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct VerifyReport {
+    /// The number of distinct shards.
+    pub shards: usize,
+    /// Their records, with each lost span counted as one.
+    pub records: u64,
+    /// The images that were decoded.
+    pub images: u64,
+    /// Everything that is wrong. The shards are sound if there is nothing.
+    pub problems: Vec<Damage>,
+}
+
+/// A record or a shard that cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Damage {
+    /// The shard.
+    pub path: String,
+    /// The record's position in it, from 0; `None` where the whole shard is meant.
+    pub record: Option<u64>,
+    /// The place and the cause.
+    pub message: String,
+}
+
+impl Damage {
+    fn of_shard(path: &Path, message: impl ToString) -> Self {
+        Self { path: path.display().to_string(), record: None, message: message.to_string() }
+    }
+}
+
+/// Reads every record of the shards, checks its checksums and decodes its images.
+///
+/// Damage is listed in the report, and is no error. Shards that a manifest or a TensorFlow Datasets
+/// folder lists must also be there, and hold as many records as it says.
+pub fn verify(
+    sources: impl IntoIterator<Item = impl AsRef<Path>>,
+    options: &VerifyOptions,
+) -> Result<VerifyReport> {
+    let mut checker = Checker::open(&as_strings(sources), &options.control)?;
+    let meter = options.control.meter(checker.report.records);
+    for index in 0..checker.shards.len() {
+        checker.check(index, &meter, || Ok(()), |(), _| Ok(()))?;
+    }
+    Ok(checker.report)
+}
+
+/// Sorts the records of shards into good and bad.
+pub(crate) struct Checker {
+    /// Those that are TFRecords at all, each on its own.
+    pub shards: Vec<ShardSet>,
+    pub report: VerifyReport,
+    threads: usize,
+    image_features: Vec<String>,
+}
+
+impl Checker {
+    pub fn open(sources: &[String], control: &Control) -> Result<Self> {
+        let (threads, paths) = (control.threads()?, find_shards(sources)?);
+        let opened = map_in_parallel(&paths, threads, |path| {
+            control.check_stop()?;
+            split_damage(open(path))
+        })?;
+        let mut report = VerifyReport { shards: paths.len(), ..VerifyReport::default() };
+        let (mut shards, mut listed) = (Vec::new(), listed_shards(sources, &paths));
+        let mut image_features = Vec::new();
+        for (path, set) in paths.iter().zip(opened) {
+            let expected = listed.remove(path);
+            let Ok(set) = set.map_err(|error| report.problems.push(Damage::of_shard(path, error)))
+            else {
+                continue;
+            };
+            // Lost spans are reported anyway, and may each have held several records.
+            let is_whole = set.shards()[0].lost_bytes() == 0;
+            if let Some(expected) = expected.filter(|&expected| is_whole && expected != set.len()) {
+                let (name, found, expected) =
+                    (path.display(), Thousands(set.len()), Thousands(expected));
+                let message = format_args!(
+                    "{name}: it holds {found} records, but {expected} were written; copy it again"
+                );
+                report.problems.push(Damage::of_shard(path, message));
+            }
+            report.records += set.len();
+            let found = survey(&set).unwrap_or_default().into_iter();
+            image_features.extend(found.filter(|(_, is_image)| *is_image).map(|(name, _)| name));
+            shards.push(set);
+        }
+        for path in listed.keys().filter(|path| !path.exists()) {
+            let message =
+                format_args!("{}: the shard is listed but missing; copy it again", path.display());
+            report.problems.push(Damage::of_shard(path, message));
+        }
+        image_features.sort();
+        image_features.dedup();
+        Ok(Self { shards, report, threads, image_features })
+    }
+
+    /// Checks one shard, and passes each good record to `keep`, with the value that `start` made.
+    pub fn check<T: Send>(
+        &mut self,
+        index: usize,
+        meter: &Meter,
+        start: impl Fn() -> Result<T>,
+        keep: impl Fn(&mut T, &[u8]) -> Result<()> + Sync,
+    ) -> Result<T> {
+        let path = self.shards[index].shards()[0].path().to_owned();
+        let mut outcome = self.pass(index, meter, start()?, &keep);
+        // An index that came with the shard can hide damage until it is met, and is then rebuilt.
+        if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Io)
+            && let Some(set) =
+                open(&path).ok().filter(|it| it.fingerprint() != self.shards[index].fingerprint())
+        {
+            self.report.records = self.report.records - self.shards[index].len() + set.len();
+            self.shards[index] = set;
+            outcome = self.pass(index, meter, start()?, &keep);
+        }
+        let (kept, images, problems) = outcome?;
+        self.report.images += images;
+        self.report.problems.extend(problems);
+        Ok(kept)
+    }
+
+    fn pass<T: Send>(
+        &self,
+        index: usize,
+        meter: &Meter,
+        mut kept: T,
+        keep: &(impl Fn(&mut T, &[u8]) -> Result<()> + Sync),
+    ) -> Result<(T, u64, Vec<Damage>)> {
+        let set = &self.shards[index];
+        let (mut images, mut problems) = (0, Vec::new());
+        let check = |decoder: &mut Decoder, id: usize| {
+            let id = id as u64;
+            let fetched = set.fetch(id, IoMode::Read).map_err(Error::storage)?;
+            let checked = fetched.payload().map_err(Error::storage).and_then(|payload| {
+                let decoded = self.decode_images(payload, decoder);
+                Ok((payload.to_vec(), decoded.map_err(|it| crate::bad_data(set.place(id), it))?))
+            });
+            Ok((id, split_damage(checked)?))
+        };
+        for_each_in_order(set.len() as usize, self.threads, check, |(id, checked)| {
+            match checked {
+                Ok((payload, decoded)) => {
+                    images += decoded;
+                    keep(&mut kept, &payload)?;
+                }
+                Err(error) => {
+                    let damage = Damage::of_shard(set.shards()[0].path(), error);
+                    problems.push(Damage { record: Some(id), ..damage });
+                }
+            }
+            meter.advance(1)
+        })?;
+        Ok((kept, images, problems))
+    }
+
+    fn decode_images(&self, payload: &[u8], decoder: &mut Decoder) -> Result<u64, String> {
+        let Some(example) = example_in(payload) else {
+            let is_odd_one_out = !self.image_features.is_empty();
+            return if is_odd_one_out {
+                Err("not a tf.train.Example, as the others are".into())
+            } else {
+                Ok(0)
+            };
+        };
+        let mut decoded = 0;
+        for (name, feature) in all_features(&example) {
+            for bytes in feature.bytes().filter(|_| self.image_features.iter().any(|it| it == name))
+            {
+                check_image(decoder, bytes)
+                    .map_err(|error| format!("feature {name:?}: {error}"))?;
+                decoded += 1;
+            }
+        }
+        Ok(decoded)
+    }
+}
+
+fn open(path: &Path) -> Result<ShardSet> {
+    ShardSet::open(&[path.to_owned()], &tolerant(1)).map_err(Error::storage)
+}
+
+/// The shards that the sources should have, with their numbers of records.
+fn listed_shards(sources: &[String], found: &[PathBuf]) -> BTreeMap<PathBuf, u64> {
+    let mut listed = BTreeMap::new();
+    let mut folders: Vec<_> = found.iter().filter_map(|path| path.parent()).collect();
+    folders.dedup();
+    for folder in folders {
+        let is_named = sources.iter().any(|source| Path::new(source) == folder);
+        let shards = Manifest::at(&folder.join(MANIFEST)).into_iter().flat_map(|it| it.shards);
+        let shards = shards.map(|shard| (folder.join(shard.name), shard.records));
+        listed.extend(shards.filter(|(path, _)| is_named || found.contains(path)));
+    }
+    for (dataset, split) in sources.iter().filter_map(|source| Tfds::named_by(source)) {
+        // People download only the splits that they need.
+        let splits = dataset
+            .splits
+            .into_iter()
+            .filter(|it| split.map_or(it.is_present(), |name| it.name == name));
+        listed.extend(splits.flat_map(|split| split.shards));
+    }
+    listed
+}
