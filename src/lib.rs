@@ -30,13 +30,13 @@ pub use infeed_datatools::{
     ConvertOptions, ConvertReport, Damage, DatasetFormat, DecimalMark, ImageFormat, IndexOptions,
     IndexReport, IndexedFeature, InspectOptions, InspectReport, InspectedClass, InspectedFeature,
     InspectedImages, InspectedShard, InspectedSplit, RepairOptions, RepairReport, VerifyOptions,
-    VerifyReport, convert, index, inspect, repair, verify,
+    VerifyReport, convert, index, inspect, preview, repair, verify,
 };
 pub use infeed_engine::{
-    BadRecord, Batch, BoxFormat, Boxes, Bytes, Dataset, Error, ErrorKind, Field, FieldShape,
-    Filter, Float, Fold, Image, Int, LoadOptions, Loader, Mask, OnError, Parameter, Pipeline,
-    PipelineBuilder, RawImage, Records, Remainder, Result, SampleInfo, SerializedTensor, State,
-    Stats, Value, mixture, parse_bytes, tfrecord,
+    BadRecord, Batch, BoxFormat, Boxes, Bytes, Colorspace, Dataset, Error, ErrorKind, Field,
+    FieldShape, Filter, Float, Fold, Image, Int, JpegCoefficients, JpegTables, LoadOptions, Loader,
+    Mask, OnError, Parameter, Pipeline, PipelineBuilder, RawImage, Records, Remainder, Result,
+    SampleInfo, SerializedTensor, State, Stats, Value, mixture, parse_bytes, tfrecord,
 };
 pub use infeed_formats::{ExampleBuilder, IoMode, RecordWriter};
 pub use infeed_tensor::{DType, Element, Tensor};
@@ -52,6 +52,7 @@ pub mod device {
 #[doc(hidden)]
 pub mod internal {
     pub use infeed_codec as codec;
+    pub use infeed_datatools::{Sheet, Shown, Values};
     pub use infeed_device::measure;
     pub use infeed_engine::memory_share;
     pub use infeed_formats as formats;

@@ -2,17 +2,31 @@
 
 /// Ops that cannot apply, to a field or to one image. The engine adds the field and the record.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
+#[error("{message}")]
+pub struct Error {
+    message: String,
+    is_out_of_memory: bool,
+}
 
 impl Error {
+    /// Whether the machine is at fault, and not the image.
+    pub fn is_out_of_memory(&self) -> bool {
+        self.is_out_of_memory
+    }
+
+    pub(crate) fn out_of_memory(bytes: usize) -> Self {
+        let message =
+            format!("the system refused {bytes} bytes for the ops; free memory or resize first");
+        Self { message, is_out_of_memory: true }
+    }
+
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
+        Self { message: message.into(), is_out_of_memory: false }
     }
 
     /// Names the op at `index` of its list as the place.
     pub(crate) fn in_op(self, index: usize, name: &str) -> Self {
-        Self(format!("op {} ({name}): {self}", index + 1))
+        Self { message: format!("op {} ({name}): {self}", index + 1), ..self }
     }
 }
 

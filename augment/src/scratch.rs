@@ -35,9 +35,7 @@ impl Scratch {
         let needed = room.bytes();
         if self.bytes.len() < needed {
             self.bytes = Vec::new();
-            self.bytes.try_reserve_exact(needed).map_err(|_| {
-                Error::new(format!("the ops need {needed} bytes for this image; resize it first"))
-            })?;
+            self.bytes.try_reserve_exact(needed).map_err(|_| Error::out_of_memory(needed))?;
             self.bytes.resize(needed, 0);
         }
         let start = self.bytes.as_ptr().addr().wrapping_neg() % LINE;

@@ -12,6 +12,7 @@ use crate::Format;
 pub struct Error {
     message: String,
     is_limit: bool,
+    is_out_of_memory: bool,
 }
 
 impl Error {
@@ -20,8 +21,13 @@ impl Error {
         self.is_limit
     }
 
+    /// Whether the machine is at fault, and not the image.
+    pub fn is_out_of_memory(&self) -> bool {
+        self.is_out_of_memory
+    }
+
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), is_limit: false }
+        Self { message: message.into(), is_limit: false, is_out_of_memory: false }
     }
 
     pub(crate) fn not_an_image(data: &[u8]) -> Self {
@@ -53,13 +59,13 @@ impl Error {
             "the image is {size}, which is more than max_image_pixels ({max_pixels}); raise that \
              limit or shrink the image"
         );
-        Self { message, is_limit: true }
+        Self { is_limit: true, ..Self::new(message) }
     }
 
     pub(crate) fn out_of_memory(bytes: usize) -> Self {
         let message = format!(
             "the system refused {bytes} bytes for decoding; free memory or shrink the image"
         );
-        Self { message, is_limit: true }
+        Self { message, is_limit: true, is_out_of_memory: true }
     }
 }

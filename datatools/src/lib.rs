@@ -8,6 +8,7 @@ mod index;
 mod inspect;
 mod manifest;
 mod ordered;
+mod preview;
 mod records;
 mod repair;
 mod sink;
@@ -23,5 +24,6 @@ pub use inspect::{
     InspectOptions, InspectReport, InspectedClass, InspectedFeature, InspectedImages,
     InspectedShard, InspectedSplit, inspect,
 };
+pub use preview::{Sheet, Shown, Values, preview};
 pub use repair::{RepairOptions, RepairReport, repair};
 pub use verify::{Damage, VerifyOptions, VerifyReport, verify};

@@ -69,6 +69,12 @@ impl Error {
         infeed_formats::Interrupt::check().map_err(|error| Self::new(ErrorKind::Io, error))
     }
 
+    /// A failure on a sample's pixels. Lack of memory is not the record's fault, and masking it
+    /// would make batches depend on the machine.
+    pub(crate) fn of_pixels(message: impl fmt::Display, is_out_of_memory: bool) -> Self {
+        Self::new(if is_out_of_memory { ErrorKind::Io } else { ErrorKind::Data }, message)
+    }
+
     /// The same error, with where it happened in front.
     pub(crate) fn at(self, place: impl fmt::Display) -> Self {
         Self::new(self.kind, format_args!("{place}: {}", self.message))

@@ -14,6 +14,7 @@ mod loader;
 mod order;
 mod pipeline;
 mod records;
+mod role;
 mod sample;
 mod spec;
 mod stats;
@@ -28,10 +29,12 @@ pub use order::{Permutation, State};
 pub use pipeline::Pipeline;
 pub use records::Records;
 pub use records::folds::{Member as FoldMember, assign as assign_folds};
+pub use role::Role;
 pub use sample::{Parameter, SampleInfo};
 pub use spec::{
-    BoxFormat, Boxes, Bytes, Dataset, Field, Filter, Float, Fold, Image, Int, Mask, OnError,
-    RawImage, Remainder, SerializedTensor, Value, mixture, tfrecord,
+    BoxFormat, Boxes, Bytes, Colorspace, Dataset, Field, Filter, Float, Fold, Image, Int,
+    JpegCoefficients, JpegTables, Mask, OnError, RawImage, Remainder, SerializedTensor, Value,
+    mixture, tfrecord,
 };
 pub use stats::Stats;
 pub use system::memory_share;

@@ -15,7 +15,7 @@ use crate::sample::Recipe;
 use crate::spec::{Spec, ensure};
 use crate::{
     Batch, Dataset, Error, FieldShape, LoadOptions, Loader, OnError, PipelineBuilder, Records,
-    Result, SampleInfo, State,
+    Result, Role, SampleInfo, State,
 };
 
 /// A validated description of a stream of batches. It has no threads and holds no files.
@@ -89,6 +89,12 @@ impl Pipeline {
         self.recipe.shapes()
     }
 
+    /// Each field's name and meaning.
+    #[doc(hidden)]
+    pub fn roles(&self) -> impl Iterator<Item = (&str, Role<'_>)> {
+        self.spec.fields.iter().map(|(name, field)| (name.as_str(), Role::of(&field.0)))
+    }
+
     /// The dataset's records, opened under this pipeline's limits and policy for damage.
     pub fn records(&self) -> Result<Records> {
         self.open(crate::system::cores())
@@ -127,6 +133,12 @@ impl Pipeline {
             options.warn(
                 "this pipeline was loaded before, so the same order and augmentations will repeat; \
                  pass epoch=, or set epochs",
+            );
+        }
+        if job.records.selection_met_damage() {
+            options.warn(
+                "some records are bad, so filters, folds and fractions may not choose what they \
+                 choose on an intact copy; run `infeed repair` and split the result",
             );
         }
         Loader::start(job, options)

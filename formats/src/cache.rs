@@ -91,11 +91,16 @@ impl Cache {
 
     pub(crate) fn warn_unwritable(&self, error: &io::Error) {
         if self.write_failure.set(error.to_string()).is_ok() {
-            tracing::warn!(
+            let warning = format!(
                 "cannot write to the cache in {}: {error}; this costs only speed, which setting \
                  INFEED_CACHE to a writable folder with free space will restore",
                 self.root.display()
             );
+            if tracing::dispatcher::has_been_set() {
+                tracing::warn!("{warning}");
+            } else {
+                eprintln!("infeed: warning: {warning}");
+            }
         }
     }
 }

@@ -25,7 +25,20 @@ from ._dataset import Dataset, mixture, tfrecord
 from ._decode import decode_image
 from ._errors import DataError, DeviceError, Error, InfeedWarning, SpecError, StorageError
 from ._examples import RecordWriter, decode_example, encode_example
-from ._fields import Boxes, Bytes, Field, Float, Image, Int, Mask, Mix, RawImage, Tensor
+from ._fields import (
+    Boxes,
+    Bytes,
+    Field,
+    Float,
+    Image,
+    Int,
+    JpegCoefficients,
+    JpegTables,
+    Mask,
+    Mix,
+    RawImage,
+    Tensor,
+)
 from ._loader import Loader
 from ._pipeline import FieldShape, Pipeline
 
@@ -45,6 +58,8 @@ __all__ = [
     "Image",
     "InfeedWarning",
     "Int",
+    "JpegCoefficients",
+    "JpegTables",
     "Loader",
     "Mask",
     "Mix",

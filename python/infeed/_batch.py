@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arrays import Array, to_array
+from ._arrays import Array, holds_numbers, to_array, to_memory
 
 State = dict[str, Any]
 
@@ -31,6 +31,27 @@ class Batch(dict[str, Any]):
     """Small and ready for JSON; `load(resume=state)` continues after this batch."""
     _seed: int
     _sample_seeds: Array
+    _pipeline: _native.Pipeline
+
+    def preview(self, samples: int = 16) -> bytes:
+        """The first valid samples as a PNG file, with masks, boxes and labels drawn on."""
+        slots = np.flatnonzero(np.asarray(self.valid))[:samples]
+        tensors, strings = {}, {}
+        for name in self._pipeline.spec()["fields"]:
+            if name in self and holds_numbers(values := np.asarray(self[name])[slots]):
+                tensors[name] = to_memory(values)
+            elif name in self:
+                strings[name] = [
+                    it if isinstance(it, bytes) else str(it).encode() for it in values.flat
+                ]
+        return self._pipeline.preview(tensors, strings, self.ids[slots].tolist())
+
+    def _repr_png_(self) -> bytes | None:
+        """How a notebook shows the batch. Without a picture it falls back to the text."""
+        try:
+            return self.preview()
+        except Exception:
+            return None
 
     def __missing__(self, name: str) -> Any:
         if name == "valid":
@@ -55,7 +76,9 @@ def with_fields(batch: Batch, fields: Mapping[str, Any]) -> Batch:
     return changed
 
 
-def assemble(parts: "_native.BatchParts", fields: Mapping[str, Any]) -> Batch:
+def assemble(
+    parts: "_native.BatchParts", fields: Mapping[str, Any], pipeline: _native.Pipeline
+) -> Batch:
     """The engine's batch, given the pipeline's `fields`."""
     arrays = {name: to_array(memory) for name, memory in parts["tensors"]}
     for name, values in parts["strings"]:
@@ -68,4 +91,5 @@ def assemble(parts: "_native.BatchParts", fields: Mapping[str, Any]) -> Batch:
     batch.epoch, batch.step = parts["epoch"], parts["step"]
     batch.state = json.loads(parts["state"])
     batch._seed, batch._sample_seeds = parts["seed"], to_array(parts["sample_seeds"])
+    batch._pipeline = pipeline
     return batch

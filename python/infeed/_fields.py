@@ -27,6 +27,8 @@ class Image(Field):
         exif_orientation: Turns photos upright as their EXIF tag says.
         reduced_idct: Decodes large JPEGs at a reduced size while the crop stays at least twice
             the output. Much faster, and changes pixels slightly.
+        colorspace: `"ycbcr"` gives a JPEG's own luma and chroma, as floats from 0 to 255 that are
+            neither rounded nor clipped.
     """
 
     feature: str | Sequence[str]
@@ -38,6 +40,7 @@ class Image(Field):
     layout: str = "NHWC"
     exif_orientation: bool = False
     reduced_idct: bool = False
+    colorspace: str = "rgb"
 
 
 @dataclass(frozen=True)
@@ -201,6 +204,36 @@ class Bytes(Field):
     default: str | bytes | None = None
     truncate: bool = False
     follows: str | None = None
+
+
+@dataclass(frozen=True)
+class JpegCoefficients(Field):
+    """A JPEG's quantised DCT coefficients as `int16`, each 8x8 block where its pixels would be.
+
+    Subsampled chroma fills the top left of its channel, and the rest is zero.
+
+    Args:
+        feature: The feature's name.
+        shape: The stored (height, width, channels): 1 channel for Y, or 3 for Y, Cb and Cr. The
+            sides come out rounded up to whole blocks.
+        layout: `"NHWC"` or `"NCHW"`.
+    """
+
+    feature: str
+    _: KW_ONLY
+    shape: Sequence[int]
+    layout: str = "NHWC"
+
+
+@dataclass(frozen=True, kw_only=True)
+class JpegTables(Field):
+    """The quantisation steps of a `JpegCoefficients` field, as `uint16` of (channels, 8, 8).
+
+    Args:
+        follows: That field's name.
+    """
+
+    follows: str
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -187,7 +187,7 @@ class Pipeline:
     def _load(self, more: Sequence[Stage], depth: int, /, **options: Any) -> Loader:
         """Loads with an adapter's stages after the user's, `depth` batches ahead."""
         engine = self._engine.load(load_options(**options), self._string_fields())
-        assembler = functools.partial(assemble, fields=self.fields)
+        assembler = functools.partial(assemble, fields=self.fields, pipeline=self._engine)
         return Loader(engine, assembler, (*self._stages, *more), depth)
 
     def _resumed_step(self, state: State) -> int:
@@ -211,7 +211,7 @@ class Pipeline:
     def batch_at(self, step: int) -> Batch:
         """The global batch at any step, made directly."""
         parts = self._engine.batch_at(count(step, "step"), self._string_fields())
-        batch = assemble(parts, self.fields)
+        batch = assemble(parts, self.fields, self._engine)
         for stage in self._stages:
             batch = stage(batch, Event())
         return batch

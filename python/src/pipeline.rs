@@ -1,9 +1,12 @@
 //! Validated specs and opened datasets.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
+use infeed::internal::{Sheet, Shown, Values};
 use infeed::{Dataset, IoMode, LoadOptions, State};
 use pyo3::prelude::*;
+use pyo3::types::PyType;
 
 use crate::calls::{self, brief, lengthy};
 use crate::errors::{SpecError, exception};
@@ -45,6 +48,30 @@ impl Pipeline {
 
     fn spec<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         spec::to_python(py, &self.0)
+    }
+
+    fn __reduce__<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Bound<'py, PyType>, (Bound<'py, PyAny>,))> {
+        Ok((py.get_type::<Self>(), (self.spec(py)?,)))
+    }
+
+    /// A contact sheet of valid samples.
+    fn preview(
+        &self,
+        py: Python<'_>,
+        tensors: HashMap<String, Py<Memory>>,
+        strings: HashMap<String, Vec<Vec<u8>>>,
+        ids: Vec<i64>,
+    ) -> PyResult<Vec<u8>> {
+        let fields = self.0.roles().filter_map(|(name, role)| {
+            let tensor = tensors.get(name).map(|memory| Values::Tensor(&memory.get().0));
+            let values = tensor.or(strings.get(name).map(|values| Values::Strings(values)))?;
+            Some(Shown { name, role, values })
+        });
+        let sheet = Sheet { fields: fields.collect(), valid: &vec![true; ids.len()], ids: &ids };
+        py.detach(|| sheet.to_png(ids.len())).map_err(exception)
     }
 
     fn to_toml(&self) -> PyResult<String> {

@@ -59,7 +59,8 @@ fn a_masked_slot_is_zero_reported_and_warned_of_once() {
 fn substitutes_shift_nothing_and_are_the_same_however_the_pipeline_runs() {
     let (clean, broken) =
         (with_broken_images(24, |_| false), with_broken_images(24, |n| n % 3 == 0));
-    let builder = training(broken.dataset(), 8).on_error(OnError::Substitute).epochs(2);
+    let builder =
+        training(broken.dataset(), 8).on_error(OnError::Substitute).max_bad_records(99).epochs(2);
     let pipeline = builder.clone().build().unwrap();
     let batches = load_on_hosts(&pipeline, 1, &quietly().threads(1));
     assert_eq!(load_on_hosts(&pipeline, 4, &quietly().threads(3)), batches);
@@ -85,8 +86,10 @@ fn too_many_bad_records_end_the_run_unless_allowed() {
     assert!(run(builder(&eleven).max_bad_fraction(0.2)).is_ok());
     assert!(run(builder(&eleven).max_bad_records(11)).is_ok());
     let all = with_broken_images(10, |_| true);
+    let oversampled = builder(&all).dataset(all.dataset().samples_per_epoch(5000));
+    assert_refused(run(oversampled), ErrorKind::Data, &["giving up"]);
     assert_refused(
-        run(builder(&all).on_error(OnError::Substitute)),
+        run(builder(&all).on_error(OnError::Substitute).max_bad_records(99)),
         ErrorKind::Data,
         &["substitutes"],
     );

@@ -1,7 +1,10 @@
 //! `Image` and `RawImage`. The ops and decoders have their own tests; these check the wiring.
 
 use image::{GrayImage, ImageFormat};
-use infeed::{DType, ErrorKind, ExampleBuilder, Image, Layout, RawImage, ops};
+use infeed::{
+    Colorspace, DType, ErrorKind, ExampleBuilder, Image, JpegCoefficients, JpegTables, Layout,
+    RawImage, ops,
+};
 
 use crate::support::*;
 
@@ -104,4 +107,48 @@ fn sizes_that_do_not_match_are_explained() {
         &["takes 144", "use Image"],
     );
     assert_refused(read_field(&records, Image::new("image")), ErrorKind::Spec, &["field \"out\""]);
+}
+
+#[test]
+fn a_flat_jpeg_has_only_dc_coefficients_which_give_its_luma() {
+    let flat = image::RgbImage::from_pixel(20, 12, [200, 200, 200].into());
+    let shards =
+        Shards::of(&[ExampleBuilder::new().bytes("image", [encode(flat, ImageFormat::Jpeg)])]);
+    let builder = infeed::Pipeline::builder(shards.dataset())
+        .field("dct", JpegCoefficients::new("image", [12, 20, 3]))
+        .field("steps", JpegTables::new("dct"))
+        .field("ycbcr", Image::new("image").shape([12, 20, 3]).colorspace(Colorspace::Ycbcr));
+    let batch = &run(builder.batch_size(1)).unwrap()[0];
+    assert_eq!(batch.tensor("dct").unwrap().shape(), [1, 16, 24, 3]);
+    let (dct, steps) = (values::<i16>(batch, "dct"), values::<u16>(batch, "steps"));
+    let is_luma_dc = |index: usize| index % 24 == 0 && index / 72 % 8 == 0;
+    assert!(
+        dct.iter()
+            .enumerate()
+            .all(|(index, &value)| value == if is_luma_dc(index) { dct[0] } else { 0 })
+    );
+    let luma = f32::from(dct[0]) * f32::from(steps[0]) / 8.0 + 128.0;
+    assert!((luma - 200.0).abs() < 1.0);
+    for (value, expected) in
+        values::<f32>(batch, "ycbcr").iter().zip([luma, 128.0, 128.0].iter().cycle())
+    {
+        assert!((value - expected).abs() < 1e-3);
+    }
+}
+
+#[test]
+fn ycbcr_refuses_what_would_round_or_clip_it() {
+    let field = Image::new("image").shape([8, 8, 3]).colorspace(Colorspace::Ycbcr);
+    let records = [png_record(coordinates(8, 8))];
+    assert_refused(
+        read_field(&records, field.clone().dtype(DType::UInt8)),
+        ErrorKind::Spec,
+        &["float dtype"],
+    );
+    assert_refused(
+        read_field(&records, field.clone().op(ops::Invert::new())),
+        ErrorKind::Spec,
+        &["need RGB"],
+    );
+    assert_refused(read_field(&records, field), ErrorKind::Data, &["only a JPEG"]);
 }

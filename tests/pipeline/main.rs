@@ -9,6 +9,8 @@ mod lifetime;
 mod memory;
 mod mixing;
 mod order;
+mod preview;
+mod recipes;
 mod reference;
 mod resume;
 mod selection;

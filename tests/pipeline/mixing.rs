@@ -92,3 +92,19 @@ fn mixing_without_a_label_to_follow_is_refused() {
     let builder = images(&shards, Mix::new().mixup_alpha(1.0)).field("label", Int::new("label"));
     assert_refused(builder.build(), ErrorKind::Spec, &["mix", "one_hot"]);
 }
+
+#[test]
+fn each_sample_says_with_which_other_it_was_mixed() {
+    let shards = black_and_white(8);
+    let builder =
+        images(&shards, Mix::new().mixup_alpha(1.0)).field("label", Int::new("label").one_hot(2));
+    let pipeline = builder.build().unwrap();
+    let labels = values::<f32>(&pipeline.batch_at(0).unwrap(), "label");
+    for sample in pipeline.samples_at(0).unwrap() {
+        let drawn = |name| sample.parameters.iter().find(|p| p.name == name).unwrap().value;
+        assert_eq!(drawn("partner") as usize, sample.slot ^ 1);
+        assert!(
+            (drawn("weight") - f64::from(labels[2 * sample.slot + sample.slot % 2])).abs() < 1e-6
+        );
+    }
+}

@@ -2,7 +2,7 @@
 
 use image::{GrayImage, ImageFormat, RgbImage};
 use infeed::{
-    Batch, BoxFormat, Boxes, Bytes, DType, ErrorKind, ExampleBuilder, Image, Int, Mask, Op,
+    Batch, BoxFormat, Boxes, Bytes, DType, ErrorKind, ExampleBuilder, Float, Image, Int, Mask, Op,
     Pipeline, PipelineBuilder, ops,
 };
 
@@ -149,4 +149,51 @@ fn followers_need_the_right_kind_of_leader() {
     );
     let colour = with(Mask::new("image", "image").into()).unwrap().batch_at(0);
     assert_refused(colour, ErrorKind::Data, &["channels=3"]);
+}
+
+/// The pieces are black or white on a chequered board, so a box that slips changes its brightness.
+#[test]
+#[ignore = "needs ../shared/data"]
+fn boxes_stay_on_real_chess_pieces() {
+    let edges = ["xmin", "ymin", "xmax", "ymax"].map(|edge| format!("image/object/bbox/{edge}"));
+    let batch = |ops: Vec<Op>| {
+        let builder =
+            Pipeline::builder(infeed::tfrecord(["../shared/data/tfrecords/roboflow-chess"]))
+                .field("image", Image::new("image/encoded").channels(1).ops(ops))
+                .field("boxes", Boxes::new(edges.clone(), "image", 40).min_visible(0.999))
+                .field("left", Float::new(&edges[0]).follows("boxes"))
+                .field("top", Float::new(&edges[1]).follows("boxes"));
+        first(builder.batch_size(16)).unwrap()
+    };
+    let plain = batch(vec![ops::Resize::new((400, 400)).into()]);
+    let moved = batch(vec![
+        ops::RandomResizedCrop::new(400).scale(0.4, 1.0).into(),
+        ops::RandomDihedral::new().into(),
+    ]);
+    let pieces = |batch: &Batch| {
+        let (pixels, boxes) = (values::<u8>(batch, "image"), values::<f32>(batch, "boxes"));
+        let (lefts, tops) = (values::<f32>(batch, "left"), values::<f32>(batch, "top"));
+        let rows = boxes.chunks(4).enumerate().filter(|(_, corners)| corners[2] > corners[0]);
+        let brightness = rows.map(|(row, corners)| {
+            let [x0, y0, x1, y1] = [0, 1, 2, 3].map(|i| corners[i].round() as usize);
+            let inside = (y0..y1).flat_map(|y| &pixels[(row / 40 * 400 + y) * 400..][x0..x1]);
+            let mean =
+                inside.map(|&level| f32::from(level)).sum::<f32>() / ((y1 - y0) * (x1 - x0)) as f32;
+            ((row / 40, lefts[row].to_bits(), tops[row].to_bits()), mean)
+        });
+        brightness.collect::<std::collections::HashMap<_, _>>()
+    };
+    let (before, after) = (pieces(&plain), pieces(&moved));
+    assert!(after.len() > 50, "{}", after.len());
+    for (piece, brightness) in after {
+        assert!((before[&piece] - brightness).abs() < 6.0, "{piece:?}");
+    }
+}
+
+#[test]
+fn a_default_label_goes_only_to_the_boxes_that_exist() {
+    let shards = Shards::of(&[scene()]);
+    let labels = Int::new("absent").follows("boxes").default(7);
+    let batch = first(detection(&shards, vec![], boxes(3)).field("labels", labels)).unwrap();
+    assert_eq!(values::<i64>(&batch, "labels"), [7, 7, -1]);
 }

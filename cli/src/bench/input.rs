@@ -60,6 +60,19 @@ impl Input {
     }
 }
 
+/// The pipeline that `pipeline-bench` would run on a spec, or on shards at this batch size.
+pub fn pipeline_of(inputs: Vec<String>, batch_size: usize) -> Result<Pipeline> {
+    let mut args = <Args as clap::Parser>::parse_from(["pipeline-bench", "inputs"]);
+    args.inputs = inputs;
+    spec(&args)?.map_or_else(
+        || {
+            args.batch_size = Some(batch_size);
+            over_shards(&args, None)
+        },
+        Ok,
+    )
+}
+
 /// The batch's shapes, which need no data unless shards are given.
 pub fn shapes(args: &Args, step: Option<&Step>) -> Result<Vec<FieldShape>> {
     let pipeline = match (spec(args)?, step) {

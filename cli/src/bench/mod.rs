@@ -18,6 +18,7 @@ mod target;
 mod trace;
 mod units;
 
+pub(crate) use input::pipeline_of;
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::{self, Write};

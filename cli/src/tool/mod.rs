@@ -4,6 +4,7 @@ mod common;
 mod convert;
 mod index;
 mod inspect;
+mod preview;
 mod repair;
 mod verify;
 
@@ -27,6 +28,7 @@ enum Command {
     Verify(verify::Arguments),
     Repair(repair::Arguments),
     Index(index::Arguments),
+    Preview(preview::Arguments),
 }
 
 /// What a command that ran to its end has to say.
@@ -54,6 +56,7 @@ pub fn infeed(args: Vec<OsString>) -> u8 {
         Command::Verify(arguments) => verify::run(arguments),
         Command::Repair(arguments) => repair::run(arguments),
         Command::Index(arguments) => index::run(arguments),
+        Command::Preview(arguments) => preview::run(arguments),
     };
     let Outcome { report, mut problems } = outcome.unwrap_or_else(|error| Outcome {
         report: String::new(),

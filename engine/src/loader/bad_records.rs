@@ -41,10 +41,10 @@ impl BadRecord {
 
 #[derive(Default)]
 pub(super) struct Tally {
-    /// Each record, and the last epoch in which it failed.
-    records: BTreeMap<u64, (BadRecord, u64)>,
+    records: BTreeMap<u64, BadRecord>,
     epoch: u64,
-    in_this_epoch: u64,
+    /// In this epoch. A record that is drawn twice counts twice.
+    failures: u64,
 }
 
 impl Tally {
@@ -57,37 +57,31 @@ impl Tally {
         options: &LoadOptions,
     ) -> Result<()> {
         if epoch != self.epoch {
-            (self.epoch, self.in_this_epoch) = (epoch, 0);
+            (self.epoch, self.failures) = (epoch, 0);
         }
+        self.failures += 1;
         let (cause, known) = (bad.cause.clone(), self.records.len());
-        match self.records.entry(bad.id) {
-            Entry::Occupied(mut seen) => {
-                self.in_this_epoch +=
-                    u64::from(std::mem::replace(&mut seen.get_mut().1, epoch) != epoch);
-            }
-            Entry::Vacant(new) => {
-                new.insert((bad, epoch));
-                self.in_this_epoch += 1;
-                let done = if job.spec.on_error == OnError::Mask { "masked" } else { "replaced" };
-                match known {
-                    0..MOST_WARNINGS => options.warn(&format!("{done} a bad record: {cause}")),
-                    MOST_WARNINGS => {
-                        options.warn("more records are bad; loader.bad_records() lists them")
-                    }
-                    _ => {}
+        if let Entry::Vacant(new) = self.records.entry(bad.id) {
+            new.insert(bad);
+            let done = if job.spec.on_error == OnError::Mask { "masked" } else { "replaced" };
+            match known {
+                0..MOST_WARNINGS => options.warn(&format!("{done} a bad record: {cause}")),
+                MOST_WARNINGS => {
+                    options.warn("more records are bad; loader.bad_records() lists them")
                 }
+                _ => {}
             }
         }
         let limits = &job.spec.limits;
         let share = job.order.samples_per_epoch() as f64 * job.slots.len() as f64
             / job.spec.batch_size as f64;
-        if self.in_this_epoch > limits.max_bad_records
-            && self.in_this_epoch as f64 > limits.max_bad_fraction * share
+        if self.failures > limits.max_bad_records
+            && self.failures as f64 > limits.max_bad_fraction * share
         {
             return Err(Error::data(format!(
                 "giving up: {} records were bad in epoch {epoch}, more than max_bad_records={} and \
                  max_bad_fraction={} allow; mend the data or raise either. The last: {cause}",
-                Thousands(self.in_this_epoch),
+                Thousands(self.failures),
                 limits.max_bad_records,
                 limits.max_bad_fraction,
             )));
@@ -96,6 +90,6 @@ impl Tally {
     }
 
     pub(super) fn report(&self) -> Vec<BadRecord> {
-        self.records.values().map(|(bad, _)| bad.clone()).collect()
+        self.records.values().cloned().collect()
     }
 }

@@ -81,7 +81,8 @@ fn claim(shared: &Shared) -> Result<Option<Claim>> {
     let ids: Vec<u64> =
         slots.range().map_while(|slot| job.order.record(job.position(step, slot))).collect();
     let bytes: u64 = ids.iter().map(|&id| job.records.shards().record_len(id)).sum();
-    let lease = shared.budget.take((bytes as usize).min(shared.sizing.range_bytes));
+    let strings = slots.range().len() * job.recipe.string_overhead();
+    let lease = shared.budget.take((bytes as usize + strings).min(shared.sizing.range_bytes));
     shared.ranges_being_read.fetch_add(1, Ordering::Relaxed);
     Ok(lease.map(|lease| Claim { step, slots, ids, lease }))
 }

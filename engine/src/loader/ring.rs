@@ -90,7 +90,7 @@ impl Ring {
             (filled.strings, filled.lease) = (Vec::new(), None);
             filled.error.get_or_insert(Error::spec(format!(
                 "step {step}: the Bytes fields of one batch need more than the {} that the memory \
-                 cap leaves for them; raise memory",
+                 cap leaves for them, which is from an eighth to a half of it; raise memory",
                 text::bytes(self.sizing.record_bytes - self.sizing.range_bytes),
             )));
         }

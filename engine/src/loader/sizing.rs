@@ -2,17 +2,15 @@
 
 use super::{Job, LoadOptions};
 use crate::spec::ensure;
-use crate::{Result, system, text};
+use crate::{OnError, Result, system, text};
 
 /// A range of slots is about this many bytes of input and output: long enough to make handing it
 /// out cheap, short enough to keep every worker busy to the end of a batch.
 const RANGE_BYTES: usize = 1 << 20;
 const MAX_RANGE_SLOTS: usize = 128;
 
-/// What a string in a batch costs beside its own bytes.
-pub(super) const STRING_OVERHEAD: usize = 48;
 /// The room that the least cap leaves for each string: enough for an id.
-const USUAL_STRING: usize = STRING_OVERHEAD + 64;
+const USUAL_STRING: usize = 64;
 
 /// The most buffers kept for reuse: a feeder holds up to four batches and returns them together.
 const SPARE_BATCHES: usize = 5;
@@ -38,15 +36,15 @@ impl Sizing {
         let slot_bytes: usize = job.recipe.slot_lens().iter().sum();
         let batch = (slot_bytes * slots).max(1);
         let largest = shards.largest_record().max(1) as usize;
-        let strings = job.recipe.string_fields().map(|(_, count)| count).sum::<usize>()
-            * slots
-            * USUAL_STRING;
-        // A worker reads a substitute while the bad record's range is still held.
-        let substitute = if job.spec.on_error == crate::OnError::Substitute { largest } else { 0 };
-        let least_scratch = job.recipe.least_scratch() + substitute;
-
-        let group = job.recipe.group_size();
-        let least_records = group * largest + strings;
+        let (group, overhead) = (job.recipe.group_size(), job.recipe.string_overhead());
+        let strings: usize = job.recipe.string_fields().map(|(_, count)| count).sum();
+        let strings = slots * (overhead + strings * USUAL_STRING);
+        // A worker reads a substitute itself, outside the budget for records.
+        let substitutes =
+            if job.spec.on_error == OnError::Substitute { threads * largest } else { 0 };
+        let largest = largest + overhead;
+        let least_records = group * largest + strings + substitutes;
+        let least_scratch = job.recipe.least_scratch();
 
         let least = batch + least_records + least_scratch;
         let cap = options
@@ -66,6 +64,8 @@ impl Sizing {
         )?;
         ensure(options.prefetch != Some(0), "prefetch must be at least 1")?;
 
+        // Of the memory beyond the least, batches may take half, scratch gets three eighths, and
+        // records the rest.
         let spare = cap - least;
         let range_budget = group * largest + spare / 8;
         let mean_record = (job.records.stored_bytes() / shards.len().max(1)) as usize;
@@ -80,15 +80,15 @@ impl Sizing {
         // With few buffers, one spare still saves mapping fresh memory for every batch.
         let depth =
             wanted.min(if pooled_batches > 2 { pooled_batches - 1 } else { pooled_batches });
-        let record_bytes = range_budget + strings;
+        let scratch_bytes = if least_scratch > 0 { least_scratch + spare / 8 * 3 } else { 0 };
         Ok(Self {
             cap,
             depth,
             pooled_batches,
             range_slots,
             range_bytes: range_slots * largest,
-            record_bytes,
-            scratch_bytes: cap - pooled_batches * batch - record_bytes,
+            record_bytes: cap - pooled_batches * batch - scratch_bytes - substitutes,
+            scratch_bytes,
         })
     }
 }

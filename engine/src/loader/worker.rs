@@ -11,10 +11,9 @@ use super::BadRecord;
 use super::crew::{Shared, panic_error};
 use super::fetch::Task;
 use super::ring::Filled;
-use super::sizing::STRING_OVERHEAD;
 use super::slots::Slots;
 use crate::order::Position;
-use crate::sample::{Group, Output, Sample, Tools};
+use crate::sample::{Group, Output, STRING_OVERHEAD, Sample, Tools};
 use crate::stats::Stage;
 use crate::{Error, ErrorKind, OnError, Parameter, Result, SampleInfo};
 
@@ -43,7 +42,9 @@ fn work(shared: &Shared, Task { step, slots, records, mut lease }: Task, tools: 
     let strings = shared.job.recipe.string_fields().map(|_| Vec::new()).collect();
     let filled = Filled { first_slot: slots.range().start, strings, ..Filled::default() };
     let mut range = RangeWriter { shared, step, slots, filled, parameters: Vec::new() };
-    let (samples, bytes_read) = (records.len() as u64, lease.bytes() as u64);
+    let bytes_read: u64 =
+        records.iter().map(|&(id, _)| shared.job.records.shards().record_len(id)).sum();
+    let samples = records.len() as u64;
     range.filled.error = range.fill_all(records, tools).err();
     let RangeWriter { slots, mut filled, .. } = range;
 
@@ -92,6 +93,10 @@ impl RangeWriter<'_> {
             let key = job.order.key("mix", job.position(self.step, end - size));
             let valid = &self.filled.valid[self.filled.valid.len() - size..];
             mixing.mix(key, valid, &mut (&mut self.slots, end - size..end), tools);
+            let first = job.slots.start + end - size;
+            for sample in self.filled.traces.iter_mut().filter(|sample| sample.slot >= first) {
+                sample.parameters.extend(mixing.parameters(key, valid, first, sample.slot - first));
+            }
         }
     }
 

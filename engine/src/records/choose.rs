@@ -1,6 +1,7 @@
 //! Applies a dataset's selections, weights and balancing.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use infeed_augment::Key;
 use infeed_formats::{OpenOptions, ShardSet};
@@ -20,6 +21,8 @@ pub(super) struct Choice {
     pub(super) ids: Ids,
     pub(super) sampler: std::sync::Arc<Sampler>,
     pub(super) digest: u64,
+    /// Whether bad records may have changed which others were chosen.
+    pub(super) met_damage: bool,
 }
 
 pub(super) struct Chooser<'a> {
@@ -27,6 +30,7 @@ pub(super) struct Chooser<'a> {
     options: &'a OpenOptions,
     /// For each dataset that names shards itself, how many it has.
     shard_counts: Vec<usize>,
+    met_damage: AtomicBool,
 }
 
 /// A dataset of the spec's tree, with its place among the shards.
@@ -44,7 +48,7 @@ impl<'a> Chooser<'a> {
         options: &'a OpenOptions,
         shard_counts: Vec<usize>,
     ) -> Self {
-        Self { shards, options, shard_counts }
+        Self { shards, options, shard_counts, met_damage: AtomicBool::new(false) }
     }
 
     pub(super) fn inputs(&self) -> u64 {
@@ -61,7 +65,15 @@ impl<'a> Chooser<'a> {
         let sampler = self.sampler(&root, root.ids.clone())?;
         let digest = sampler.digest(Key::new(0)).bits();
         let Node { sources, ids, .. } = root;
-        Ok(Choice { inputs: self.inputs(), sources, ids, sampler: sampler.into(), digest })
+        let met_damage = self.met_damage.load(Ordering::Relaxed);
+        Ok(Choice {
+            met_damage,
+            inputs: self.inputs(),
+            sources,
+            ids,
+            sampler: sampler.into(),
+            digest,
+        })
     }
 
     fn node<'d>(
@@ -142,7 +154,12 @@ impl<'a> Chooser<'a> {
     }
 
     fn columns<'s>(&'s self, sources: &'s [Source]) -> Columns<'s> {
-        Columns { shards: self.shards, options: self.options, sources }
+        Columns {
+            shards: self.shards,
+            options: self.options,
+            sources,
+            met_damage: &self.met_damage,
+        }
     }
 
     /// A hash of each record's shard contents and, if `by_record`, its number there: equal for the
@@ -150,6 +167,7 @@ impl<'a> Chooser<'a> {
     fn identities(&self, key: Key, ids: &Ids, by_record: bool) -> Vec<u64> {
         let mut identities = Vec::with_capacity(ids.len() as usize);
         for shard in self.shards.shards() {
+            self.met_damage.fetch_or(shard.lost_bytes() > 0, Ordering::Relaxed);
             let (first, key) = (shard.first_record(), key.with(shard.fingerprint()));
             let records =
                 (ids.rank(first)..ids.rank(first + shard.records())).map(|i| ids.get(i) - first);

@@ -1,7 +1,8 @@
 //! One feature's value in every record, read once and then cached.
 
 use std::cmp::Ordering;
-use std::time::UNIX_EPOCH;
+use std::os::unix::fs::MetadataExt;
+use std::sync::atomic::{self, AtomicBool};
 
 use infeed_augment::Key;
 use infeed_formats::{Feature, FeatureKind, IoMode, OpenOptions, ShardSet, map_in_parallel};
@@ -55,7 +56,9 @@ impl Cell {
     pub(super) fn equal_to(value: &Value) -> Self {
         match value {
             Value::Int(int) => Self::Int(*int),
-            Value::Float(float) if float.fract() == 0.0 => Self::Int(*float as i64),
+            Value::Float(float) if float.fract() == 0.0 && float.abs() < i64::MAX as f64 => {
+                Self::Int(*float as i64)
+            }
             Value::Float(float) => Self::float(*float as f32),
             Value::Text(text) => Self::text(text.as_bytes()),
         }
@@ -106,6 +109,8 @@ pub(super) struct Columns<'a> {
     pub(super) shards: &'a ShardSet,
     pub(super) options: &'a OpenOptions,
     pub(super) sources: &'a [Source],
+    /// Set once a record that was asked for could not be read.
+    pub(super) met_damage: &'a AtomicBool,
 }
 
 impl Columns<'_> {
@@ -138,7 +143,10 @@ impl Columns<'_> {
             Some(index) if !self.options.tolerate_damage => {
                 Err(self.refusal(feature, ids.get(index as u64), Cell::Unreadable))
             }
-            _ => Ok(cells),
+            first_bad => {
+                self.met_damage.fetch_or(first_bad.is_some(), atomic::Ordering::Relaxed);
+                Ok(cells)
+            }
         }
     }
 
@@ -165,11 +173,12 @@ impl Columns<'_> {
     /// A shard's encoded cells.
     fn column(&self, shard: usize, feature: &str) -> Result<Vec<u8>> {
         let info = &self.shards.shards()[shard];
-        // Damage to a payload leaves the fingerprint as it was, so the file's time counts too.
-        let modified =
-            info.path().metadata().and_then(|file| file.modified()).unwrap_or(UNIX_EPOCH);
+        // Damage to a payload leaves the fingerprint as it was, so the file's change time counts too.
+        let changed =
+            info.path().metadata().map_or((0, 0), |file| (file.ctime(), file.ctime_nsec()));
         let key = Key::new(info.fingerprint())
-            .with(modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64)
+            .with(changed.0 as u64)
+            .with(changed.1 as u64)
             .named(Source::of(self.sources, shard).stored_name(feature))
             .bits();
         let len = info.records() as usize * CELL_BYTES;

@@ -60,7 +60,9 @@ impl Records {
         let chooser = Chooser::new(&shards, &options, paths.iter().map(Vec::len).collect());
         // Never wait for the memo: after a fork, the thread that held it may be gone.
         let remembered = memo.0.try_lock().and_then(|last| last.clone());
-        let choice = match remembered.filter(|choice| choice.inputs == chooser.inputs()) {
+        let choice = match remembered
+            .filter(|choice| choice.inputs == chooser.inputs() && !choice.met_damage)
+        {
             Some(choice) => choice,
             None => Arc::new(chooser.choose(dataset)?),
         };
@@ -117,6 +119,11 @@ impl Records {
             0 => "the shards hold no records; check that they were written to the end".into(),
             all => format!("the selection keeps none of the {} records; loosen it", Thousands(all)),
         }
+    }
+
+    /// Whether bad records may have changed which others a selection keeps.
+    pub(crate) fn selection_met_damage(&self) -> bool {
+        self.choice.met_damage
     }
 
     pub(crate) fn cache(&self) -> &Cache {

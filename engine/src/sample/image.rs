@@ -1,6 +1,6 @@
 //! `Image` fields: read the header, plan, decode only the region needed, run the plan.
 
-use infeed_augment::{Input, Key};
+use infeed_augment::{Chain, Input, Key, ops};
 use infeed_codec::{Options, Request};
 use infeed_tensor::{DType, Size};
 
@@ -9,12 +9,13 @@ use super::tools::{Kit, Shortfall};
 use super::{Sample, Tools};
 use crate::spec::ensure;
 use crate::stats::Stage;
-use crate::{Error, Image, Result};
+use crate::{Colorspace, Error, Image, Result};
 
 pub(super) struct ImageReader {
     pub(super) field: PixelField,
     options: Options,
     reduced_idct: bool,
+    is_ycbcr: bool,
 }
 
 impl ImageReader {
@@ -25,7 +26,9 @@ impl ImageReader {
             size: image.shape.map(|[height, width, _]| Size::new(height, width)),
             channels: channels.unwrap_or(if is_stacked { image.feature.len() } else { 3 }),
         };
-        let field = PixelField::new(&image.feature, input, &image.ops, image.dtype, image.layout)?;
+        let is_ycbcr = image.colorspace == Colorspace::Ycbcr;
+        let dtype = image.dtype.or(is_ycbcr.then_some(DType::Float32));
+        let field = PixelField::new(&image.feature, input, &image.ops, dtype, image.layout)?;
         let channels = field.channels_each();
         ensure(
             channels <= 4,
@@ -37,6 +40,9 @@ impl ImageReader {
             !(is_stacked && image.reduced_idct),
             "reduced_idct does not work on stacked features",
         )?;
+        if is_ycbcr {
+            check_ycbcr(image, &field)?;
+        }
         let options = Options {
             channels,
             max_pixels,
@@ -44,12 +50,12 @@ impl ImageReader {
             keep_depth: field.chain.dtype() != DType::UInt8,
             ..Options::default()
         };
-        Ok(Self { field, options, reduced_idct: image.reduced_idct })
+        Ok(Self { field, options, reduced_idct: image.reduced_idct, is_ycbcr })
     }
 
     pub(super) fn least_scratch(&self) -> usize {
         // Planes, their interleaved form, and a progressive JPEG's coefficients of two bytes.
-        self.field.least_scratch(DType::UInt8, 4)
+        self.field.least_scratch(if self.is_ycbcr { DType::Float32 } else { DType::UInt8 }, 4)
     }
 
     /// Fills `out`, and leaves the plan in `tools` for the fields that follow this one.
@@ -72,7 +78,8 @@ impl ImageReader {
             let encoded = decoder
                 .open(sample.features.only_bytes(name)?, self.options)
                 .map_err(undecodable)?;
-            let (size, dtype) = (encoded.size(), encoded.dtype());
+            let size = encoded.size();
+            let dtype = if self.is_ycbcr { DType::Float32 } else { encoded.dtype() };
             self.check_form(name, (size, dtype), *first.get_or_insert((size, dtype)))?;
             if index == 0 {
                 *source_size = size;
@@ -85,14 +92,21 @@ impl ImageReader {
             let points = seek_store.and_then(|store| store.get(sample.id, sample.checksum));
             let request =
                 Request { region: plan.region(), reduction, seek_points: points.as_deref() };
+            let decoding = if self.is_ycbcr {
+                encoded.memory_needed_for_ycbcr(&request)
+            } else {
+                encoded.memory_needed(&request)
+            };
             let stacking =
                 if count > 1 { 2 * field.bytes_of(request.region.size(), dtype) } else { 0 };
-            allowance.cover(
-                held,
-                encoded.memory_needed(&request) + plan.memory_needed(dtype) + stacking,
-            )?;
+            allowance.cover(held, decoding + plan.memory_needed(dtype) + stacking)?;
 
-            let decoded = encoded.decode(&request).map_err(undecodable)?;
+            let decoded = if self.is_ycbcr {
+                encoded.decode_ycbcr(&request)
+            } else {
+                encoded.decode(&request)
+            };
+            let decoded = decoded.map_err(undecodable)?;
             if let Some(store) = seek_store {
                 stopwatch.count_seek(points.is_some() && decoded.new_seek_points.is_none());
                 decoded
@@ -134,4 +148,17 @@ impl ImageReader {
         }
         Ok(())
     }
+}
+
+fn check_ycbcr(image: &Image, field: &PixelField) -> Result<()> {
+    ensure(field.chain.dtype().is_float(), "YCbCr is not rounded, so it needs a float dtype")?;
+    ensure(matches!(field.channels_each(), 1 | 3), "YCbCr has 1 or 3 channels")?;
+    ensure(!image.reduced_idct, "reduced_idct would change YCbCr; turn one of them off")?;
+    // The ops that need values from 0 to 1 are those that cannot follow `Normalize`.
+    let unbounded = [&[ops::Normalize::new(0, 1).into()], &image.ops[..]].concat();
+    let input = Input { size: field.stated_size, channels: field.channels };
+    ensure(
+        Chain::new(&unbounded, input, None, image.layout).is_ok(),
+        "colour ops and policies need RGB; with YCbCr use only geometry and Normalize",
+    )
 }

@@ -25,8 +25,8 @@ impl MaskReader {
     pub(super) fn new(mask: &Mask, max_pixels: u64) -> Result<Self> {
         let (dtype, channels) = (mask.dtype.unwrap_or(DType::UInt8), mask.channels.unwrap_or(1));
         ensure(mask.raw || (1..=4).contains(&channels), "an encoded mask has 1 to 4 channels")?;
-        let format = MaskFormat::new(dtype, mask.ignore.unwrap_or(255)).map_err(Error::spec)?;
-        let options = Options { channels, max_pixels, keep_depth: true, ..Options::default() };
+        let format = MaskFormat::new(dtype, mask.ignore_label()).map_err(Error::spec)?;
+        let options = Options { channels, max_pixels, labels: true, ..Options::default() };
         Ok(Self {
             feature: mask.feature.clone(),
             dtype,

@@ -1,13 +1,13 @@
 //! MixUp and CutMix across the fields of finished slots.
 
-use infeed_augment::{Key, Layout, Mix, Mixer};
+use infeed_augment::{Key, Layout, Mix, Mixer, Pair};
 use infeed_tensor::{DType, Size};
 
 use super::reader::Reader;
 use super::{FieldReader, Tools, in_field};
 use crate::spec::ensure;
 use crate::stats::Stage;
-use crate::{Error, FieldShape, Result};
+use crate::{Error, FieldShape, Parameter, Result};
 
 pub(crate) struct Mixing {
     mixer: Mixer,
@@ -46,7 +46,9 @@ impl Mixing {
                     return refuse("masks cannot be blended; use CutMix alone");
                 }
                 Reader::Mask(_) => Some(Layout::ChannelsLast),
-                Reader::Boxes(_) => return refuse("boxes cannot be mixed"),
+                Reader::Boxes(_) | Reader::Coefficients(_) => {
+                    return refuse("it cannot be mixed; remove it, or the mix");
+                }
                 _ => match reader.pixels() {
                     Some(pixels) => Some(pixels.layout),
                     None => continue,
@@ -65,14 +67,40 @@ impl Mixing {
         self.mixer.group_size()
     }
 
-    /// Mixes one group, leaving alone the pairs in which a slot is not valid.
+    /// A group's pairs, without those in which a slot is not valid.
+    fn pairs(&self, key: Key, valid: &[bool]) -> impl Iterator<Item = Pair> {
+        self.mixer.pairs(self.size, key).filter(|pair| pair.slots.iter().all(|&slot| valid[slot]))
+    }
+
+    /// What was drawn for a `member` of the group that starts at slot `first` of the global batch.
+    pub(crate) fn parameters(
+        &self,
+        key: Key,
+        valid: &[bool],
+        first: usize,
+        member: usize,
+    ) -> Vec<Parameter> {
+        let Some(pair) = self.pairs(key, valid).find(|pair| pair.slots.contains(&member)) else {
+            return Vec::new();
+        };
+        let partner = first + pair.slots[0] + pair.slots[1] - member;
+        let cut = pair.cut.iter().flat_map(|cut| {
+            [("top", cut.top), ("left", cut.left), ("height", cut.height), ("width", cut.width)]
+        });
+        let places = cut.chain([("partner", partner)]).map(|(name, value)| (name, value as f64));
+        let parameter = |(name, value): (&str, f64)| Parameter {
+            field: String::new(),
+            op: "Mix".into(),
+            name: name.into(),
+            value,
+        };
+        places.chain([("weight", pair.weight.into())]).map(parameter).collect()
+    }
+
+    /// Mixes one group.
     pub(crate) fn mix(&self, key: Key, valid: &[bool], group: &mut impl Group, tools: &mut Tools) {
         tools.stopwatch.lap(Stage::Parse);
-        for pair in self
-            .mixer
-            .pairs(self.size, key)
-            .filter(|pair| pair.slots.iter().all(|&slot| valid[slot]))
-        {
+        for pair in self.pairs(key, valid) {
             for &Mixed { index, dtype, layout } in &self.tensors {
                 let mut pair = pair;
                 pair.cut = layout.and(pair.cut);

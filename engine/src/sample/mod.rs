@@ -2,6 +2,7 @@
 
 mod boxes;
 mod cast;
+mod coefficients;
 mod image;
 mod mask;
 mod mixing;
@@ -23,6 +24,7 @@ use infeed_formats::SeekStore;
 
 pub(crate) use mixing::{Group, Mixing};
 use reader::Reader;
+pub(crate) use strings::STRING_OVERHEAD;
 pub(crate) use tools::{Tools, Toolshed};
 pub use trace::{Parameter, SampleInfo};
 
@@ -164,6 +166,15 @@ impl Recipe {
         self.strings.iter().map(|(name, count)| (name.as_str(), *count))
     }
 
+    /// The most memory that one slot's strings take beyond the record's own bytes.
+    pub(crate) fn string_overhead(&self) -> usize {
+        let overhead = |field: &FieldReader| match &field.reader {
+            Reader::Strings(strings) => strings.overhead(),
+            _ => 0,
+        };
+        self.fields.iter().map(overhead).sum()
+    }
+
     pub(crate) fn mixing(&self) -> Option<&Mixing> {
         self.mixing.as_ref()
     }
@@ -218,7 +229,8 @@ impl Sample<'_> {
 
     /// A decoder's complaint, as a bad record.
     fn in_feature(&self, feature: &str, error: infeed_codec::Error) -> Error {
-        Error::data(error).at(format_args!("feature {:?}", self.features.stored_name(feature)))
+        Error::of_pixels(&error, error.is_out_of_memory())
+            .at(format_args!("feature {:?}", self.features.stored_name(feature)))
     }
 }
 

@@ -88,13 +88,13 @@ impl NumberReader {
     ) -> Result<()> {
         let Numbers { feature: name, shape, truncate, one_hot, follows, .. } = &self.spec;
         let mut cells = out.chunks_exact_mut(self.dtype.size() * one_hot.unwrap_or(1));
-        let Some(feature) = self.feature(features)? else {
-            return cells.try_for_each(|cell| self.write_constant(self.default, cell));
-        };
         let rows = Rows::new(shape, *truncate, follows.as_ref().map(|_| boxes_kept));
-        for (value, cell) in rows.choose(name, feature.len(), self.values(feature))?.zip(&mut cells)
-        {
-            self.write(value, cell)?;
+        if let Some(feature) = self.feature(features)? {
+            let values = rows.choose(name, feature.len(), self.values(feature))?;
+            values.zip(&mut cells).try_for_each(|(value, cell)| self.write(value, cell))?;
+        } else {
+            let mut defaults = cells.by_ref().take(rows.defaults());
+            defaults.try_for_each(|cell| self.write_constant(self.default, cell))?;
         }
         cells.try_for_each(|cell| self.write_constant(self.pad, cell))
     }

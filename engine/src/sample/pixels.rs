@@ -87,5 +87,6 @@ pub(super) fn run(
     stopwatch: &mut Stopwatch,
     out: &mut [u8],
 ) -> Result<()> {
-    plan.run(region, scratch, out, &mut |pass| stopwatch.lap(Stage::Op(pass))).map_err(Error::data)
+    plan.run(region, scratch, out, &mut |pass| stopwatch.lap(Stage::Op(pass)))
+        .map_err(|error| Error::of_pixels(&error, error.is_out_of_memory()))
 }

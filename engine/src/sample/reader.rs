@@ -4,6 +4,7 @@ use infeed_augment::Key;
 use infeed_tensor::DType;
 
 use super::boxes::BoxReader;
+use super::coefficients::CoefficientReader;
 use super::image::ImageReader;
 use super::mask::MaskReader;
 use super::numbers::NumberReader;
@@ -25,6 +26,8 @@ pub(super) enum Reader {
     Numbers(NumberReader),
     Tensor(TensorReader),
     Strings(StringReader),
+    Coefficients(CoefficientReader),
+    JpegTables { channels: usize },
 }
 
 impl Reader {
@@ -58,9 +61,14 @@ impl Reader {
             FieldKind::Boxes(boxes) => Self::Boxes(image_size().and(BoxReader::new(boxes))?),
             FieldKind::Int(int) => Self::Numbers(NumberReader::ints(&int.0, box_count()?)?),
             FieldKind::Float(float) => Self::Numbers(NumberReader::floats(&float.0, box_count()?)?),
-            FieldKind::Tensor(tensor) => {
-                Self::Tensor(TensorReader::new(tensor, limits.max_record_bytes)?)
+            FieldKind::Tensor(tensor) => Self::Tensor(TensorReader::new(tensor)?),
+            FieldKind::JpegCoefficients(spec) => {
+                Self::Coefficients(CoefficientReader::new(spec, limits.max_image_pixels)?)
             }
+            FieldKind::JpegTables(_) => match leader {
+                Some(Self::Coefficients(leader)) => Self::JpegTables { channels: leader.channels },
+                _ => return Err(Error::spec("it must follow JpegCoefficients")),
+            },
             FieldKind::Bytes(bytes) => Self::Strings(StringReader::new(bytes, box_count()?)),
         };
         let (dtype, shape) = match &reader {
@@ -72,6 +80,8 @@ impl Reader {
             Self::Boxes(boxes) => (Some(DType::Float32), vec![boxes.count(), 4]),
             Self::Numbers(numbers) => (Some(numbers.dtype()), numbers.shape()),
             Self::Tensor(tensor) => (Some(tensor.spec.dtype), tensor.spec.shape.clone()),
+            Self::Coefficients(reader) => (Some(DType::Int16), reader.shape()),
+            Self::JpegTables { channels } => (Some(DType::UInt16), vec![*channels, 8, 8]),
             Self::Strings(strings) => (None, strings.shape().into()),
         };
         Ok((reader, dtype, shape))
@@ -89,6 +99,7 @@ impl Reader {
     pub(super) fn seekable_features(&self) -> &[String] {
         match self {
             Self::Image(image) => &image.field.features,
+            Self::Coefficients(reader) => std::slice::from_ref(&reader.feature),
             _ => &[],
         }
     }
@@ -97,6 +108,7 @@ impl Reader {
         match self {
             Self::Image(image) => image.least_scratch(),
             Self::RawImage(image) => image.least_scratch(),
+            Self::Coefficients(reader) => reader.least_scratch(),
             _ => 0,
         }
     }
@@ -107,6 +119,8 @@ impl Reader {
             Self::Image(ImageReader { field, .. })
             | Self::RawImage(RawImageReader { field, .. }) => field.check_features(features),
             Self::Mask(mask) => features.only_bytes(&mask.feature).map(drop),
+            Self::Coefficients(reader) => features.only_bytes(&reader.feature).map(drop),
+            Self::JpegTables { .. } => Ok(()),
             Self::Boxes(boxes) => boxes.check_features(features),
             Self::Numbers(numbers) => numbers.feature(features).map(drop),
             Self::Tensor(tensor) => features.only_bytes(&tensor.spec.feature).map(drop),
@@ -124,7 +138,10 @@ impl Reader {
         index: usize,
     ) -> Result<()> {
         let features = &sample.features;
-        if matches!(self, Self::Image(_) | Self::RawImage(_) | Self::Mask(_)) {
+        if matches!(
+            self,
+            Self::Image(_) | Self::RawImage(_) | Self::Mask(_) | Self::Coefficients(_)
+        ) {
             tools.stopwatch.lap(Stage::Parse);
         }
         match self {
@@ -136,6 +153,13 @@ impl Reader {
             }
             Self::Mask(mask) => {
                 tools.with_room(|tools| mask.read(sample, tools, out.tensor(index)))
+            }
+            Self::Coefficients(reader) => {
+                tools.with_room(|tools| reader.read(sample, tools, out.tensor(index)))
+            }
+            Self::JpegTables { .. } => {
+                out.tensor(index).copy_from_slice(&tools.kit.jpeg_tables);
+                Ok(())
             }
             Self::Boxes(boxes) => boxes.read(features, &mut tools.kit, out.tensor(index)),
             Self::Numbers(numbers) => {

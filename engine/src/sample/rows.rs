@@ -37,7 +37,7 @@ impl<'a> Rows<'a> {
     pub(super) fn values_kept(self, feature: &str, len: usize) -> Result<usize> {
         let cause = match self {
             Self::OfBoxes { kept, .. } if len == kept.len() * self.row_len() => {
-                return Ok(kept.iter().filter(|&&kept| kept).count() * self.row_len());
+                return Ok(self.defaults());
             }
             Self::OfBoxes { kept, .. } => format!("but there are {} boxes", kept.len()),
             Self::Leading { shape, .. } if !len.is_multiple_of(self.row_len()) => {
@@ -52,6 +52,16 @@ impl<'a> Rows<'a> {
             }
         };
         Err(Error::data(format!("feature {feature:?} holds {len} values, {cause}")))
+    }
+
+    /// How many values a default stands in for.
+    pub(super) fn defaults(self) -> usize {
+        match self {
+            Self::Leading { shape, .. } => shape.iter().product(),
+            Self::OfBoxes { kept, .. } => {
+                kept.iter().filter(|&&kept| kept).count() * self.row_len()
+            }
+        }
     }
 
     fn row_len(self) -> usize {

@@ -11,13 +11,12 @@ use crate::{Error, Result};
 pub(super) struct TensorReader {
     pub(super) spec: SerializedTensor,
     pad: Number,
-    max_bytes: u64,
 }
 
 impl TensorReader {
-    pub(super) fn new(spec: &SerializedTensor, max_bytes: u64) -> Result<Self> {
+    pub(super) fn new(spec: &SerializedTensor) -> Result<Self> {
         let pad = spec.pad.as_ref().map(|pad| Number::from_spec("pad", pad, Some(spec.dtype)));
-        Ok(Self { spec: spec.clone(), pad: pad.transpose()?.unwrap_or(Number::Int(0)), max_bytes })
+        Ok(Self { spec: spec.clone(), pad: pad.transpose()?.unwrap_or(Number::Int(0)) })
     }
 
     pub(super) fn read(&self, features: &Features, out: &mut [u8]) -> Result<()> {
@@ -25,8 +24,11 @@ impl TensorReader {
         let in_feature = |cause: String| {
             Error::data(format!("feature {:?}: {cause}", features.stored_name(name)))
         };
-        let tensor = parse_tensor(features.only_bytes(name)?, self.max_bytes)
-            .map_err(|error| in_feature(error.to_string()))?;
+        // A proto can ask for one value to be repeated any number of times.
+        let proto = features.only_bytes(name)?;
+        let max_bytes = size_of::<u64>() * proto.len().max(shape.iter().product());
+        let tensor =
+            parse_tensor(proto, max_bytes as u64).map_err(|error| in_feature(error.to_string()))?;
         if tensor.shape.len() != shape.len() || tensor.shape.get(1..) != shape.get(1..) {
             let cause = format!(
                 "its shape is {:?}, and only the first axis may differ from {shape:?}",

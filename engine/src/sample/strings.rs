@@ -6,6 +6,9 @@ use super::rows::Rows;
 use crate::records::Features;
 use crate::{Bytes, Result};
 
+/// What a string in a batch costs beside its own bytes.
+pub(crate) const STRING_OVERHEAD: usize = 48;
+
 pub(super) struct StringReader {
     spec: Bytes,
 }
@@ -19,6 +22,12 @@ impl StringReader {
 
     pub(super) fn shape(&self) -> &[usize] {
         &self.spec.shape
+    }
+
+    /// The most memory that one slot takes beyond the record's own bytes.
+    pub(super) fn overhead(&self) -> usize {
+        let default = self.spec.default.as_ref().map_or(0, String::len);
+        self.spec.shape.iter().product::<usize>().saturating_mul(STRING_OVERHEAD + default)
     }
 
     /// The feature, or `None` if the default stands in for it.
@@ -41,14 +50,16 @@ impl StringReader {
     ) -> Result<()> {
         let Bytes { feature: name, shape, default, truncate, follows } = &self.spec;
         let end = out.len() + shape.iter().product::<usize>();
-        match self.feature(features)? {
-            Some(feature) => {
-                let rows = Rows::new(shape, *truncate, follows.as_ref().map(|_| boxes_kept));
-                out.extend(rows.choose(name, feature.len(), feature.bytes())?.map(<[u8]>::to_vec));
-                out.resize(end, Vec::new());
-            }
-            None => out.resize(end, default.clone().unwrap_or_default().into_bytes()),
+        let rows = Rows::new(shape, *truncate, follows.as_ref().map(|_| boxes_kept));
+        if let Some(feature) = self.feature(features)? {
+            out.extend(rows.choose(name, feature.len(), feature.bytes())?.map(<[u8]>::to_vec));
+        } else {
+            out.resize(
+                out.len() + rows.defaults(),
+                default.clone().unwrap_or_default().into_bytes(),
+            );
         }
+        out.resize(end, Vec::new());
         Ok(())
     }
 }

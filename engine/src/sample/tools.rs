@@ -35,6 +35,8 @@ pub(super) struct Kit {
     pub(super) box_numbers: Vec<f64>,
     /// Which of the last boxes were kept, for the fields that follow them.
     pub(super) boxes_kept: Vec<bool>,
+    /// The quantisation steps of the last JPEG whose coefficients were read.
+    pub(super) jpeg_tables: Vec<u8>,
 }
 
 /// The part of the scratch budget that one worker has set aside.
@@ -174,7 +176,7 @@ impl Tools {
                 "this sample needs {} of scratch memory but the cap leaves {}; raise memory by {}",
                 text::bytes(bytes),
                 text::bytes(shed.capacity),
-                // Scratch gets at least a third of any memory that is added.
+                // Scratch gets over a third of any memory that is added.
                 text::bytes((bytes - shed.capacity).saturating_mul(3)),
             )));
         }

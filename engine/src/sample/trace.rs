@@ -27,7 +27,7 @@ pub struct SampleInfo {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Parameter {
-    /// The field whose op it is.
+    /// The field whose op it is; empty for the op `Mix`, which belongs to all.
     pub field: String,
     /// The op, such as `RandomResizedCrop`.
     pub op: String,

@@ -3,7 +3,7 @@
 use infeed_tensor::DType;
 use serde::{Deserialize, Serialize};
 
-use super::{Boxes, Image, Mask, RawImage, Value, forms};
+use super::{Boxes, Image, JpegCoefficients, JpegTables, Mask, RawImage, Value, forms};
 
 /// One output of a pipeline: how it is made from each record's features.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,7 +27,7 @@ macro_rules! field_kinds {
 }
 
 field_kinds!(Image: Image, RawImage: RawImage, Mask: Mask, Boxes: Boxes, Int: Int, Float: Float,
-    Tensor: SerializedTensor, Bytes: Bytes);
+    Tensor: SerializedTensor, Bytes: Bytes, JpegCoefficients: JpegCoefficients, JpegTables: JpegTables);
 
 impl FieldKind {
     /// The name of the field whose geometry or rows this one shares.
@@ -35,6 +35,7 @@ impl FieldKind {
         match self {
             Self::Mask(Mask { follows, .. }) | Self::Boxes(Boxes { follows, .. }) => Some(follows),
             Self::Int(Int(numbers)) | Self::Float(Float(numbers)) => numbers.follows.as_deref(),
+            Self::JpegTables(tables) => Some(&tables.follows),
             Self::Bytes(bytes) => bytes.follows.as_deref(),
             _ => None,
         }

@@ -6,6 +6,19 @@ use serde::{Deserialize, Serialize};
 
 use super::forms;
 
+/// The channels in which a JPEG is delivered.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Colorspace {
+    /// Red, green and blue, or grey.
+    #[default]
+    Rgb,
+    /// The file's own luma and chroma, as floats from 0 to 255 that are neither rounded nor
+    /// clipped: for steganalysis.
+    Ycbcr,
+}
+
 /// An encoded image (JPEG, PNG, WebP and more, recognised by content) and the ops applied to it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,6 +37,8 @@ pub struct Image {
     pub(crate) exif_orientation: bool,
     #[serde(default, skip_serializing_if = "forms::is_default")]
     pub(crate) reduced_idct: bool,
+    #[serde(default, skip_serializing_if = "forms::is_default")]
+    pub(crate) colorspace: Colorspace,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) ops: Vec<Op>,
 }
@@ -92,6 +107,7 @@ impl Image {
             layout: Layout::default(),
             exif_orientation: false,
             reduced_idct: false,
+            colorspace: Colorspace::default(),
             ops: Vec::new(),
         }
     }
@@ -111,6 +127,8 @@ impl Image {
         /// Decodes large JPEGs at a half, a quarter or an eighth of their size while the crop stays
         /// at least twice the output. Much faster, and changes pixels slightly.
         reduced_idct: bool;
+        /// RGB by default.
+        colorspace: Colorspace;
     }
 }
 

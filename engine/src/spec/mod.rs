@@ -12,6 +12,7 @@ macro_rules! setters {
     )*};
 }
 
+mod coefficients;
 mod dataset;
 mod fields;
 mod forms;
@@ -24,10 +25,11 @@ use infeed_augment::Mix;
 use infeed_formats::OpenOptions;
 use serde::{Deserialize, Serialize};
 
+pub use coefficients::{JpegCoefficients, JpegTables};
 pub use dataset::{Dataset, mixture, tfrecord};
 pub use fields::{Bytes, Field, Float, Int, SerializedTensor};
 pub(crate) use fields::{FieldKind, Numbers};
-pub use images::{Image, RawImage};
+pub use images::{Colorspace, Image, RawImage};
 pub use selection::{Filter, Fold, Value};
 pub(crate) use selection::{Part, Selection, Test};
 pub use targets::{BoxFormat, Boxes, Mask};

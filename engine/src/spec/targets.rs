@@ -31,6 +31,10 @@ impl Mask {
         Self { feature, follows, dtype: None, ignore: None, channels: None, raw: false }
     }
 
+    pub(crate) fn ignore_label(&self) -> i64 {
+        self.ignore.unwrap_or(255)
+    }
+
     setters! {
         /// The type to deliver, `uint8` by default. Labels keep their values.
         dtype: DType;

@@ -1,0 +1,56 @@
+//! The text under a sample.
+
+use infeed_engine::Role;
+
+use super::values::{number_text, numbers, texts};
+use super::{Sheet, Values};
+
+/// The record's id, and a line for each field that is not drawn.
+pub(super) fn lines(sheet: &Sheet, slot: usize) -> Vec<String> {
+    let fields = sheet.fields.iter().filter_map(|field| {
+        let text = match (field.role, field.values) {
+            (Role::OneHot, Values::Tensor(tensor)) if tensor.shape().len() == 2 => {
+                classes(&numbers(tensor, slot))
+            }
+            (Role::OneHot | Role::Values, values) => {
+                texts(values, slot, sheet.valid.len()).join(" ")
+            }
+            _ => return None,
+        };
+        Some(format!("{}: {text}", field.name))
+    });
+    std::iter::once(format!("record {}", sheet.ids[slot])).chain(fields).collect()
+}
+
+/// The classes that stand above the smoothing, heaviest first, with their weights unless whole.
+fn classes(weights: &[f64]) -> String {
+    let floor = weights.iter().copied().fold(f64::INFINITY, f64::min);
+    let is_shown =
+        |&(_, &weight): &(usize, &f64)| weight > floor || (weights.len() <= 2 && weight > 0.0);
+    let mut classes: Vec<_> = weights.iter().enumerate().filter(is_shown).collect();
+    classes.sort_by(|a, b| b.1.total_cmp(a.1));
+    let text = |(class, &weight): (usize, &f64)| match weight {
+        1.0 => class.to_string(),
+        _ => format!("{class}={}", number_text(weight).trim_start_matches('0')),
+    };
+    classes.into_iter().map(text).collect::<Vec<_>>().join(" ")
+}
+
+pub(super) fn shortened(line: &str, characters: usize) -> String {
+    if line.chars().count() <= characters {
+        return line.into();
+    }
+    line.chars().take(characters - 2).chain("..".chars()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn soft_labels_show_only_the_classes_that_were_mixed() {
+        assert_eq!(classes(&[0.0, 1.0, 0.0]), "1");
+        assert_eq!(classes(&[0.25, 0.05, 0.65, 0.05]), "2=.65 0=.25");
+        assert_eq!(classes(&[0.3, 0.7]), "1=.70 0=.30");
+    }
+}

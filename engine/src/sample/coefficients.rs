@@ -1,0 +1,101 @@
+//! `JpegCoefficients` fields, and the tables that they leave for `JpegTables`.
+
+use infeed_augment::Layout;
+use infeed_codec::Options;
+use infeed_tensor::Size;
+
+use super::tools::{Kit, Shortfall};
+use super::{Sample, Tools};
+use crate::spec::ensure;
+use crate::stats::Stage;
+use crate::{Error, JpegCoefficients, Result};
+
+pub(super) struct CoefficientReader {
+    pub(super) feature: String,
+    pub(super) channels: usize,
+    size: Size,
+    layout: Layout,
+    options: Options,
+}
+
+impl CoefficientReader {
+    pub(super) fn new(spec: &JpegCoefficients, max_pixels: u64) -> Result<Self> {
+        let [height, width, channels] = spec.shape;
+        ensure(matches!(channels, 1 | 3), "a JPEG's coefficients have 1 or 3 channels")?;
+        ensure(height.max(width) < 1 << 16, "a JPEG's sides are below 65,536")?;
+        let options = Options { max_pixels, ..Options::default() };
+        Ok(Self {
+            feature: spec.feature.clone(),
+            channels,
+            size: Size::new(height, width),
+            layout: spec.layout,
+            options,
+        })
+    }
+
+    fn whole_blocks(&self) -> Size {
+        Size::new(self.size.height.next_multiple_of(8), self.size.width.next_multiple_of(8))
+    }
+
+    pub(super) fn shape(&self) -> Vec<usize> {
+        let Size { height, width } = self.whole_blocks();
+        match self.layout {
+            Layout::ChannelsFirst => vec![self.channels, height, width],
+            _ => vec![height, width, self.channels],
+        }
+    }
+
+    pub(super) fn least_scratch(&self) -> usize {
+        2 * 3 * size_of::<i16>() * self.whole_blocks().area() + (1 << 20)
+    }
+
+    pub(super) fn read(
+        &self,
+        sample: &Sample,
+        tools: &mut Tools,
+        out: &mut [u8],
+    ) -> Result<(), Shortfall> {
+        let (name, held) = (&self.feature, tools.held_bytes());
+        let Tools { kit: Kit { decoder, jpeg_tables, .. }, allowance, stopwatch } = tools;
+        let undecodable = |error| sample.in_feature(name, error);
+        let encoded =
+            decoder.open(sample.features.only_bytes(name)?, self.options).map_err(undecodable)?;
+        if encoded.size() != self.size {
+            return Err(Error::data(format!(
+                "the image is {} but shape says {}",
+                encoded.size(),
+                self.size
+            ))
+            .into());
+        }
+        allowance.cover(held, encoded.memory_needed_for_coefficients())?;
+        let store = sample.seek_store(name);
+        let points = store.get(sample.id, sample.checksum);
+        let coefficients = encoded.coefficients(points.as_deref()).map_err(undecodable)?;
+        stopwatch.count_seek(points.is_some() && coefficients.new_seek_points.is_none());
+        coefficients
+            .new_seek_points
+            .inspect(|points| store.put(sample.id, sample.checksum, points));
+
+        out.fill(0);
+        jpeg_tables.clear();
+        let (cells, size) = (out.as_chunks_mut::<2>().0, self.whole_blocks());
+        let (pixel_stride, channel_stride) = if self.layout == Layout::ChannelsFirst {
+            (1, size.area())
+        } else {
+            (self.channels, 1)
+        };
+        for (channel, component) in coefficients.components().take(self.channels).enumerate() {
+            jpeg_tables.extend(component.table.iter().flat_map(|step| step.to_ne_bytes()));
+            for (y, row) in component.values.rows().take(size.height).enumerate() {
+                let first = channel * channel_stride + y * size.width * pixel_stride;
+                let places = cells[first..].iter_mut().step_by(pixel_stride).take(size.width);
+                places.zip(row.as_chunks().0).for_each(|(place, value)| *place = *value);
+            }
+        }
+        // A grey JPEG has no chroma, and so no steps for it.
+        jpeg_tables.resize(self.channels * 64 * size_of::<u16>(), 0);
+        stopwatch.lap(Stage::Decode);
+        Ok(())
+    }
+}

@@ -1,0 +1,91 @@
+"""Real processes that are killed, and launchers that start several."""
+
+import hashlib
+import io
+import json
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import infeed
+from infeed import ops
+
+HOST = """
+import hashlib, json, sys, infeed
+spec, index, count, state = sys.argv[1:]
+host = (int(index), int(count))
+for batch in infeed.Pipeline.from_file(spec).load(host=host, resume=json.loads(state)):
+    digests = [hashlib.sha256(image).hexdigest() for image in batch["image"]]
+    print(json.dumps([batch.state, digests]), flush=True)
+"""
+
+
+def noise(seed):
+    buffer = io.BytesIO()
+    pixels = np.random.default_rng(seed).integers(0, 256, (96, 128, 3), dtype=np.uint8)
+    Image.fromarray(pixels).save(buffer, "JPEG")
+    return buffer.getvalue()
+
+
+def run_and_kill(spec, hosts, state, steps):
+    """The digests of `steps` global batches, and the state after them."""
+    command = [sys.executable, "-c", HOST, spec]
+    processes = [
+        subprocess.Popen([*command, str(i), str(hosts), json.dumps(state)], stdout=subprocess.PIPE)
+        for i in range(hosts)
+    ]
+    try:
+        slices = [[json.loads(p.stdout.readline()) for p in processes] for _ in range(steps)]
+    finally:
+        for process in processes:
+            process.kill()
+            process.communicate()
+    assert all(process.returncode == -signal.SIGKILL for process in processes)
+    batches = [[digest for _, digests in step for digest in digests] for step in slices]
+    assert all(state == slices[-1][0][0] for state, _ in slices[-1])
+    return batches, slices[-1][0][0]
+
+
+def test_eight_killed_hosts_resume_on_two(write_shard, tmp_path):
+    shard = write_shard([{"image": noise(seed)} for seed in range(70)])
+    image = infeed.Image("image", [ops.RandomResizedCrop(32), ops.RandomHorizontalFlip()])
+    pipeline = infeed.Pipeline(
+        infeed.tfrecord(shard), fields={"image": image}, batch_size=16, shuffle=True, epochs=None
+    )
+    spec = tmp_path / "spec.toml"
+    spec.write_text(pipeline.to_toml())
+
+    before, state = run_and_kill(spec, hosts=8, state=None, steps=6)
+    after, _ = run_and_kill(spec, hosts=2, state=state, steps=7)
+
+    with pipeline.load() as loader:
+        unbroken = [next(loader)["image"] for _ in range(13)]
+    assert before + after == [[hashlib.sha256(i).hexdigest() for i in b] for b in unbroken]
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"), [("WORLD_SIZE", "4"), ("TPU_WORKER_HOSTNAMES", "a,b")]
+)
+def test_a_launcher_needs_the_host_to_be_named(write_shard, monkeypatch, variable, value):
+    shard = write_shard([{"label": 1}])
+    pipeline = infeed.Pipeline(
+        infeed.tfrecord(shard), fields={"x": infeed.Int("label")}, batch_size=1
+    )
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(infeed.SpecError, match=variable):
+        pipeline.load()
+    assert len(list(pipeline.load(host=(0, 1)))) == 1
+
+
+def test_the_default_cap_is_shared_among_local_ranks(write_shard, monkeypatch):
+    shard = write_shard([{"label": 1}])
+    pipeline = infeed.Pipeline(
+        infeed.tfrecord(shard), fields={"x": infeed.Int("label")}, batch_size=1
+    )
+    alone = pipeline.load().stats()["memory_cap_bytes"]
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "8")
+    assert pipeline.load(host=(0, 1)).stats()["memory_cap_bytes"] == alone // 8
