@@ -1,0 +1,57 @@
+"""Times an endless iterator of batches and prints one JSON line."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+BATCH = 64
+THREADS = len(os.sched_getaffinity(0))
+WARM_UP_SAMPLES = {"large": 128}
+SECONDS = float(os.environ.get("PEERS_SECONDS", "6"))
+
+
+def arguments() -> tuple[str, Path]:
+    """The workload's name and the folder that make_workloads.py filled."""
+    return sys.argv[1], Path(sys.argv[2])
+
+
+def shards(root: Path, workload: str) -> list[str]:
+    folder = "photos" if workload in ("train", "eval", "randaugment") else workload
+    return sorted(str(path) for path in (root / folder).glob("*.tfrec"))
+
+
+def _family() -> list[psutil.Process]:
+    me = psutil.Process()
+    return [me, *me.children(recursive=True)]
+
+
+def _cpu_seconds() -> float:
+    return sum(sum(process.cpu_times()[:4]) for process in _family())
+
+
+def report(peer: str, workload: str, batches: Iterator[Any]) -> None:
+    for _ in range(WARM_UP_SAMPLES.get(workload, 1024) // BATCH):
+        next(batches)
+    samples, cpu, start = 0, _cpu_seconds(), time.perf_counter()
+    while (wall := time.perf_counter() - start) < SECONDS:
+        assert next(batches).shape[0] == BATCH
+        samples += BATCH
+    cpu = _cpu_seconds() - cpu
+    memory = sum(process.memory_full_info().pss for process in _family())
+    result = {
+        "peer": peer,
+        "workload": workload,
+        "samples_per_second": round(samples / wall),
+        "samples_per_cpu_second": round(samples / cpu),
+        "pss_mib": memory >> 20,
+    }
+    print(json.dumps(result), flush=True)
+    for child in _family()[1:]:
+        child.kill()
+    os._exit(0)  # several peers hang or crash while tearing down a running pipeline

@@ -1,0 +1,57 @@
+"""infeed through its Python package, with its default settings."""
+
+import os
+import tempfile
+
+from measure import BATCH, arguments, report, shards
+
+import infeed
+from infeed import ops
+
+RECIPES = {
+    "train": lambda: infeed.Image(
+        "image", [ops.RandomResizedCrop(224), ops.RandomHorizontalFlip()]
+    ),
+    "randaugment": lambda: infeed.Image(
+        "image", [ops.RandomResizedCrop(224), ops.RandomHorizontalFlip(), ops.RandAugment()]
+    ),
+    "large": lambda: infeed.Image(
+        "image", [ops.RandomResizedCrop(224), ops.RandomHorizontalFlip()], reduced_idct=True
+    ),
+    "eval": lambda: infeed.Image("image", [ops.Resize(256), ops.CenterCrop(224)]),
+    "melanoma": lambda: infeed.Image(
+        "image",
+        [
+            ops.RandomHorizontalFlip(),
+            ops.RandomAffine(degrees=180, scale=(0.8, 1.2), interpolation="bilinear"),
+            ops.ColorJitter(brightness=0.1, contrast=0.2, saturation=0.3, hue=0.01),
+        ],
+        shape=(384, 384, 3),
+    ),
+    "stego": lambda: infeed.Image("image", [ops.RandomDihedral()], shape=(512, 512, 3)),
+    "cells": lambda: infeed.RawImage("image", [ops.RandomDihedral()], shape=(512, 512, 6)),
+}
+
+workload, root = arguments()
+
+
+def images(epochs):
+    pipeline = infeed.Pipeline(
+        infeed.tfrecord(shards(root, workload)),
+        fields={"image": RECIPES[workload](), "label": infeed.Int("label")},
+        batch_size=BATCH,
+        shuffle=True,
+        epochs=epochs,
+    )
+    return (batch["image"] for batch in pipeline.load())
+
+
+def first_passes():
+    """Single epochs, each from an empty cache, with indexing and start-up counted."""
+    parent = os.environ["INFEED_CACHE"]
+    while True:
+        os.environ["INFEED_CACHE"] = tempfile.mkdtemp(dir=parent)
+        yield from images(epochs=1)
+
+
+report("infeed", workload, first_passes() if "PEERS_FIRST_PASS" in os.environ else images(None))

@@ -1,0 +1,87 @@
+"""tf.data at its fastest usual settings: any order, fast IDCT, cropped decode, no antialiasing."""
+
+import math
+
+import tensorflow as tf
+from measure import BATCH, arguments, report, shards
+
+FEATURES = {
+    "image": tf.io.FixedLenFeature([], tf.string),
+    "label": tf.io.FixedLenFeature([], tf.int64),
+}
+FAST = {"channels": 3, "dct_method": "INTEGER_FAST"}
+
+
+def to_224(image):
+    return tf.cast(tf.image.resize(image, [224, 224]), tf.uint8)
+
+
+def dihedral(image):
+    image = tf.image.random_flip_left_right(image)
+    return tf.image.rot90(image, tf.random.uniform([], 0, 4, tf.int32))
+
+
+def train(data):
+    start, size, _ = tf.image.sample_distorted_bounding_box(
+        tf.io.extract_jpeg_shape(data),
+        tf.zeros([0, 0, 4]),
+        min_object_covered=0.0,
+        aspect_ratio_range=(3 / 4, 4 / 3),
+        area_range=(0.08, 1.0),
+        max_attempts=10,
+        use_image_if_no_bounding_boxes=True,
+    )
+    window = tf.concat([start[:2], size[:2]], 0)
+    return tf.image.random_flip_left_right(to_224(tf.io.decode_and_crop_jpeg(data, window, **FAST)))
+
+
+def evaluate(data):
+    shape = tf.io.extract_jpeg_shape(data)[:2]
+    side = tf.reduce_min(shape) * 224 // 256
+    window = tf.concat([(shape - side) // 2, [side, side]], 0)
+    return to_224(tf.io.decode_and_crop_jpeg(data, window, **FAST))
+
+
+def melanoma(data):
+    image = tf.image.random_flip_left_right(tf.io.decode_jpeg(data, **FAST))
+    angle, zoom = tf.random.uniform([], -math.pi, math.pi), tf.random.uniform([], 0.8, 1.2)
+    a, b = tf.cos(angle) * zoom, tf.sin(angle) * zoom
+    matrix = tf.stack([a, -b, 192 * (1 - a + b), b, a, 192 * (1 - a - b), 0.0, 0.0])
+    image = tf.raw_ops.ImageProjectiveTransformV3(
+        images=tf.cast(image, tf.float32)[None],
+        transforms=matrix[None],
+        output_shape=[384, 384],
+        fill_value=0.0,
+        interpolation="BILINEAR",
+    )[0]
+    image = tf.image.random_saturation(tf.image.random_hue(image, 0.01), 0.7, 1.3)
+    image = tf.image.random_brightness(tf.image.random_contrast(image, 0.8, 1.2), 25.0)
+    return tf.saturate_cast(image, tf.uint8)
+
+
+RECIPES = {
+    "train": train,
+    "large": train,
+    "eval": evaluate,
+    "melanoma": melanoma,
+    "stego": lambda data: dihedral(tf.io.decode_jpeg(data, channels=3)),
+    "cells": lambda data: dihedral(tf.reshape(tf.io.decode_raw(data, tf.uint8), [512, 512, 6])),
+}
+
+workload, root = arguments()
+
+
+def prepare(record):
+    example = tf.io.parse_single_example(record, FEATURES)
+    return RECIPES[workload](example["image"]), example["label"]
+
+
+dataset = (
+    tf.data.TFRecordDataset(shards(root, workload), num_parallel_reads=tf.data.AUTOTUNE)
+    .repeat()
+    .shuffle(256)
+    .map(prepare, num_parallel_calls=tf.data.AUTOTUNE, deterministic=False)
+    .batch(BATCH, drop_remainder=True)
+    .prefetch(2)
+)
+report("tf.data", workload, (images for images, _ in dataset))

@@ -1,0 +1,33 @@
+"""PyTorch's DataLoader with torchvision.transforms.v2 on uint8 tensors, reading loose files."""
+
+import torch
+from measure import BATCH, THREADS, arguments, report
+from torchvision.io import decode_image
+from torchvision.transforms import v2
+
+RECIPES = {
+    "train": v2.Compose([v2.RandomResizedCrop(224), v2.RandomHorizontalFlip()]),
+    "randaugment": v2.Compose(
+        [
+            v2.RandomResizedCrop(224),
+            v2.RandomHorizontalFlip(),
+            v2.RandAugment(interpolation=v2.InterpolationMode.BILINEAR),
+        ]
+    ),
+    "eval": v2.Compose([v2.Resize(256), v2.CenterCrop(224)]),
+}
+workload, root = arguments()
+FILES = sorted(str(path) for path in (root / "files").iterdir())
+
+
+class Photos(torch.utils.data.Dataset):
+    def __len__(self):
+        return len(FILES) * 1000
+
+    def __getitem__(self, index):
+        label = index % len(FILES)
+        return RECIPES[workload](decode_image(FILES[label], mode="RGB")), label
+
+
+loader = torch.utils.data.DataLoader(Photos(), BATCH, shuffle=True, num_workers=THREADS)
+report("DataLoader", workload, (images for images, _ in loader))
