@@ -17,24 +17,27 @@ export TF_CPP_MIN_LOG_LEVEL ?= 1
 
 ## Trains a classifier on generated shards, or with DATA='glob' on your own.
 demo: plugin
-	cargo build --release --locked -p infeed -p infeed-cli --bins --examples
+	cargo build --release --locked --workspace --exclude infeed-python --bins --examples
 	$(if $(DATA),,target/release/examples/demo_data target/demo)
-	target/release/examples/train "$${DATA:-target/demo}"
-	target/release/pipeline-bench "$${DATA:-target/demo}"
+	target/release/pipeline-bench "$${DATA:-target/demo}" --print-spec > target/demo.toml
+	target/release/examples/train target/demo.toml --steps 200
+	target/release/pipeline-bench target/demo.toml --seconds 3
 
 ## The Rust tests, and the Python tests with light dependencies.
-test: plugin extension
-	cargo test --workspace --locked --no-run
+test: plugin extension .venv/installed
 	$(OFFLINE_IF_ALLOWED) cargo test --workspace --locked --no-fail-fast -- $(REAL_DATA)
 	$(OFFLINE_IF_ALLOWED) .venv/bin/python -m pytest
 
 ## The tests against TensorFlow, PyTorch, Keras and libtpu: about 8 GB of downloads.
 test-interop: plugin extension .venv-interop/installed
+	PYTHON=$(PYTHON) scripts/install-plugin tpu
+	$(if $(REAL_DATA),PYTHON=.venv-interop/bin/python scripts/download-weights)
 	$(OFFLINE) .venv-interop/bin/python -m pytest python/tests/interop
 
 ## Suites that are too slow for CI.
 test-slow: plugin extension .venv-slow/installed
 	$(OFFLINE) .venv-slow/bin/python -m pytest python/tests/slow
+	scripts/check-install
 
 lint: .venv/installed
 	cargo fmt --all --check
@@ -50,8 +53,8 @@ plugin:
 	PYTHON=$(PYTHON) scripts/install-plugin
 
 # Builds the extension module into python/infeed, from where every environment imports it.
-extension: .venv/installed
-	VIRTUAL_ENV="$(CURDIR)/.venv" .venv/bin/maturin develop --locked --quiet
+extension:
+	scripts/build-extension
 
 # $(call environment,GROUP): a virtual environment with one of pyproject.toml's dependency groups.
 define environment
