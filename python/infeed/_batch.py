@@ -1,5 +1,6 @@
 """What a loader delivers."""
 
+import copyreg
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +11,9 @@ from . import _native
 from ._arrays import Array, holds_numbers, to_array, to_memory
 
 State = dict[str, Any]
+
+# A batch refers to its pipeline, and must still travel between processes.
+copyreg.pickle(_native.Pipeline, lambda pipeline: (_native.Pipeline, (pipeline.spec(),)))
 
 
 class Batch(dict[str, Any]):

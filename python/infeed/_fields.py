@@ -12,6 +12,11 @@ class Field(Node):
 
     _tag = "type"
 
+    def __post_init__(self) -> None:
+        if isinstance(lone := getattr(self, "ops", None), Op):
+            object.__setattr__(self, "ops", [lone])
+        super().__post_init__()
+
 
 @dataclass(frozen=True)
 class Image(Field):

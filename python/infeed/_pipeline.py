@@ -76,6 +76,8 @@ class Pipeline:
         for name, field in self.fields.items():
             if not isinstance(field, Field):
                 raise SpecError(f"field {name!r} is {field!r}, not one such as infeed.Int(...)")
+        if self.seed is None:
+            raise SpecError("seed cannot be None: runs are reproducible, so pass a number")
         names = (it.name for it in dataclasses.fields(self) if it.name not in ("dataset", "fields"))
         settings = {name: plain(getattr(self, name), name) for name in names}
         vars(self).update(settings, fields=types.MappingProxyType(dict(self.fields)))
@@ -86,7 +88,7 @@ class Pipeline:
             spec["epochs"] = "endless"
         self._engine: _native.Pipeline
         self._stages: tuple[Stage, ...]
-        vars(self).update(_engine=_native.Pipeline(to_spec(spec)), _stages=())
+        vars(self).update(_engine=_validated(to_spec(spec)), _stages=())
 
     @classmethod
     def from_toml(cls, text: str) -> "Pipeline":
@@ -254,6 +256,30 @@ class Pipeline:
 
     def _string_fields(self) -> list[str]:
         return [name for name, field in self.fields.items() if isinstance(field, Bytes)]
+
+
+def _validated(spec: dict[str, Any]) -> _native.Pipeline:
+    """The engine's pipeline. It names only the field of a mistyped argument, so this finds it."""
+
+    def refusal(fields: dict[str, Any]) -> str | None:
+        try:
+            _native.Pipeline(spec | {"fields": fields})
+        except SpecError as error:
+            return str(error)
+        return None
+
+    try:
+        return _native.Pipeline(spec)
+    except SpecError as error:
+        for name, field in spec["fields"].items():
+            if not str(error).startswith(f"fields.{name}: invalid "):
+                continue
+            cause = str(error).removeprefix(f"fields.{name}: ")
+            for argument in field:
+                rest = {key: it for key, it in field.items() if key != argument}
+                if argument != "type" and refusal({name: rest}) != str(error):
+                    raise SpecError(f"fields.{name}: {argument}: {cause}") from None
+        raise
 
 
 def _restored(

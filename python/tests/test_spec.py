@@ -95,6 +95,7 @@ def test_numpy_values_enums_and_dtypes_mean_what_plain_ones_do():
     image = infeed.Image(np.str_("image"), fancy, dtype=ml_dtypes.bfloat16)
     expected = with_field(infeed.Image("image", simple, dtype="bfloat16"))
     assert with_field(image, batch_size=np.int64(4), seed=np.uint8(0)) == expected
+    assert infeed.Image("image", ops.Resize(8)) == infeed.Image("image", [ops.Resize(8)])
     assert infeed.Int("n", dtype=np.int32) == infeed.Int("n", dtype=np.dtype("int32"))
     assert SHARDS.filter("n", one_of={2, 1}) == SHARDS.filter("n", one_of=np.arange(1, 3))
     assert infeed.tfrecord(Path(name) for name in "ab") == infeed.tfrecord("a", ["b"])
@@ -136,6 +137,9 @@ def test_the_defaults_that_python_shows_are_the_engines(kind):
         (lambda: with_field(infeed.Image("image", [ops.Resize(0)])), "Resize"),
         (lambda: with_field(infeed.Image("image", [ops.RandomDihedral])), "call it"),
         (lambda: with_field(infeed.Image("image", [lambda image: image])), "map_samples"),
+        (lambda: with_field(infeed.Image("image", shape=(2, 2))), "fields.x: shape: .*length 3"),
+        (lambda: with_field(infeed.Int("n", shape=2, offset="1")), "fields.x: offset: "),
+        (lambda: with_field(infeed.Int("n"), seed=None), "seed cannot be None"),
         (lambda: with_field("label"), "infeed.Int"),
         (lambda: infeed.Pipeline("data/*", {}, 4), "infeed.tfrecord"),
         (lambda: infeed.Pipeline(SHARDS, {}, 4), "at least one field"),
