@@ -37,6 +37,16 @@ impl BlockPair {
     pub(super) const LEN: usize = 128;
     pub(super) const ZERO: Self = Self([0; Self::LEN]);
 
+    /// Where the left block's row-major coefficients are.
+    const LEFT: [usize; 64] = {
+        let (mut places, mut coefficient) = ([0; 64], 0);
+        while coefficient < 64 {
+            places[coefficient] = Self::index(0, coefficient);
+            coefficient += 1;
+        }
+        places
+    };
+
     /// Where a row-major coefficient of the left (0) or right (1) block is.
     pub(super) const fn index(side: usize, coefficient: usize) -> usize {
         const RANK: [usize; 8] = [0, 4, 2, 5, 1, 6, 3, 7];
@@ -48,9 +58,8 @@ impl BlockPair {
     /// The same row-major values for both blocks.
     pub(super) fn splat(block: &[u16; 64]) -> Self {
         let mut pair = Self::ZERO;
-        for (coefficient, &value) in block.iter().enumerate() {
-            pair.0[Self::index(0, coefficient)] = value as i16;
-            pair.0[Self::index(1, coefficient)] = value as i16;
+        for (&at, &value) in Self::LEFT.iter().zip(block) {
+            (pair.0[at], pair.0[at + Self::index(1, 0)]) = (value as i16, value as i16);
         }
         pair
     }
@@ -64,8 +73,8 @@ impl BlockPair {
     #[inline(always)]
     pub(super) fn block(&self, side: usize) -> [i16; 64] {
         let (values, mut block) = (&self.0[Self::index(side % 2, 0)..], [0; 64]);
-        for (coefficient, value) in block.iter_mut().enumerate() {
-            *value = values[Self::index(0, coefficient)];
+        for (value, &at) in block.iter_mut().zip(&Self::LEFT) {
+            *value = values[at];
         }
         block
     }

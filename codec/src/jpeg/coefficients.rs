@@ -2,12 +2,14 @@
 
 use std::array::from_fn;
 
+use bytemuck::{Pod, cast, cast_slice};
 use infeed_tensor::{DType, Pixels, Rect, Size};
 
 use super::block::quantisation_tables;
 use super::entropy::{BlockRow, BlockSink};
 use super::grid::Grid;
 use super::header::Header;
+use super::kernels::Kernels;
 use crate::Error;
 
 /// The quantised DCT coefficients of a whole JPEG, as stored: EXIF orientation is not applied.
@@ -56,28 +58,38 @@ impl BlockPlanes {
         }
     }
 
+    /// The padding keeps the rows of a block out of each other's cache sets.
+    pub(super) fn stride(self, component: usize) -> usize {
+        self.held(component).width + 32
+    }
+
     pub(super) fn start(self, component: usize) -> usize {
-        (0..component).map(|earlier| self.held(earlier).size().area()).sum()
+        (0..component).map(|earlier| self.held(earlier).height * self.stride(earlier)).sum()
     }
 
     pub(super) fn len(self) -> usize {
         self.start(self.grid.mcu.components)
     }
 
-    /// Writes the rows of the `index`th block of `blocks`.
+    /// Writes what `transform` makes of each row-major block.
     #[inline(always)]
-    pub(super) fn write<T: Copy>(
+    pub(super) fn write<T: Pod>(
         self,
         blocks: BlockRow,
-        index: usize,
-        rows: &[[T; 8]],
         buffer: &mut [T],
+        kernels: Kernels,
+        transform: impl Fn(&[i16; 64]) -> [[T; 8]; 8],
     ) {
-        let stride = self.held(blocks.component).width;
-        let first =
-            self.start(blocks.component) + 8 * (blocks.row * stride + blocks.column + index);
-        for (y, row) in rows.iter().enumerate() {
-            buffer[first + y * stride..][..8].copy_from_slice(row);
+        let stride = self.stride(blocks.component);
+        let out =
+            &mut buffer[self.start(blocks.component) + 8 * (blocks.row * stride + blocks.column)..];
+        for index in 0..blocks.len() {
+            for (y, row) in transform(&blocks.block(index)).iter().enumerate() {
+                let at = y * stride + 8 * index;
+                // For the same lane's next chunk.
+                kernels.prefetch(cast_slice(out), (at + 32) * size_of::<T>());
+                out[at..][..8].copy_from_slice(row);
+            }
         }
     }
 
@@ -96,9 +108,9 @@ impl BlockPlanes {
                 whole_blocks(header.size.width, subsampling.width),
             );
             (component < self.grid.mcu.components).then(|| {
-                let bytes = bytemuck::cast_slice(&buffer[self.start(component)..]);
+                let bytes = cast_slice(&buffer[self.start(component)..]);
                 let values =
-                    Pixels::strided(bytes, DType::Int16, size, 1, 2 * self.held(component).width);
+                    Pixels::strided(bytes, DType::Int16, size, 1, 2 * self.stride(component));
                 ComponentCoefficients { values, table: tables[component], subsampling }
             })
         }))
@@ -109,13 +121,12 @@ impl BlockPlanes {
 pub(super) struct CoefficientSink<'a> {
     pub(super) planes: BlockPlanes,
     pub(super) buffer: &'a mut [i16],
+    pub(super) kernels: Kernels,
 }
 
 impl BlockSink for CoefficientSink<'_> {
     #[inline(always)]
     fn put(&mut self, blocks: BlockRow) {
-        for (index, block) in blocks.blocks().enumerate() {
-            self.planes.write(blocks, index, block.as_chunks().0, self.buffer);
-        }
+        self.planes.write(blocks, self.buffer, self.kernels, |&block| cast(block));
     }
 }

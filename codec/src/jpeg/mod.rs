@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! header -> entropy (blocks) -> samples (IDCT) -> planes -> pixels
+//!                            -> direct (4:4:4) ---------->
 //!        -> library ---------------------------->
 //! ```
 //!
@@ -9,6 +10,7 @@
 
 mod block;
 mod coefficients;
+mod direct;
 mod entropy;
 mod grid;
 mod header;
@@ -23,8 +25,10 @@ mod unrounded;
 
 use std::fmt::Display;
 
+use block::BlockPair;
 use coefficients::{BlockPlanes, CoefficientSink};
 pub use coefficients::{Coefficients, ComponentCoefficients};
+use direct::DirectSink;
 use entropy::EntropyDecoder;
 use grid::Grid;
 pub(crate) use header::Header;
@@ -66,15 +70,17 @@ impl JpegDecoder {
     }
 
     pub(crate) fn memory_needed(header: &Header, request: &Request) -> usize {
-        let decoding = match Grid::of(header) {
-            Some(grid) => {
-                let plan = Plan::new(header.size, grid, request.region, request.reduction);
-                plan.planes.len + EntropyDecoder::memory_needed(header, grid)
-            }
-            None => library::planes(header)
-                .map_or(0, |planes| planes.len + library::temporary_memory(header, &planes)),
+        let interleaving = Interleaver::memory_needed(request.region);
+        let Some(grid) = Grid::of(header) else {
+            let Ok(planes) = library::planes(header) else { return 0 };
+            return planes.len + library::temporary_memory(header, &planes) + interleaving;
         };
-        decoding + Interleaver::memory_needed(request.region)
+        let plan = Plan::new(header.size, grid, request.region, request.reduction);
+        EntropyDecoder::memory_needed(header, grid)
+            + match DirectSink::suits(grid, request.reduction) {
+                true => DirectSink::buffer_len(plan.window),
+                false => plan.planes.len + interleaving,
+            }
     }
 
     /// RGB pixels, or grey ones if the image is grey and `channels` asks for no colour.
@@ -84,24 +90,30 @@ impl JpegDecoder {
         request: &Request,
         channels: usize,
     ) -> Result<Decoded<'_>, Error> {
-        let Request { region, reduction, seek_points } = *request;
-        let (planes, buffer, new_seek_points) = match Grid::of(header) {
-            Some(grid) => {
-                let plan = Plan::new(header.size, grid, region, reduction);
-                let buffer = self.planes.take(plan.planes.len)?;
-                let mut sink = SampleSink::new(header, &plan, buffer, self.kernels)?;
-                let points =
-                    self.entropy.decode(header, grid, plan.window, seek_points, &mut sink)?;
-                (plan.planes, buffer, points)
-            }
-            None => {
-                let planes = library::planes(header)?;
-                let buffer = self.planes.take(planes.len)?;
-                library::decode(header, &planes, buffer)?;
-                (planes, buffer, None)
-            }
+        let (Request { region, reduction, seek_points }, kernels) = (*request, self.kernels);
+        let Some(grid) = Grid::of(header) else {
+            let planes = library::planes(header)?;
+            let buffer = self.planes.take(planes.len)?;
+            library::decode(header, &planes, buffer)?;
+            let pixels =
+                self.interleaver.run(&planes, buffer, header.colours(), region, channels)?;
+            return Ok(Decoded { pixels, new_seek_points: None });
         };
-        let pixels = self.interleaver.run(&planes, buffer, header.colours(), region, channels)?;
+        let plan = Plan::new(header.size, grid, region, reduction);
+        let steps = block::quantisation_tables(header)?.each_ref().map(BlockPair::splat);
+        if DirectSink::suits(grid, reduction) {
+            let buffer = self.planes.take(DirectSink::buffer_len(plan.window))?;
+            let mut sink = DirectSink::new(steps, plan.window, buffer, kernels);
+            let new_seek_points =
+                self.entropy.decode(header, grid, plan.window, seek_points, &mut sink)?;
+            return Ok(Decoded { pixels: sink.into_pixels(region), new_seek_points });
+        }
+        let buffer = self.planes.take(plan.planes.len)?;
+        let mut sink = SampleSink { plan: &plan, buffer, steps, kernels };
+        let new_seek_points =
+            self.entropy.decode(header, grid, plan.window, seek_points, &mut sink)?;
+        let pixels =
+            self.interleaver.run(&plan.planes, buffer, header.colours(), region, channels)?;
         Ok(Decoded { pixels, new_seek_points })
     }
 
@@ -123,8 +135,14 @@ impl JpegDecoder {
         if reduction != 1 || !matches!(channels, 1 | 3) {
             return Err(Error::new("unrounded YCbCr has 1 or 3 channels and cannot be reduced"));
         }
-        let (planes, tables) = (block_planes(header, region)?, block::quantisation_tables(header)?);
-        let mut sink = FloatSink { planes, tables, buffer: self.planes.take(planes.len())? };
+        let planes = block_planes(header, region)?;
+        let steps = block::quantisation_tables(header)?.map(|table| table.map(f32::from));
+        let mut sink = FloatSink {
+            planes,
+            steps,
+            kernels: self.kernels,
+            buffer: self.planes.take(planes.len())?,
+        };
         let new_seek_points =
             self.entropy.decode(header, planes.grid, planes.window, seek_points, &mut sink)?;
         let out =
@@ -141,7 +159,11 @@ impl JpegDecoder {
         seek_points: Option<&[u8]>,
     ) -> Result<Coefficients<'_>, Error> {
         let planes = block_planes(header, Rect::whole(header.size))?;
-        let mut sink = CoefficientSink { planes, buffer: self.planes.take(planes.len() + SLACK)? };
+        let mut sink = CoefficientSink {
+            planes,
+            kernels: self.kernels,
+            buffer: self.planes.take(planes.len() + SLACK)?,
+        };
         let new_seek_points =
             self.entropy.decode(header, planes.grid, planes.window, seek_points, &mut sink)?;
         Ok(Coefficients { components: planes.components(header, sink.buffer)?, new_seek_points })

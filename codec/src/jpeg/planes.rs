@@ -203,7 +203,7 @@ fn to_rgb(colours: Colours, [a, b, c, black]: [&[u8]; 4], out: &mut [u8], kernel
             *pixel = [a[x], b[x], c[x]];
         }
     } else {
-        kernels.ycbcr_to_rgb([a, b, c], out);
+        kernels.ycbcr_to_rgb([a, b, c], out, 3 * STEP);
     }
     if matches!(colours, Colours::Cmyk | Colours::Ycck) {
         for (pixel, &white) in out.as_chunks_mut::<3>().0.iter_mut().zip(black) {

@@ -2,13 +2,11 @@
 
 use infeed_tensor::{Rect, Size};
 
-use super::block::{BlockPair, quantisation_tables};
+use super::block::BlockPair;
 use super::entropy::{BlockRow, BlockSink};
 use super::grid::Grid;
-use super::header::Header;
 use super::kernels::Kernels;
 use super::planes::Planes;
-use crate::Error;
 
 /// The work for one region at one reduction.
 pub(super) struct Plan {
@@ -68,22 +66,10 @@ impl Plan {
 
 /// Transforms blocks into the planes of a [`Plan`].
 pub(super) struct SampleSink<'a> {
-    plan: &'a Plan,
-    buffer: &'a mut [u8],
-    steps: [BlockPair; 3],
-    kernels: Kernels,
-}
-
-impl<'a> SampleSink<'a> {
-    pub(super) fn new(
-        header: &Header,
-        plan: &'a Plan,
-        buffer: &'a mut [u8],
-        kernels: Kernels,
-    ) -> Result<Self, Error> {
-        let steps = quantisation_tables(header)?.each_ref().map(BlockPair::splat);
-        Ok(Self { plan, buffer, steps, kernels })
-    }
+    pub(super) plan: &'a Plan,
+    pub(super) buffer: &'a mut [u8],
+    pub(super) steps: [BlockPair; 3],
+    pub(super) kernels: Kernels,
 }
 
 impl BlockSink for SampleSink<'_> {
@@ -93,6 +79,8 @@ impl BlockSink for SampleSink<'_> {
         let (size, steps) =
             (self.plan.block_sizes[blocks.component], &self.steps[blocks.component]);
         let out = &mut self.buffer[plane.index(blocks.row * size, blocks.column * size)..];
+        // For the same lane's later chunks.
+        (0..size).for_each(|y| self.kernels.prefetch(out, y * plane.stride + 64));
         match size {
             8 => self.kernels.inverse_dct::<8>(blocks, steps, out, plane.stride),
             4 => self.kernels.inverse_dct::<4>(blocks, steps, out, plane.stride),

@@ -2,81 +2,27 @@
 //!
 //! Every sum has a fixed order and nothing is fused, so all CPUs give the same bits.
 
-use std::array::from_fn;
-
 use infeed_tensor::{Rect, Size};
 
 use super::coefficients::BlockPlanes;
 use super::entropy::{BlockRow, BlockSink};
-
-/// cos(kπ/16) / 2. They are written out because `cos` differs from platform to platform.
-const HALF_COSINES: [f32; 9] = [
-    0.5,
-    0.490_392_63,
-    0.461_939_75,
-    0.415_734_8,
-    0.353_553_38,
-    0.277_785_12,
-    0.191_341_71,
-    0.097_545_16,
-    0.0,
-];
-
-/// The weight of each frequency (outer) in each sample (inner) of the orthonormal inverse DCT.
-const BASIS: [[f32; 8]; 8] = {
-    let (mut basis, mut index) = ([[HALF_COSINES[4]; 8]; 8], 8);
-    while index < 64 {
-        let angle = (2 * (index % 8) + 1) * (index / 8) % 32;
-        let angle = if angle > 16 { 32 - angle } else { angle };
-        basis[index / 8][index % 8] =
-            if angle > 8 { -HALF_COSINES[16 - angle] } else { HALF_COSINES[angle] };
-        index += 1;
-    }
-    basis
-};
+use super::kernels::Kernels;
 
 /// Transforms blocks into planes of floats.
 pub(super) struct FloatSink<'a> {
     pub(super) planes: BlockPlanes,
-    pub(super) tables: [[u16; 64]; 3],
+    pub(super) steps: [[f32; 64]; 3],
+    pub(super) kernels: Kernels,
     pub(super) buffer: &'a mut [f32],
 }
 
 impl BlockSink for FloatSink<'_> {
     #[inline(always)]
     fn put(&mut self, blocks: BlockRow) {
-        let table = &self.tables[blocks.component];
-        for (index, block) in blocks.blocks().enumerate() {
-            let mut values = [0.0; 64];
-            for (at, value) in values.iter_mut().enumerate() {
-                *value = f32::from(block[at]) * f32::from(table[at]);
-            }
-            let mut rows = [[0.0; 8]; 8];
-            for (row, frequencies) in rows.iter_mut().zip(values.as_chunks().0) {
-                *row = combine(0.0, *frequencies, &BASIS);
-            }
-            let mut samples = [[0.0; 8]; 8];
-            for (y, samples) in samples.iter_mut().enumerate() {
-                *samples = combine(128.0, from_fn(|frequency| BASIS[frequency][y]), &rows);
-            }
-            self.planes.write(blocks, index, &samples, self.buffer);
-        }
+        let (kernels, steps) = (self.kernels, &self.steps[blocks.component]);
+        self.planes
+            .write(blocks, self.buffer, kernels, |block| kernels.float_inverse_dct(block, steps));
     }
-}
-
-/// `offset` plus a weighted sum of rows.
-#[inline(always)]
-fn combine(offset: f32, weights: [f32; 8], rows: &[[f32; 8]; 8]) -> [f32; 8] {
-    let mut sums = [0.0; 8];
-    for (weight, row) in weights.into_iter().zip(rows) {
-        for (sum, value) in sums.iter_mut().zip(row) {
-            *sum += weight * value;
-        }
-    }
-    for sum in &mut sums {
-        *sum += offset;
-    }
-    sums
 }
 
 /// Writes a region's pixels with one or three channels. Subsampled chroma is interpolated
@@ -91,6 +37,16 @@ pub(super) fn interleave(
 ) {
     for (y, out) in (region.top..region.bottom()).zip(out.chunks_exact_mut(region.width * channels))
     {
+        if (channels, planes.grid.mcu.blocks()) == (3, 3) {
+            let held = planes.held(0);
+            let first = (y - held.top) * planes.stride(0) + region.left - held.left;
+            let [y, cb, cr] = [0, 1, 2].map(|component| &buffer[planes.start(component) + first..]);
+            for (((pixel, &y), &cb), &cr) in out.as_chunks_mut().0.iter_mut().zip(y).zip(cb).zip(cr)
+            {
+                *pixel = [y, cb, cr];
+            }
+            continue;
+        }
         for component in 0..channels {
             let out = out.chunks_exact_mut(channels).map(|pixel| &mut pixel[component]);
             if component >= planes.grid.mcu.components {
@@ -100,7 +56,7 @@ pub(super) fn interleave(
             let (held, factor) = (planes.held(component), planes.grid.mcu.subsampling(component));
             let plane = &buffer[planes.start(component)..];
             let [near, far] = neighbours(y, factor.height, image.height)
-                .map(|row| &plane[(row - held.top) * held.width..][..held.width]);
+                .map(|row| &plane[(row - held.top) * planes.stride(component)..][..held.width]);
             if factor.area() == 1 {
                 out.zip(&near[region.left - held.left..]).for_each(|(out, &value)| *out = value);
                 continue;

@@ -105,25 +105,30 @@ impl Code {
         }
     }
 
+    /// The code lengths and the symbols, in the order of their codes.
+    pub(super) fn symbols(&self) -> impl Iterator<Item = (usize, u8)> {
+        let (counts, symbols) = self.definition.split_at(16);
+        let lengths =
+            (1..).zip(counts).flat_map(|(len, &count)| std::iter::repeat_n(len, count.into()));
+        lengths.zip(symbols.iter().copied())
+    }
+
     /// Fills a table that is indexed by the stream's next bits, as many as its length calls for.
     pub(super) fn fill(&self, lookup: &mut [Entry]) {
         let index_bits = lookup.len().ilog2();
-        let mut symbols = self.definition[16..].iter();
         let mut filled = 0;
-        for len in 1..=index_bits {
-            let span = 1 << (index_bits - len);
-            for &symbol in symbols.by_ref().take(self.definition[len as usize - 1].into()) {
-                let (code, size) = ((filled >> (index_bits - len)) as u32, u32::from(symbol & 15));
-                let is_quick = len + size.min(1) <= index_bits && len + size <= MAX_QUICK_BITS;
-                let entry = |is_positive| match is_quick {
-                    true => self.entry_for(symbol, code, len, is_positive),
-                    false => Entry::SLOW,
-                };
-                let (negative, positive) = lookup[filled..][..span].split_at_mut(span / 2);
-                negative.fill(entry(false));
-                positive.fill(entry(true));
-                filled += span;
-            }
+        for (len, symbol) in self.symbols().take_while(|&(len, _)| len as u32 <= index_bits) {
+            let (len, size) = (len as u32, u32::from(symbol & 15));
+            let (code, span) = ((filled >> (index_bits - len)) as u32, 1 << (index_bits - len));
+            let is_quick = len + size.min(1) <= index_bits && len + size <= MAX_QUICK_BITS;
+            let entry = |is_positive| match is_quick {
+                true => self.entry_for(symbol, code, len, is_positive),
+                false => Entry::SLOW,
+            };
+            let (negative, positive) = lookup[filled..][..span].split_at_mut(span / 2);
+            negative.fill(entry(false));
+            positive.fill(entry(true));
+            filled += span;
         }
         lookup[filled..].fill(Entry::SLOW);
     }

@@ -9,6 +9,7 @@ mod lanes;
 mod lockstep;
 mod schedule;
 mod seek_points;
+mod skips;
 mod stream;
 mod tables;
 mod walk;
@@ -40,15 +41,21 @@ pub(super) struct BlockRow<'a> {
     pub(super) skips_first: bool,
 }
 
-impl<'a> BlockRow<'a> {
-    /// The blocks from left to right, each row-major.
-    pub(super) fn blocks(self) -> impl Iterator<Item = [i16; 64]> + 'a {
-        (usize::from(self.skips_first)..2 * self.pairs.len())
-            .map(move |block| self.pairs[block / 2].block(block % 2))
+impl BlockRow<'_> {
+    pub(super) fn len(self) -> usize {
+        2 * self.pairs.len() - usize::from(self.skips_first)
+    }
+
+    /// One of the blocks, row-major.
+    #[inline(always)]
+    pub(super) fn block(self, index: usize) -> [i16; 64] {
+        let index = index + usize::from(self.skips_first);
+        self.pairs[index / 2].block(index % 2)
     }
 }
 
-/// Takes every block of a window, in any order and possibly twice. The last time counts.
+/// Takes every block of a window. Chunks come in any order and possibly twice, when the last time
+/// counts. The components of one chunk come together and in order.
 pub(super) trait BlockSink {
     fn put(&mut self, blocks: BlockRow);
 }
@@ -106,9 +113,9 @@ impl EntropyDecoder {
         }
         let stream = self.stream.read(header, mcus, usize::MAX, kernels)?;
         let every_point = self.every_point.take(mcus)?;
-        kernels.with_scalar_features(
+        kernels.specialise(
             #[inline(always)]
-            || walk::walk(&stream, &workspace.tables, grid.mcu, every_point),
+            || walk::walk(&stream, &mut workspace.tables, grid.mcu, every_point),
         )?;
         let points = SeekPoints::pack(every_point, file_len, &mut self.packed_points)?;
         let lanes = Lanes::new(workspace, &stream, points, grid, window);

@@ -1,6 +1,7 @@
 //! The Huffman tables of one image, kept for the next in case it has the same.
 
 use super::huffman::{Class, Code, Entry};
+use super::skips::Skips;
 use crate::Error;
 use crate::jpeg::damaged;
 use crate::jpeg::header::Header;
@@ -34,6 +35,11 @@ impl Table {
         Self::new(code, INDEX_BITS[code % 2])
     }
 
+    #[inline(always)]
+    fn code(self) -> usize {
+        usize::from(self.0) / SPACING
+    }
+
     /// The index in [`Tables::entries`] for the symbol that `window` starts with.
     #[inline(always)]
     pub(super) fn index(self, window: u64) -> usize {
@@ -49,6 +55,8 @@ pub(super) struct Tables {
     entries: [Entry; Self::LEN],
     codes: [Option<Code>; CODES],
     assignment: Assignment,
+    /// For each AC code, and whether they are up to date. Only a first pass needs them.
+    skips: [(Skips, bool); CODES / 2],
 }
 
 impl Tables {
@@ -62,6 +70,7 @@ impl Tables {
         },
         codes: [const { None }; CODES],
         assignment: [[Table::WAITING; 2]; 3],
+        skips: [const { (Skips::EMPTY, false) }; CODES / 2],
     };
 
     pub(super) fn prepare(&mut self, header: &Header) -> Result<(), Error> {
@@ -91,10 +100,26 @@ impl Tables {
         });
         let table = Table::of_code(ready.unwrap_or(own));
         if ready.is_none() {
+            self.skips[component].1 = false;
             let code = self.codes[own].insert(Code::new(class, definition)?);
             code.fill(&mut self.entries[table.index(0)..=table.index(u64::MAX)]);
         }
         Ok(table)
+    }
+
+    pub(super) fn prepare_skips(&mut self, components: usize) {
+        for [_, ac] in &self.assignment[..components] {
+            if let (Some(code), (skips, is_ready @ false)) =
+                (&self.codes[ac.code()], &mut self.skips[ac.code() / 2])
+            {
+                skips.fill(code);
+                *is_ready = true;
+            }
+        }
+    }
+
+    pub(super) fn skips(&self, component: usize) -> &Skips {
+        &self.skips[self.assignment[component][1].code() / 2].0
     }
 
     pub(super) fn assignment(&self) -> Assignment {
@@ -109,6 +134,6 @@ impl Tables {
     /// The symbol that `window` starts with, for when the look-up gave [`Entry::SLOW`].
     #[inline(always)]
     pub(super) fn slow_entry(&self, table: Table, window: u64) -> Option<Entry> {
-        self.codes.get(usize::from(table.0) / SPACING)?.as_ref()?.entry(window)
+        self.codes.get(table.code())?.as_ref()?.entry(window)
     }
 }

@@ -1,4 +1,4 @@
-//! The integer IDCTs of libjpeg, multiplied out into matrices.
+//! The IDCTs as matrices: libjpeg's integer ones multiplied out, and the exact one.
 //!
 //! libjpeg rounds only at the end of each pass, so any order of the sums gives its results. Sums
 //! wrap, and the first pass saturates to 16 bits, which no encoder's output comes near.
@@ -41,3 +41,29 @@ impl Descale {
         Self { bias: (1 << (shift - 1)) + (128 << shift), shift }
     }
 }
+
+/// cos(kπ/16) / 2. They are written out because `cos` differs from platform to platform.
+const HALF_COSINES: [f32; 9] = [
+    0.5,
+    0.490_392_63,
+    0.461_939_75,
+    0.415_734_8,
+    0.353_553_38,
+    0.277_785_12,
+    0.191_341_71,
+    0.097_545_16,
+    0.0,
+];
+
+/// The weight of each frequency (outer) in each sample (inner) of the orthonormal inverse DCT.
+pub(super) const FLOAT_BASIS: [[f32; 8]; 8] = {
+    let (mut basis, mut index) = ([[HALF_COSINES[4]; 8]; 8], 8);
+    while index < 64 {
+        let angle = (2 * (index % 8) + 1) * (index / 8) % 32;
+        let angle = if angle > 16 { 32 - angle } else { angle };
+        basis[index / 8][index % 8] =
+            if angle > 8 { -HALF_COSINES[16 - angle] } else { HALF_COSINES[angle] };
+        index += 1;
+    }
+    basis
+};

@@ -42,9 +42,9 @@ impl Kernels {
         Self::Portable
     }
 
-    /// Compiles portable code, which must be inlined, for this instruction set too.
+    /// Runs plain code compiled for this instruction set, as far as it is marked `inline(always)`.
     #[inline]
-    pub(super) fn with_scalar_features<T>(self, work: impl FnOnce() -> T) -> T {
+    pub(super) fn specialise<T>(self, work: impl FnOnce() -> T) -> T {
         dispatch!(self, run(work))
     }
 
@@ -69,6 +69,18 @@ impl Kernels {
         dispatch!(self, inverse_dct::<N>(blocks, steps, out, stride));
     }
 
+    /// Dequantises and transforms a row-major block with no rounding to integers, centred on 128.
+    #[inline]
+    pub(super) fn float_inverse_dct(self, block: &[i16; 64], steps: &[f32; 64]) -> [[f32; 8]; 8] {
+        dispatch!(self, float_inverse_dct(block, steps))
+    }
+
+    /// Asks for the cache line at `offset`, which may lie outside `bytes`.
+    #[inline(always)]
+    pub(super) fn prefetch(self, bytes: &[u8], offset: usize) {
+        dispatch!(self, prefetch(bytes.as_ptr().wrapping_add(offset)));
+    }
+
     /// Doubles the width of a row that lies a quarter of the way from `near` to `far`.
     ///
     /// Both start one sample to the left of `out`, whose length is a multiple of [`STEP`].
@@ -77,9 +89,10 @@ impl Kernels {
         dispatch!(self, upsample(near, far, rounding, out));
     }
 
-    /// Converts and interleaves as many pixels as `out` holds, a multiple of [`STEP`].
+    /// Converts and interleaves rows, whose length is a multiple of [`STEP`]. Each step's pixels
+    /// start `spacing` bytes after those of the one before.
     #[inline]
-    pub(super) fn ycbcr_to_rgb(self, rows: [&[u8]; 3], out: &mut [u8]) {
-        dispatch!(self, ycbcr_to_rgb(rows, out));
+    pub(super) fn ycbcr_to_rgb(self, rows: [&[u8]; 3], out: &mut [u8], spacing: usize) {
+        dispatch!(self, ycbcr_to_rgb(rows, out, spacing));
     }
 }

@@ -2,8 +2,8 @@
 
 use std::array::from_fn;
 
-use super::Rounding;
-use super::basis::{Descale, weights};
+use super::basis::{Descale, FLOAT_BASIS, weights};
+use super::{Rounding, STEP};
 use crate::jpeg::block::BlockPair;
 use crate::jpeg::entropy::BlockRow;
 
@@ -11,6 +11,8 @@ use crate::jpeg::entropy::BlockRow;
 pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
+
+pub(super) fn prefetch(_: *const u8) {}
 
 pub(super) fn unstuff(stuffed: &[u8], out: &mut [u8], wanted: usize) -> (usize, usize) {
     unstuff_by(stuffed, out, wanted, |&bytes: &[u8; 8]| {
@@ -52,7 +54,8 @@ pub(super) fn inverse_dct<const N: usize>(
     stride: usize,
 ) {
     let steps = steps.block(0);
-    for (index, block) in blocks.blocks().enumerate() {
+    for index in 0..blocks.len() {
+        let block = blocks.block(index);
         let rows = from_fn(|v| from_fn(|u| block[v * 8 + u].wrapping_mul(steps[v * 8 + u])));
         let rows = transform::<N, 8>(&rows, Descale::columns(N));
         let columns = from_fn(|u| from_fn(|y| rows[y][u]));
@@ -86,6 +89,21 @@ fn transform<const N: usize, const LINES: usize>(
     samples
 }
 
+pub(super) fn float_inverse_dct(block: &[i16; 64], steps: &[f32; 64]) -> [[f32; 8]; 8] {
+    let add = |sums: &mut [f32; 8], weight: f32, row: &[f32; 8]| {
+        sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += weight * value);
+    };
+    let mut samples = [[0.0; 8]; 8];
+    for (v, weights) in FLOAT_BASIS.iter().enumerate() {
+        let mut row = [0.0; 8];
+        for (u, basis) in FLOAT_BASIS.iter().enumerate() {
+            add(&mut row, f32::from(block[v * 8 + u]) * steps[v * 8 + u], basis);
+        }
+        samples.iter_mut().zip(weights).for_each(|(sums, &weight)| add(sums, weight, &row));
+    }
+    samples.map(|row| row.map(|sum| sum + 128.0))
+}
+
 pub(super) fn upsample(near: &[u8], far: &[u8], rounding: Rounding, out: &mut [u8]) {
     let couples = out.as_chunks_mut::<2>().0;
     let (near, far) = (&near[..couples.len() + 2], &far[..couples.len() + 2]);
@@ -97,10 +115,16 @@ pub(super) fn upsample(near: &[u8], far: &[u8], rounding: Rounding, out: &mut [u
     }
 }
 
-pub(super) fn ycbcr_to_rgb([y, cb, cr]: [&[u8]; 3], out: &mut [u8]) {
-    for (((pixel, &y), &cb), &cr) in out.as_chunks_mut().0.iter_mut().zip(y).zip(cb).zip(cr) {
-        let (cb, cr) = (i32::from(cb) - 128, i32::from(cr) - 128);
-        let channel = |chroma: i32| (i32::from(y) + ((chroma + 0x8000) >> 16)).clamp(0, 255) as u8;
-        *pixel = [channel(91_881 * cr), channel(-22_554 * cb - 46_802 * cr), channel(116_130 * cb)];
+pub(super) fn ycbcr_to_rgb([y, cb, cr]: [&[u8]; 3], out: &mut [u8], spacing: usize) {
+    let [y, cb, cr] = [y, cb, cr].map(|row| row.as_chunks::<STEP>().0);
+    for (step, ((y, cb), cr)) in y.iter().zip(cb).zip(cr).enumerate() {
+        let pixels = out[step * spacing..][..3 * STEP].as_chunks_mut().0;
+        for (((pixel, &y), &cb), &cr) in pixels.iter_mut().zip(y).zip(cb).zip(cr) {
+            let (cb, cr) = (i32::from(cb) - 128, i32::from(cr) - 128);
+            let channel =
+                |chroma: i32| (i32::from(y) + ((chroma + 0x8000) >> 16)).clamp(0, 255) as u8;
+            *pixel =
+                [channel(91_881 * cr), channel(-22_554 * cb - 46_802 * cr), channel(116_130 * cb)];
+        }
     }
 }

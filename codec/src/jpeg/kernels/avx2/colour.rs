@@ -38,16 +38,17 @@ fn triple(values: __m256i) -> __m256i {
 }
 
 #[target_feature(enable = "avx2")]
-pub(super) fn ycbcr_to_rgb([y, cb, cr]: [&[u8]; 3], out: &mut [u8]) {
+pub(super) fn ycbcr_to_rgb([y, cb, cr]: [&[u8]; 3], out: &mut [u8], spacing: usize) {
     let steps = y.chunks_exact(STEP).zip(cb.chunks_exact(STEP)).zip(cr.chunks_exact(STEP));
-    for (((y, cb), cr), out) in steps.zip(out.as_chunks_mut::<{ 3 * STEP }>().0) {
+    for (step, ((y, cb), cr)) in steps.enumerate() {
         let (y, cb, cr) = (pod_read_unaligned(y), pod_read_unaligned(cb), pod_read_unaligned(cr));
         let zero = _mm256_setzero_si256();
         let low = |bytes| _mm256_unpacklo_epi8(bytes, zero);
         let high = |bytes| _mm256_unpackhi_epi8(bytes, zero);
         let (low, high) = (convert(low(y), low(cb), low(cr)), convert(high(y), high(cb), high(cr)));
         let channel = |channel: usize| _mm256_packus_epi16(low[channel], high[channel]);
-        *out = cast(interleave(channel(0), channel(1), channel(2)));
+        let pixels: [u8; 3 * STEP] = cast(interleave(channel(0), channel(1), channel(2)));
+        out[step * spacing..][..3 * STEP].copy_from_slice(&pixels);
     }
 }
 

@@ -7,7 +7,7 @@ use bytemuck::{cast, cast_ref};
 use super::{shuffle, weigh};
 use crate::jpeg::block::BlockPair;
 use crate::jpeg::entropy::BlockRow;
-use crate::jpeg::kernels::basis::{Descale, weights};
+use crate::jpeg::kernels::basis::{Descale, FLOAT_BASIS, weights};
 
 /// Four lines of each block, as the couples of frequencies (0, 4), (2, 6), (1, 3) and (5, 7).
 type Lines = [__m256i; 4];
@@ -19,26 +19,47 @@ pub(super) fn inverse_dct<const N: usize>(
     out: &mut [u8],
     stride: usize,
 ) {
-    let width = (2 * blocks.pairs.len() - usize::from(blocks.skips_first)) * N;
-    assert!(stride <= isize::MAX as usize / N && (N - 1) * stride + width <= out.len());
-    let (out, mut x, mut skips_left) = (out.as_mut_ptr(), 0, blocks.skips_first);
+    assert!(stride <= isize::MAX as usize / N && (N - 1) * stride + blocks.len() * N <= out.len());
+    let (mut out, mut skips_left) = (out.as_mut_ptr(), blocks.skips_first);
     for pair in blocks.pairs {
-        let mut rows = transform_pair::<N>(pair, steps);
-        let mut write = |rows: [__m128i; N], len: usize| {
-            for (y, row) in rows.into_iter().enumerate() {
-                let row: [u8; 16] = cast(row);
-                // SAFETY: the blocks' `N` rows end inside `out`, as asserted above.
-                unsafe { out.add(y * stride + x).copy_from_nonoverlapping(row.as_ptr(), len) };
-            }
-            x += len;
-        };
-        if std::mem::take(&mut skips_left) {
-            let right: __m128i = cast(const { right_block(N) });
-            rows.iter_mut().for_each(|row| *row = _mm_shuffle_epi8(*row, right));
-            write(rows, N);
-        } else {
-            write(rows, 2 * N);
+        // SAFETY: the blocks' `N` rows end inside `out`, as asserted above.
+        unsafe {
+            write_pair::<N>(pair, steps, skips_left, out, stride);
+            out = out.add(if skips_left { N } else { 2 * N });
         }
+        skips_left = false;
+    }
+}
+
+/// Not inlined: in a loop, the compiler would copy every constant to the stack first, which a
+/// chunk's few pairs cannot repay.
+///
+/// # Safety
+///
+/// `out` must be valid for `N` rows of one block if `skips_left`, and otherwise of two.
+#[inline(never)]
+#[target_feature(enable = "avx2")]
+unsafe fn write_pair<const N: usize>(
+    pair: &BlockPair,
+    steps: &BlockPair,
+    skips_left: bool,
+    out: *mut u8,
+    stride: usize,
+) {
+    let mut rows = transform_pair::<N>(pair, steps);
+    let write = |rows: [__m128i; N], len: usize| {
+        for (y, row) in rows.into_iter().enumerate() {
+            let row: [u8; 16] = cast(row);
+            // SAFETY: by the caller's promise.
+            unsafe { out.add(y * stride).copy_from_nonoverlapping(row.as_ptr(), len) };
+        }
+    };
+    if skips_left {
+        let right: __m128i = cast(const { right_block(N) });
+        rows.iter_mut().for_each(|row| *row = _mm_shuffle_epi8(*row, right));
+        write(rows, N);
+    } else {
+        write(rows, 2 * N);
     }
 }
 
@@ -131,4 +152,31 @@ fn to_rows<const N: usize>(columns: [__m256i; N]) -> [__m128i; 4] {
         upper = _mm_shufflehi_epi16::<0b10_00>(_mm_shufflelo_epi16::<0b10_00>(upper));
     }
     [upper, _mm_srli_si128::<8>(upper), lower, _mm_srli_si128::<8>(lower)]
+}
+
+/// The same sums in the same order as the portable twin's.
+#[target_feature(enable = "avx2")]
+pub(super) fn float_inverse_dct(block: &[i16; 64], steps: &[f32; 64]) -> [[f32; 8]; 8] {
+    let mut values = [_mm256_setzero_ps(); 8];
+    for ((value, &row), &steps) in
+        values.iter_mut().zip(block.as_chunks::<8>().0).zip(steps.as_chunks::<8>().0)
+    {
+        *value = _mm256_mul_ps(_mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(cast(row))), cast(steps));
+    }
+    // In memory, from where a load broadcasts them for free.
+    let values: &[[f32; 8]; 8] = std::hint::black_box(cast_ref(&values));
+    let add =
+        |sum, weight: f32, row| _mm256_add_ps(sum, _mm256_mul_ps(_mm256_set1_ps(weight), row));
+    let mut samples = [_mm256_setzero_ps(); 8];
+    for (frequencies, weights) in values.iter().zip(std::hint::black_box(&FLOAT_BASIS)) {
+        let mut row = _mm256_setzero_ps();
+        for (&value, &basis) in frequencies.iter().zip(&FLOAT_BASIS) {
+            row = add(row, value, cast(basis));
+        }
+        for (sum, &weight) in samples.iter_mut().zip(weights) {
+            *sum = add(*sum, weight, row);
+        }
+    }
+    samples.iter_mut().for_each(|sum| *sum = _mm256_add_ps(*sum, _mm256_set1_ps(128.0)));
+    cast(samples)
 }

@@ -50,15 +50,27 @@ impl Avx2 {
     }
 
     #[inline]
+    pub(super) fn float_inverse_dct(self, block: &[i16; 64], steps: &[f32; 64]) -> [[f32; 8]; 8] {
+        // SAFETY: as above.
+        unsafe { idct::float_inverse_dct(block, steps) }
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(self, address: *const u8) {
+        // SAFETY: a prefetch never faults, whatever the address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
+
+    #[inline]
     pub(super) fn upsample(self, near: &[u8], far: &[u8], rounding: Rounding, out: &mut [u8]) {
         // SAFETY: as above.
         unsafe { colour::upsample(near, far, rounding, out) }
     }
 
     #[inline]
-    pub(super) fn ycbcr_to_rgb(self, rows: [&[u8]; 3], out: &mut [u8]) {
+    pub(super) fn ycbcr_to_rgb(self, rows: [&[u8]; 3], out: &mut [u8], spacing: usize) {
         // SAFETY: as above.
-        unsafe { colour::ycbcr_to_rgb(rows, out) }
+        unsafe { colour::ycbcr_to_rgb(rows, out, spacing) }
     }
 }
 
