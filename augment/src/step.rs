@@ -15,9 +15,6 @@ use crate::pass::{Edit, Linear, Rescale};
 use crate::plan::Plan;
 use crate::scratch::{Arena, Room};
 
-/// Below this deviation an image is flat: a quarter of a 16-bit level.
-const FLAT: f64 = 0.25 / 65535.0;
-
 /// A kernel that reads one image and writes another.
 pub(crate) enum Map {
     Orient(Orientation),
@@ -137,12 +134,12 @@ impl Rescale {
             let spread =
                 moments.iter().map(|[own, variance]| variance + (own - mean) * (own - mean));
             let variance = spread.sum::<f64>() / count;
-            moments.fill([mean, variance]);
+            moments.fill([mean, moments::beyond_rounding(variance, mean)]);
         }
         for (c, (out, &mut [mean, variance])) in factors.iter_mut().zip(moments).enumerate() {
             let ([gain, bias], [last_gain, last_bias]) =
                 (of(standardize.first, c), of(self.last, c));
-            let scale = if variance.sqrt() < FLAT { 0.0 } else { last_gain / variance.sqrt() };
+            let scale = if variance == 0.0 { 0.0 } else { last_gain / variance.sqrt() };
             *out = [gain * scale, (bias - mean) * scale + last_bias].map(|n| n as f32);
         }
         factors

@@ -252,7 +252,8 @@ class RandomAdjustSharpness(Op):
 class RandomGainBias(Op):
     """Gives each channel its own normal gain around 1 and bias around 0, on the scale of 0 to 1.
 
-    The arguments are their standard deviations. Only an integer output clips the result.
+    The arguments are their standard deviations. It does not clip, but a later colour op, clipped
+    noise or an integer output does.
     """
 
     gain: float = 0.1

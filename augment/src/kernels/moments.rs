@@ -33,9 +33,15 @@ pub(crate) fn measure<'a>(isa: Isa, from: Pixels, arena: &mut Arena<'a>) -> &'a 
     let (count, unit) = (from.size().area() as f64, f64::from(full(from.dtype())));
     for [sum, squares] in moments.iter_mut() {
         let mean = *sum / count;
-        (*sum, *squares) = (mean / unit, (*squares / count - mean * mean).max(0.0) / (unit * unit));
+        let variance = beyond_rounding(*squares / count - mean * mean, mean);
+        (*sum, *squares) = (mean / unit, variance / (unit * unit));
     }
     moments
+}
+
+/// Zero for a deviation within a millionth of the mean, which rounding alone can cause.
+pub(crate) fn beyond_rounding(variance: f64, mean: f64) -> f64 {
+    if variance <= 1e-12 * mean * mean { 0.0 } else { variance }
 }
 
 /// Adds each channel's values and their squares to `totals`.

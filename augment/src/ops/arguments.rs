@@ -3,6 +3,7 @@
 use infeed_tensor::Size;
 use serde::{Deserialize, Serialize};
 
+use super::checks::check_level;
 use crate::Op;
 use crate::chain::Shape;
 use crate::error::{Result, ensure};
@@ -152,12 +153,8 @@ impl Channels {
     /// Checks pixel values: levels up to 255, unless the image is normalised.
     pub(crate) fn check_colour(&self, name: &str, shape: &Shape) -> Result {
         self.check(name, shape.channels)?;
-        ensure!(
-            shape.normalized || self.all().iter().all(|level| (0.0..=255.0).contains(level)),
-            "{name} is {:?}, but before Normalize it must be from 0 to 255",
-            self.all()
-        );
-        Ok(())
+        let levels = if shape.normalized { &[] } else { self.all() };
+        levels.iter().try_for_each(|&level| check_level(name, level))
     }
 }
 

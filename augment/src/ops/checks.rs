@@ -16,6 +16,16 @@ pub(crate) fn check_range(name: &str, [low, high]: [f64; 2], [least, most]: [f64
     Ok(())
 }
 
+/// Checks a level from 0 to 255. A fraction below 1 was surely meant for values from 0 to 1.
+pub(crate) fn check_level(name: &str, level: f64) -> Result {
+    ensure!((0.0..=255.0).contains(&level), "{name} is {level}, but must be from 0 to 255");
+    ensure!(
+        level == 0.0 || level >= 1.0,
+        "{name} is {level}, but it is a level from 0 to 255, even for floats; multiply it by 255"
+    );
+    Ok(())
+}
+
 /// The limits of a factor that must be positive.
 pub(crate) const POSITIVE: [f64; 2] = [1e-6, 1e6];
 

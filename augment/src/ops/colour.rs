@@ -1,6 +1,6 @@
 //! Ops that change colours.
 
-use super::checks::{POSITIVE, check_probability, check_range};
+use super::checks::{POSITIVE, check_level, check_probability, check_range};
 use super::{Span, op};
 use crate::chain::Shape;
 use crate::error::{Result, ensure};
@@ -188,7 +188,7 @@ sometimes! {
 sometimes! {
     /// Sometimes inverts the values from `threshold` (0 to 255) up.
     RandomSolarize(threshold: f64), p = 0.5,
-    |op, _| check_range("threshold", [op.threshold; 2], [0.0, 255.0]),
+    |op, _| check_level("threshold", op.threshold),
     |plan| plan.recolour(Colour::Solarize(op.threshold as f32))
 }
 

@@ -56,7 +56,8 @@ impl Transform for Standardize {
 
 op! {
     /// Multiplies each channel by its own normal gain around 1, and adds its own normal bias around
-    /// 0, on the scale from 0 to 1. Only an integer output clips the result.
+    /// 0, on the scale from 0 to 1. It does not clip, but a later colour op, clipped noise or an
+    /// integer output does.
     RandomGainBias() {
         /// The standard deviation of the gains, 0.1 by default.
         value gain: f64 = 0.1,

@@ -132,6 +132,20 @@ fn standardizing_sees_the_gain_before_it_and_the_scale_after() {
 }
 
 #[test]
+fn standardizing_tells_tiny_values_from_flat_ones() {
+    let run = |value: fn(usize) -> f32| {
+        let bytes = (0..90_000).map(value).flat_map(f32::to_ne_bytes).collect();
+        let image = Image { dtype: DType::Float32, bytes, ..Image::noise([300, 100, 3], 0) };
+        [true, false]
+            .map(|each| image.apply(&ops![Standardize::new().per_channel(each)], 0).floats())
+    };
+    for out in run(|index| (index % 7) as f32 * 1e-20) {
+        assert_near(moments(out.iter().copied()), [0.0, 1.0], 1e-4);
+    }
+    assert!(run(|_| 1234.567).concat().iter().all(|&value| value == 0.0));
+}
+
+#[test]
 fn gain_and_bias_are_those_drawn() {
     let (out, plan) =
         row(&[51], 1).to(DType::Float32).apply_with_plan(&ops![RandomGainBias::new()], 5);
@@ -192,6 +206,8 @@ fn ops_that_cannot_apply_are_refused() {
     assert_refused(&ops![ColorJitter::new().hue(0.6)], 3, "at least -0.5");
     assert_refused(&ops![RandAugment::new()], 4, "needs 1 or 3 channels");
     assert_refused(&ops![RandAugment::new().magnitude(31)], 3, "at most 30");
+    assert_refused(&ops![RandomSolarize::new(0.5)], 3, "multiply it by 255");
+    assert_refused(&ops![RandomErasing::new().value([0.485, 0.456, 0.406])], 3, "value is 0.485");
     assert_refused(&ops![GaussianBlur::new(4)], 3, "must be odd");
     assert_refused(&ops![RandomAffine::new(0).shear(90)], 3, "shear reaches -90");
     assert_refused(&ops![RandomApply::new([Grayscale::new()])], 3, "3 channel(s) and others 1");
