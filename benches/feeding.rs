@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use criterion::{Criterion, SamplingMode, Throughput};
 use image::codecs::jpeg::JpegEncoder;
 use image::{Rgb, RgbImage};
 use infeed::device::{Classifier, DeviceOptions, Devices, Feeder, Platform};
@@ -78,5 +78,9 @@ fn photos(shard: &Path) -> Pipeline {
     builder.batch_size(BATCH_SIZE).shuffle(true).endless().build().unwrap()
 }
 
-criterion_group!(benches, overhead, stand_in);
-criterion_main!(benches);
+fn main() {
+    let mut criterion = Criterion::default().configure_from_args();
+    overhead(&mut criterion);
+    stand_in(&mut criterion);
+    criterion.final_summary();
+}

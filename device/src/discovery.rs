@@ -89,17 +89,16 @@ impl DeviceOptions {
         })
     }
 
-    /// Every folder that may hold a plugin's package, best first.
+    /// Every folder that may hold a plugin's package, best first. The working folder is not one: it
+    /// may be someone else's dataset, and a plugin is code.
     fn package_folders(&self) -> Vec<PathBuf> {
         let program = env::current_exe().unwrap_or_default();
-        let here = env::current_dir().unwrap_or_default();
         let python = env::split_paths(&variable("PATH").unwrap_or_default())
             .find(|folder| folder.join("python3").is_file());
         let environments = [
             variable("VIRTUAL_ENV"),
             variable("CONDA_PREFIX"),
             program.ancestors().nth(2).map(Path::to_owned),
-            Some(here.join(".venv")),
             variable("HOME").map(|home| home.join(".local")),
             python.and_then(|folder| Some(folder.parent()?.to_owned())),
             Some("/usr/local".into()),
@@ -107,18 +106,24 @@ impl DeviceOptions {
 
         let mut folders = self.folders.clone();
         folders.extend(variable("PYTHONPATH").iter().flat_map(env::split_paths));
+        // A checkout holds the program, the package that Cargo is running, or a folder of packages.
+        let package = variable("CARGO_MANIFEST_DIR");
+        let built = [Some(&program), package.as_ref()]
+            .into_iter()
+            .flatten()
+            .filter_map(|it| it.ancestors().find(is_checkout));
+        let imported = folders.iter().filter_map(|folder| folder.parent().filter(is_checkout));
+        let checkouts: Vec<_> = built.chain(imported).map(|it| it.join(".plugins")).collect();
         for environment in environments.iter().flatten() {
             folders.extend(matches(environment, "lib/python3*/*-packages"));
         }
-        let checkout = program.ancestors().find(|folder| folder.join("Cargo.lock").is_file());
-        // Cargo names the package that it runs, which is the checkout or a folder in it.
-        let package = variable("CARGO_MANIFEST_DIR");
-        let workspace =
-            package.iter().flat_map(|it| it.ancestors()).find(|it| it.join("Cargo.lock").is_file());
-        let checkouts = [Some(here.as_path()), checkout, workspace];
-        folders.extend(checkouts.iter().flatten().map(|folder| folder.join(".plugins")));
+        folders.extend(checkouts);
         folders
     }
+}
+
+fn is_checkout(folder: &&Path) -> bool {
+    folder.join("Cargo.lock").is_file()
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
@@ -222,6 +227,15 @@ mod tests {
             assert_eq!(options.clone().platform(platform).find_plugin().unwrap(), plugin);
             assert!(is_present(&platform) || options.find_plugin().ok() != Some(plugin));
         }
+    }
+
+    #[test]
+    fn a_checkouts_plugins_are_found_from_its_python_package() {
+        let checkout = tempfile::tempdir().unwrap();
+        let options = DeviceOptions::new().search_folder(checkout.path().join("python"));
+        assert!(!options.package_folders().contains(&checkout.path().join(".plugins")));
+        write(checkout.path().join("Cargo.lock"), "");
+        assert!(options.package_folders().contains(&checkout.path().join(".plugins")));
     }
 
     #[test]

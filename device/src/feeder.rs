@@ -95,8 +95,11 @@ impl Feeder {
     /// Hands over one batch, waiting only if the devices are already two steps behind. Returns
     /// the metrics of the steps that have finished since the last call.
     pub fn push(&mut self, batch: &Batch) -> Result<Vec<Metrics>> {
-        self.accept(batch)?;
-        Ok(self.finished.drain(..).collect())
+        match self.accept(batch) {
+            // A device's failure is kept for the next call, so that it hides no finished step.
+            Err(error) if self.failure.is_none() || self.finished.is_empty() => Err(error),
+            _ => Ok(self.finished.drain(..).collect()),
+        }
     }
 
     /// Waits for the step of every batch handed over, and returns the remaining metrics.

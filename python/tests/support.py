@@ -120,9 +120,5 @@ def losses_of_example(name, shard):
 
 def pipeline_bench(*arguments):
     """What the console script prints. It must succeed."""
-    code = f"""
-        import os, infeed._programs
-        os.chdir({str(ROOT)!r})  # where scripts/install-plugin puts plugins
-        raise SystemExit(infeed._programs.pipeline_bench())
-    """
+    code = "import infeed._programs as programs; raise SystemExit(programs.pipeline_bench())"
     return output_of(start_python(code, *arguments), timeout=600)

@@ -64,7 +64,7 @@ pub struct Args {
     pub no_double_buffering: bool,
 
     /// Feed a modelled device that takes this many samples a second
-    #[arg(long, value_name = "SAMPLES_PER_SECOND", value_parser = positive, group = "simulation", help_heading = "Without hardware")]
+    #[arg(long, value_name = "SAMPLES_PER_SECOND", value_parser = positive, group = "simulation", conflicts_with = "step_gflops", help_heading = "Without hardware")]
     pub simulate_rate: Option<f64>,
     /// Feed modelled TPUs of this generation, such as v5e; give --devices and the step's cost too
     #[arg(long, value_name = "NAME", value_parser = tpu, group = "simulation", help_heading = "Without hardware")]

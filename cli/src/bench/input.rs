@@ -87,7 +87,9 @@ pub fn shapes(args: &Args, step: Option<&Step>) -> Result<Vec<FieldShape>> {
 }
 
 fn spec(args: &Args) -> Result<Option<Pipeline>> {
-    let is_spec = |path: &&String| Path::new(path).extension().is_some_and(|it| it == "toml");
+    let is_spec = |path: &&String| {
+        Path::new(path).extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"))
+    };
     let Some(path) = args.inputs.iter().find(is_spec) else { return Ok(None) };
     if args.inputs.len() > 1 {
         return Err(refusal(format!(

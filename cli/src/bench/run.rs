@@ -108,9 +108,10 @@ impl Feed {
         throttle: Option<f64>,
     ) -> Result<Fed> {
         let (mut steps, mut batch_size) = (Vec::new(), 0);
-        let (mut due, mut warm_steps) = (Instant::now(), 0);
+        let mut warm_steps = 0;
         for (is_warm_up, stretch) in [(true, stretch.warm_up()), (false, stretch)] {
             let (start, mut batches) = (Instant::now(), 0);
+            let mut due = start;
             while !stretch.is_over(start, batches) {
                 let batch = self.batch()?;
                 batch_size = batch.valid().len();

@@ -21,7 +21,8 @@ pub fn prepare_environment(compiling_for_absent_tpus: bool) {
     ];
     let settings = QUIET.iter().chain(NO_HARDWARE.iter().filter(|_| compiling_for_absent_tpus));
     for (name, value) in settings.filter(|(name, _)| env::var_os(name).is_none()) {
-        // SAFETY: this is the program's start, so no other thread is reading the environment.
+        // SAFETY: the caller is a program's entry point, which has started no threads. In the
+        // Python console script the only others are NumPy's, which sleep from its import on.
         unsafe { env::set_var(name, value) };
     }
 }

@@ -78,6 +78,9 @@ impl Target {
     }
 
     fn modelled(args: &Args, step: Option<Step>, shapes: &[FieldShape]) -> Result<Self> {
+        let inputs =
+            step.as_ref().map(|step| measure::inputs_at_batch_size(step, shapes)).transpose()?;
+        let shapes = inputs.as_deref().unwrap_or(shapes);
         let (count, tpu) = (args.devices.unwrap_or(1), args.simulate_tpu);
         let batch_size = shapes.first().map_or(0, |field| field.shape()[0]) as f64;
         let efficiency = args.efficiency.unwrap_or(tpu.map_or(1.0, |_| MODELLED_TPU_EFFICIENCY));

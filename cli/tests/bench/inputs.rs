@@ -60,7 +60,11 @@ fn later_passes_over_a_long_epoch_go_round_a_sample() {
 #[test]
 fn with_no_plugin_the_feed_is_measured_alone_unless_a_device_was_asked_for() {
     let workshop = Workshop::with_photos(16, 16);
-    // Outside the checkout, with no environment, there is nowhere to find a plugin.
+    // Outside the checkout, with no environment, there is nowhere to find a plugin. One in the
+    // working folder does not count.
+    let stranger = workshop.path(".plugins/xla_plugins/xla_cpu_pjrt");
+    std::fs::create_dir_all(&stranger).unwrap();
+    std::fs::write(stranger.join("xla_cpu_pjrt.so"), "").unwrap();
     stdout(Command::new("cp").arg(PROGRAM).arg(workshop.path("bench")));
     let bare = |args| {
         let mut command = workshop.command(workshop.path("bench"), args);

@@ -60,6 +60,15 @@ fn shards_are_shaped_for_the_step_and_its_executable_is_cached() {
 }
 
 #[test]
+fn a_modelled_device_takes_only_the_steps_inputs_at_any_batch_size() {
+    let workshop = Workshop::with_photos(16, 16);
+    save_step(&workshop);
+    let args = "a.tfrec --step step --simulate-rate 1000 --batch-size 8 --seconds 0.05";
+    assert_eq!(workshop.json(args)["device"]["upload_bytes_per_step"], 8 * (240 * 4 + 4 + 1));
+    workshop.assert_refused(&format!("{args} --image-size 8"), &["does not fit", "\"pixels\""]);
+}
+
+#[test]
 fn a_compiled_step_is_saved_and_runs() {
     let workshop = Workshop::with_photos(16, 16);
     save_step(&workshop);

@@ -12,7 +12,7 @@ pub use ahead::{Compilation, InputLayout, compile_for, compile_on};
 pub use peak::{TPUS, Tpu, probe_peak_flops};
 
 use crate::backend::StandIn;
-use crate::{Devices, Feeder, Metrics, Platform, Step, discovery};
+use crate::{Devices, Feeder, Metrics, Platform, Step, discovery, inputs};
 
 /// About the billions of operations with which ResNet-50 trains on one 224-pixel image.
 pub const RESNET_50_GFLOPS: f64 = 24.0;
@@ -56,6 +56,16 @@ pub fn upload_alone(feeder: &mut Feeder, batch: &Batch) -> Result<(usize, Durati
 /// The operations per sample that a step's manifest states.
 pub fn stated_flops_per_sample(step: &Step) -> Option<f64> {
     step.flops.map(|flops| flops / step.batch_size() as f64)
+}
+
+/// What a step would take from batches of these shapes, had it been made for their batch size.
+pub fn inputs_at_batch_size(step: &Step, shapes: &[FieldShape]) -> Result<Vec<FieldShape>> {
+    let samples = shapes.first().map_or(&[0][..], |field| &field.shape()[..1]);
+    let resized = |it: &FieldShape| {
+        FieldShape::new(it.name(), it.dtype(), [samples, &it.shape()[1..]].concat())
+    };
+    let inputs: Vec<_> = step.inputs.iter().map(resized).collect();
+    inputs::check(&inputs, shapes).map_err(inputs::misfit(&step.origin)).map(|()| inputs)
 }
 
 /// How many host buffers the plugin has pinned.

@@ -47,6 +47,14 @@ fn a_failed_upload_or_step_ends_the_run_for_good() {
 }
 
 #[test]
+fn steps_that_finished_before_a_failure_are_still_reported() {
+    let mut feeder = linear_feeder(&faulty("FAILED_STEP").unwrap());
+    let reported = (0..).map_while(|n| feeder.push(&linear_batch(n)).ok()).flatten();
+    assert_eq!(reported.map(|metrics| metrics.step()).collect::<Vec<_>>(), [0, 1, 2, 3, 4]);
+    assert_fails(feeder.finish(), &["step 5 failed"]);
+}
+
+#[test]
 fn reused_buffers_are_pinned_where_the_plugin_allows_and_unpinned_before_they_are_freed() {
     for (devices, pinned) in [(faulty("PINS").unwrap(), 1), (cpus(1), 0)] {
         let batch = classifier::stripes(4, [512, 512, 1], 0);

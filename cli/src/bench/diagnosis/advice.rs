@@ -22,7 +22,7 @@ impl Case<'_> {
     }
 
     fn cores(&self) -> Option<Advice> {
-        if self.feed.storage_wait_fraction > STARVED {
+        if self.feed.storage_wait_fraction + self.feed.memory_wait_fraction > STARVED {
             return None;
         }
         let (per_core, threads) = (self.feed.samples_per_core_second, 2 * self.report.feed.threads);
@@ -149,7 +149,8 @@ impl Case<'_> {
     fn headroom(&self) -> Option<Advice> {
         let device = self.device?;
         let cores = device.capacity_samples_per_second / self.feed.samples_per_core_second;
-        let mut text = format!("Feeding this step takes {} cores.", number(cores));
+        let mut text =
+            format!("Feeding this {}step takes {} cores.", self.modelled(), number(cores));
         if let Some(best) = device.mxu_utilization_with_perfect_feed.filter(|_| !device.modelled) {
             text += &format!(
                 " A perfect feed gives an MXU utilisation of {}. More must come from the step: a \

@@ -44,8 +44,8 @@ impl<'a> Case<'a> {
         let Some(device) = self.device else { return self.slowest_stage() };
         let (feed, step) = (self.feed.samples_per_second, device.capacity_samples_per_second);
         let upload = self.upload_rate(device);
-        let measured_as_it_will_run = std::ptr::eq(self.feed, &self.report.feed.later);
-        if device.fed.busy_fraction >= SATURATED && (measured_as_it_will_run || feed >= step) {
+        // Busy time alone proves nothing: a CPU device's steps stretch when the feed takes its cores.
+        if device.fed.busy_fraction >= SATURATED && feed >= SATURATED * step {
             return Bottleneck::Model;
         }
         let through_link =
@@ -226,6 +226,17 @@ mod tests {
         assert_eq!(predictions.collect::<Vec<_>>(), expected);
         assert!(report.advice[0].text.contains("needs 4 cores"));
         assert_eq!(report.warnings, [""; 0]);
+    }
+
+    #[test]
+    fn a_device_that_is_busy_only_because_it_shares_cores_does_not_excuse_the_feed() {
+        let mut report = starved_device();
+        report.device.as_mut().unwrap().fed.busy_fraction = 0.99;
+        report.feed.later.memory_wait_fraction = 0.5;
+        diagnose(&mut report);
+        assert_eq!(report.bottleneck, Bottleneck::Decode);
+        assert_eq!(report.advice[0].topic, "memory");
+        assert!(report.advice.iter().all(|advice| advice.topic != "cores"));
     }
 
     #[test]
