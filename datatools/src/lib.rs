@@ -9,6 +9,7 @@ mod inspect;
 mod manifest;
 mod ordered;
 mod preview;
+mod raw;
 mod records;
 mod repair;
 mod sink;

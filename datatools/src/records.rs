@@ -8,6 +8,8 @@ use infeed_engine::{Error, ErrorKind, Result};
 use infeed_formats::{Example, Feature, FeatureKind, IoMode, OpenOptions, ShardSet, Tfds, resolve};
 use infeed_tensor::{Rect, Size};
 
+use crate::raw::RawForm;
+
 /// Names that a label goes by, likeliest first.
 pub const LABEL_NAMES: [&str; 14] = [
     "label",
@@ -90,28 +92,47 @@ pub fn all_features<'a>(example: &Example<'a>) -> impl Iterator<Item = (&'a str,
     example.iter().chain(example.sequences())
 }
 
-/// The features of some records of every shard, and whether each holds encoded images.
-pub fn survey(set: &ShardSet) -> Result<BTreeMap<String, bool>> {
+/// How the record says that `bytes`, of its feature `name`, hold pixels.
+pub fn raw_form(name: &str, bytes: &[u8], example: &Example) -> Option<RawForm> {
+    RawForm::stated(name, bytes, |other| Some(example.get(other)?.ints().take(4).collect()))
+}
+
+/// What a feature holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holds {
+    EncodedImages,
+    RawImages,
+    Other,
+}
+
+/// The features of some records of every shard.
+pub fn survey(set: &ShardSet) -> Result<BTreeMap<String, Holds>> {
     let per_shard = (64 / set.shards().len().max(1) as u64).max(2);
-    let mut votes = BTreeMap::<String, (usize, usize)>::new();
+    let mut votes = BTreeMap::<String, [usize; 3]>::new();
+    let mut vote = |payload: &[u8]| {
+        let Some(example) = example_in(payload) else { return };
+        for (name, feature) in all_features(&example) {
+            let [encoded, raw, values] = votes.entry(name.to_owned()).or_default();
+            for value in feature.bytes().filter(|value| !value.is_empty()) {
+                *encoded += usize::from(Format::of(value).is_some());
+                *raw += usize::from(raw_form(name, value, &example).is_some());
+                *values += 1;
+            }
+        }
+    };
     for shard in set.shards() {
         let count = shard.records().min(per_shard);
         for id in (0..count).map(|i| shard.first_record() + i * shard.records() / count) {
-            let vote = |payload: &[u8]| {
-                for (name, feature) in example_in(payload).iter().flat_map(all_features) {
-                    let (images, values) = votes.entry(name.to_owned()).or_default();
-                    for value in feature.bytes().filter(|value| !value.is_empty()) {
-                        *images += usize::from(Format::of(value).is_some());
-                        *values += 1;
-                    }
-                }
-            };
-            let _damaged_records_have_no_vote = split_damage(with_payload(set, id, vote))?;
+            let _damaged_records_have_no_vote = split_damage(with_payload(set, id, &mut vote))?;
         }
     }
     // Raw pixels or text may happen to start like an image, but not often.
-    let verdict = |(name, (images, values))| (name, images > 0 && images * 4 >= values);
-    Ok(votes.into_iter().map(verdict).collect())
+    let verdict = |[encoded, raw, values]: [usize; 3]| match values {
+        1.. if encoded * 4 >= values => Holds::EncodedImages,
+        1.. if raw * 2 > values => Holds::RawImages,
+        _ => Holds::Other,
+    };
+    Ok(votes.into_iter().map(|(name, votes)| (name, verdict(votes))).collect())
 }
 
 /// Decodes enough of an image to know that all of it can be, and gives a JPEG's seek points.

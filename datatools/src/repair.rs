@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use infeed_engine::Result;
 use infeed_formats::{Example, RecordWriter};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::control::{Control, control_setters};
 use crate::manifest::{ListedShard, MANIFEST, Manifest};
@@ -15,11 +15,13 @@ use crate::sink::{Draft, Sink};
 use crate::verify::{Checker, Damage};
 
 /// How [`repair`] works.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct RepairOptions {
     output: Option<PathBuf>,
     overwrite: bool,
+    #[serde(skip)]
     control: Control,
 }
 

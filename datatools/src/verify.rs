@@ -6,19 +6,22 @@ use std::path::{Path, PathBuf};
 use infeed_codec::Decoder;
 use infeed_engine::{Error, ErrorKind, Result};
 use infeed_formats::{IoMode, ShardSet, Tfds, Thousands, map_in_parallel};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::control::{Control, Meter, control_setters};
 use crate::manifest::{MANIFEST, Manifest};
 use crate::ordered::for_each_in_order;
 use crate::records::{
-    all_features, as_strings, check_image, example_in, find_shards, split_damage, survey, tolerant,
+    Holds, all_features, as_strings, check_image, example_in, find_shards, split_damage, survey,
+    tolerant,
 };
 
 /// How [`verify`] works.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct VerifyOptions {
+    #[serde(skip)]
     control: Control,
 }
 
@@ -116,7 +119,8 @@ impl Checker {
             }
             report.records += set.len();
             let found = survey(&set).unwrap_or_default().into_iter();
-            image_features.extend(found.filter(|(_, is_image)| *is_image).map(|(name, _)| name));
+            image_features
+                .extend(found.filter(|it| it.1 == Holds::EncodedImages).map(|(name, _)| name));
             shards.push(set);
         }
         for path in listed.keys().filter(|path| !path.exists()) {

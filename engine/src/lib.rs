@@ -31,6 +31,7 @@ pub use records::Records;
 pub use records::folds::{Member as FoldMember, assign as assign_folds};
 pub use role::Role;
 pub use sample::{Parameter, SampleInfo};
+pub use spec::forms::size as deserialize_size;
 pub use spec::{
     BoxFormat, Boxes, Bytes, Colorspace, Dataset, Field, Filter, Float, Fold, Image, Int,
     JpegCoefficients, JpegTables, Mask, OnError, RawImage, Remainder, SerializedTensor, Value,

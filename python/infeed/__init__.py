@@ -41,6 +41,7 @@ from ._fields import (
 )
 from ._loader import Loader
 from ._pipeline import FieldShape, Pipeline
+from ._tools import convert, index, inspect, repair, verify
 
 __version__ = _native.VERSION
 
@@ -69,12 +70,17 @@ __all__ = [
     "SpecError",
     "StorageError",
     "Tensor",
+    "convert",
     "decode_example",
     "decode_image",
     "encode_example",
+    "index",
+    "inspect",
     "mixture",
     "ops",
+    "repair",
     "tfrecord",
+    "verify",
 ]
 
 

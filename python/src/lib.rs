@@ -13,6 +13,7 @@ mod memory;
 mod pipeline;
 mod programs;
 mod spec;
+mod tools;
 
 #[pyo3::pymodule]
 mod _native {
@@ -30,6 +31,8 @@ mod _native {
     use crate::pipeline::{Pipeline, Records};
     #[pymodule_export]
     use crate::programs::{infeed_tool, pipeline_bench};
+    #[pymodule_export]
+    use crate::tools::{convert, index, inspect, repair, verify};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

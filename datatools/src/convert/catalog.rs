@@ -8,6 +8,7 @@ use infeed_formats::ShardSet;
 
 use super::blob::{Blob, Storage};
 use super::column::Column;
+use super::images::encode_raw;
 use super::names::column_name;
 use super::sample::{Sample, Values};
 use crate::manifest::Manifest;
@@ -32,6 +33,8 @@ pub struct Catalog {
     pub records: Option<ShardSet>,
     /// The features that hold encoded images.
     pub images: Vec<String>,
+    /// Those of them that are stored as raw pixels, and become PNGs as they are loaded.
+    pub raw_images: Vec<String>,
     /// The feature that holds labels.
     pub label: Option<String>,
     /// The column that names each sample's file.
@@ -51,6 +54,7 @@ impl Catalog {
             storage,
             records: None,
             images: Vec::new(),
+            raw_images: Vec::new(),
             label: None,
             name: None,
             manifest: Manifest::default(),
@@ -125,6 +129,11 @@ impl Catalog {
             .ok_or_else(|| bad_data(self.describe(row), "not a tf.train.Example"))?,
             None => Sample::default(),
         };
+        for name in &self.raw_images {
+            let fail =
+                |fault| bad_data(self.describe(row), format_args!("feature {name:?}: {fault}"));
+            encode_raw(&mut sample, name).map_err(fail)?;
+        }
         for (name, column) in &self.columns {
             sample.features.extend(column.values(row).map(|values| (name.clone(), values)));
         }

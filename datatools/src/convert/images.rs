@@ -8,6 +8,8 @@ use infeed_tensor::{DType, Pixels, Size};
 use super::ConvertOptions;
 use super::boxes::Placement;
 use super::options::ImageFormat;
+use super::sample::{Sample, Values};
+use crate::raw::RawForm;
 use crate::records::check_image;
 
 const DEFAULT_QUALITY: u8 = 95;
@@ -127,6 +129,23 @@ impl Tools {
         interleave(parts, &self.scratch, out)?;
         Ok(out.to_vec())
     }
+}
+
+/// Replaces raw pixels with a PNG, and drops the shape that it makes needless.
+pub fn encode_raw(sample: &mut Sample, name: &str) -> Result<(), Fault> {
+    let Some(Values::Bytes(images)) = sample.features.get(name) else { return Ok(()) };
+    let ints = |other: &str| match sample.features.get(other)? {
+        Values::Ints(numbers) => Some(numbers.clone()),
+        _ => None,
+    };
+    let encode = |bytes: &Vec<u8>| -> Result<_, Fault> {
+        let form = RawForm::stated(name, bytes, ints).ok_or("its size does not fit its shape")?;
+        Ok(encode_png(Pixels::packed(&form.unpack(bytes), form.dtype, form.size, form.channels))?)
+    };
+    let encoded = images.iter().map(encode).collect::<Result<_, _>>()?;
+    sample.features.insert(name.into(), Values::Bytes(encoded));
+    sample.features.remove(&format!("{name}_shape"));
+    Ok(())
 }
 
 fn ops_for(size: Size, is_mask: bool, options: &ConvertOptions) -> Vec<Op> {

@@ -75,6 +75,7 @@ pub struct ConvertOptions {
     pub(super) folds: Option<usize>,
     pub(super) group: Option<String>,
     pub(super) rename: BTreeMap<String, String>,
+    #[serde(deserialize_with = "infeed_engine::deserialize_size")]
     pub(super) shard_size: u64,
     pub(super) shuffle: bool,
     pub(super) seed: u64,

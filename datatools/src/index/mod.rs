@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use infeed_engine::{Error, ErrorKind, Result};
 use infeed_formats::{Cache, ShardSet};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::control::{Control, control_setters};
 use crate::records::{as_strings, find_shards, tolerant};
@@ -16,11 +16,13 @@ use seek_points::Pass;
 const MOST_PROBLEMS: usize = 20;
 
 /// How [`index`] works.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct IndexOptions {
     beside: bool,
     features: Vec<String>,
+    #[serde(skip)]
     control: Control,
 }
 

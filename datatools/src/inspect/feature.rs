@@ -3,11 +3,15 @@
 use std::collections::BTreeMap;
 
 use infeed_codec::{Decoder, Options};
-use infeed_formats::{Feature, parse_tensor};
+use infeed_formats::{Example, Feature, parse_tensor};
+use infeed_tensor::Size;
 use serde::Serialize;
 
-use crate::records::type_name;
+use crate::raw::RawForm;
+use crate::records::{raw_form, type_name};
 
+pub const RAW: &str = "raw";
+const BASE64: &str = "raw as base64";
 /// The most characters of a text that are shown.
 const EXAMPLE_LEN: usize = 40;
 
@@ -37,9 +41,10 @@ pub struct InspectedFeature {
     pub shape: Option<Vec<i64>>,
     /// The start of its first text.
     pub example: Option<String>,
-    /// The few integers that every record holds, if all hold the same.
     #[serde(skip)]
-    pub(super) constant: Option<Vec<i64>>,
+    pub(super) is_shape_guessed: bool,
+    #[serde(skip)]
+    pub(super) is_channels_first: bool,
     /// The values in each step, if all have as many.
     #[serde(skip)]
     pub(super) step_length: Option<usize>,
@@ -76,6 +81,13 @@ fn sum(mut a: BTreeMap<String, u64>, b: BTreeMap<String, u64>) -> BTreeMap<Strin
 }
 
 impl InspectedImages {
+    /// Whether one `Image` or `RawImage` field can read them all.
+    pub(super) fn is_readable(&self) -> bool {
+        let is_fixed = [self.height, self.width, self.channels].iter().all(|[a, b]| a == b);
+        !self.formats.contains_key(BASE64)
+            && (!self.formats.contains_key(RAW) || is_fixed && self.formats.len() == 1)
+    }
+
     fn merge(self, other: Self) -> Self {
         Self {
             formats: sum(self.formats, other.formats),
@@ -87,7 +99,12 @@ impl InspectedImages {
 }
 
 impl InspectedFeature {
-    pub(super) fn of(name: &str, feature: Feature, decoder: &mut Decoder) -> Self {
+    pub(super) fn of(
+        name: &str,
+        feature: Feature,
+        example: &Example,
+        decoder: &mut Decoder,
+    ) -> Self {
         let kind = feature.kind().map_or("none", type_name);
         let (len, steps) = (feature.len(), feature.steps());
         let numbers = feature.ints().map(|n| n as f64).chain(feature.floats().map(f64::from));
@@ -97,33 +114,32 @@ impl InspectedFeature {
             length: [len; 2],
             steps: steps.map(|steps| [steps; 2]),
             range: numbers.filter(|number| number.is_finite()).map(|n| [n; 2]).reduce(widen),
-            constant: (len <= 4).then(|| feature.ints().collect()),
             step_length: steps.filter(|&n| n > 0 && len.is_multiple_of(n)).map(|steps| len / steps),
             ..Self::default()
         };
         for bytes in feature.bytes() {
-            let content = seen.look_inside(bytes, decoder);
+            let content = seen.look_inside(bytes, example, decoder);
             *seen.content.entry(content.into()).or_default() += 1;
             combine(&mut seen.bytes, Some([bytes.len(); 2]), widen);
         }
         seen
     }
 
-    fn look_inside(&mut self, bytes: &[u8], decoder: &mut Decoder) -> &'static str {
+    fn look_inside(
+        &mut self,
+        bytes: &[u8],
+        example: &Example,
+        decoder: &mut Decoder,
+    ) -> &'static str {
         let is_printable = |text: &&str| text.chars().all(|c| !c.is_control() || c.is_whitespace());
         if bytes.is_empty() {
             "empty"
         } else if let Ok(image) =
             decoder.open(bytes, Options { max_pixels: u64::MAX, ..Options::default() })
         {
-            let images = InspectedImages {
-                formats: [(image.format().name().into(), 1)].into(),
-                height: [image.size().height; 2],
-                width: [image.size().width; 2],
-                channels: [image.stored_channels(); 2],
-            };
-            combine(&mut self.images, Some(images), InspectedImages::merge);
-            "image"
+            self.add_image(image.format().name(), image.size(), image.stored_channels())
+        } else if let Some(form) = raw_form(&self.name, bytes, example) {
+            self.add_raw_image(form)
         } else if let Some(text) = str::from_utf8(bytes).ok().filter(is_printable) {
             self.example.get_or_insert_with(|| text.chars().take(EXAMPLE_LEN).collect());
             "text"
@@ -131,9 +147,30 @@ impl InspectedFeature {
             self.dtype = Some(tensor.dtype.to_string());
             self.shape = Some(tensor.shape.iter().map(|&axis| axis as i64).collect());
             "tensor"
+        } else if let Some(form) = RawForm::guessed(&self.name, bytes).filter(|it| !it.is_base64) {
+            self.is_shape_guessed = true;
+            self.add_raw_image(form)
         } else {
             "binary"
         }
+    }
+
+    fn add_image(&mut self, format: &str, size: Size, channels: usize) -> &'static str {
+        let images = InspectedImages {
+            formats: [(format.into(), 1)].into(),
+            height: [size.height; 2],
+            width: [size.width; 2],
+            channels: [channels; 2],
+        };
+        combine(&mut self.images, Some(images), InspectedImages::merge);
+        "image"
+    }
+
+    fn add_raw_image(&mut self, form: RawForm) -> &'static str {
+        self.dtype = Some(form.dtype.to_string());
+        self.shape = Some(form.shape().map(|axis| axis as i64).into());
+        self.is_channels_first = form.is_channels_first;
+        self.add_image(if form.is_base64 { BASE64 } else { RAW }, form.size, form.channels)
     }
 
     pub(super) fn add_to(self, features: &mut BTreeMap<String, Self>) {
@@ -153,7 +190,7 @@ impl InspectedFeature {
         combine(&mut all.shape, self.shape, |a, b| {
             a.iter().zip(b).map(|(&a, b)| if a == b { a } else { -1 }).collect()
         });
-        all.constant.take_if(|constant| Some(&*constant) != self.constant.as_ref());
+        all.is_shape_guessed |= self.is_shape_guessed;
         all.step_length.take_if(|&mut len| Some(len) != self.step_length);
     }
 

@@ -2,7 +2,6 @@
 
 mod differences;
 mod feature;
-mod raw;
 mod suggest;
 mod tfds;
 
@@ -12,7 +11,7 @@ use std::path::Path;
 use infeed_codec::Decoder;
 use infeed_engine::{Error, Result};
 use infeed_formats::{Feature, ShardSet, Tfds};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use self::feature::{InspectedFeature, InspectedImages};
 pub use self::tfds::InspectedSplit;
@@ -31,11 +30,13 @@ const SAMPLED: u64 = 20_000;
 const MOST_CLASSES: usize = 30_000;
 
 /// How [`inspect`] works.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct InspectOptions {
     all: bool,
     label: Option<String>,
+    #[serde(skip)]
     control: Control,
 }
 
@@ -185,7 +186,7 @@ fn run(sources: &[String], options: &InspectOptions) -> Result<InspectReport> {
         label: label.map(|&name| name.into()),
         classes: Vec::new(),
         differences: Vec::new(),
-        notes: raw::find_raw_images(&mut features),
+        notes: Vec::new(),
         pipeline: None,
         spec: None,
     };
@@ -228,7 +229,7 @@ fn look_at(payload: &[u8], candidates: &[&str], decoder: &mut Decoder) -> Seen {
     let Some(example) = example_in(payload) else { return seen };
     seen.payload = if example.sequences().next().is_some() { "SequenceExample" } else { "Example" };
     for (name, feature) in all_features(&example) {
-        seen.features.push(InspectedFeature::of(name, feature, decoder));
+        seen.features.push(InspectedFeature::of(name, feature, &example, decoder));
         if candidates.contains(&name) {
             seen.labels.push((name.into(), class_values(feature)));
         }
@@ -272,13 +273,21 @@ fn add_notes(report: &mut InspectReport, set: &ShardSet) {
         ));
     }
     for feature in &report.features {
+        let (name, Some(images)) = (&feature.name, &feature.images) else { continue };
         let others = feature.content.iter().filter(|(content, _)| *content != "image");
-        if let (Some(_), others @ 1..) = (&feature.images, others.map(|it| it.1).sum::<u64>())
-            && feature.content.contains_key("image")
-        {
-            let (name, values) = (&feature.name, count(others as usize, "value"));
+        if let others @ 1.. = others.map(|(_, &count)| count as usize).sum() {
+            let values = count(others, "value");
+            report
+                .notes
+                .push(format!("{name:?} has {values} with no image in it; see infeed verify"));
+        }
+        if feature.is_shape_guessed {
+            report.notes.push(format!("the shape of {name:?} is not stored, and is a guess"));
+        }
+        if !images.is_readable() {
             report.notes.push(format!(
-                "{name:?} has {values} with no image in it; infeed verify lists them"
+                "a pipeline reads {name:?} only as bytes, since raw pixels must be binary and of one \
+                 size; infeed convert --format png makes images of them"
             ));
         }
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::raw::{RAW, is_channels_first};
+use super::feature::RAW;
 use super::{InspectReport, InspectedFeature};
 use crate::records::OBJECT_LABEL;
 
@@ -14,7 +14,7 @@ const MOST_IMAGES: usize = 4;
 pub fn add_pipeline(report: &mut InspectReport, sources: &[String]) {
     let mut fields = Map::new();
     let is_readable = |feature: &&InspectedFeature| {
-        feature.images.as_ref().is_some_and(|images| !images.formats.contains_key("base64"))
+        feature.images.as_ref().is_some_and(|images| images.is_readable())
     };
     let images: Vec<_> = report.features.iter().filter(is_readable).collect();
     let boxes = boxes(report).filter(|_| !images.is_empty());
@@ -89,7 +89,7 @@ fn image(feature: &InspectedFeature, has_boxes: bool) -> Value {
     if found.formats.contains_key(RAW) {
         field["type"] = "RawImage".into();
         field["shape"] = json!([found.height[0], found.width[0], found.channels[0]]);
-        if feature.shape.as_deref().is_some_and(is_channels_first) {
+        if feature.is_channels_first {
             field["stored_layout"] = "NCHW".into();
         }
         if let Some(dtype) = feature.dtype.as_deref().filter(|&dtype| dtype != "uint8") {

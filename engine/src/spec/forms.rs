@@ -31,7 +31,7 @@ enum CountOrText {
 }
 
 /// A number of bytes, or text such as `"2GiB"`.
-pub(super) fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+pub fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
     match CountOrText::deserialize(deserializer)? {
         CountOrText::Count(bytes) => Ok(bytes),
         CountOrText::Text(text) => crate::parse_bytes(&text).map_err(D::Error::custom),

@@ -15,7 +15,7 @@ macro_rules! setters {
 mod coefficients;
 mod dataset;
 mod fields;
-mod forms;
+pub(crate) mod forms;
 mod images;
 mod selection;
 mod targets;

@@ -12,7 +12,9 @@ use crate::convert::options::DatasetFormat;
 use crate::convert::sample::{Sample, Values};
 use crate::manifest::Manifest;
 use crate::ordered::for_each_in_order;
-use crate::records::{LABEL_NAMES, example_in, split_damage, survey, tolerant, with_payload};
+use crate::records::{
+    Holds, LABEL_NAMES, example_in, split_damage, survey, tolerant, with_payload,
+};
 
 const FILE_NAMES: [&str; 6] = [PATH, ID, "image/filename", "file_name", "filename", "image_name"];
 
@@ -34,7 +36,11 @@ pub fn read(
         .or_else(|| known?.label.clone())
         .or_else(|| first_of(&LABEL_NAMES));
     catalog.name = named(&options.id_column, "--id-column")?.or_else(|| first_of(&FILE_NAMES));
-    catalog.images = features.iter().filter(|it| *it.1).map(|it| it.0.clone()).collect();
+    let holding = |wanted| features.iter().filter(move |it| *it.1 == wanted).map(|it| it.0.clone());
+    if options.changes_images() || options.output_format != DatasetFormat::Tfrecord {
+        catalog.raw_images = holding(Holds::RawImages).collect();
+    }
+    catalog.images = holding(Holds::EncodedImages).chain(catalog.raw_images.clone()).collect();
     catalog.rows = (0..set.len() as usize).collect();
 
     let is_sorted_out = options.output_format == DatasetFormat::Folders || options.folds.is_some();
