@@ -63,6 +63,10 @@ pub struct Decoded<'a> {
     pub new_seek_points: Option<&'a [u8]>,
 }
 
+pub(crate) fn vectors_allowed() -> bool {
+    std::env::var_os("INFEED_SIMD").is_none_or(|set| set != "portable")
+}
+
 /// One worker's decoder, which keeps its working memory from image to image.
 pub struct Decoder {
     jpeg: JpegDecoder,
@@ -80,7 +84,7 @@ impl Default for Decoder {
 impl Decoder {
     /// A decoder that uses the CPU's vector instructions, unless `INFEED_SIMD` is `portable`.
     pub fn new() -> Self {
-        Self::with_vectors(std::env::var_os("INFEED_SIMD").is_none_or(|set| set != "portable"))
+        Self::with_vectors(vectors_allowed())
     }
 
     /// A decoder that gives the same pixels with portable code.

@@ -3,9 +3,9 @@
 use image::codecs::png::PngEncoder;
 use image::{ExtendedColorType as Colour, ImageEncoder};
 use infeed_tensor::{DType, Pixels};
-use jpeg_encoder::{ChromaSubsamplingMethod, ColorType, SamplingFactor};
 
-use crate::{Error, Format};
+use crate::decoder::vectors_allowed;
+use crate::{Error, Format, jpeg};
 
 /// A baseline JPEG of `uint8` grey or RGB pixels, with a quality from 1 to 100. Colour is
 /// kept at half resolution, as libjpeg does by default.
@@ -13,19 +13,11 @@ pub fn encode_jpeg(pixels: Pixels, quality: u8) -> Result<Vec<u8>, Error> {
     if !(1..=100).contains(&quality) {
         return Err(Error::new(format!("JPEG quality runs from 1 to 100, but is {quality}")));
     }
-    let colour = match (pixels.dtype(), pixels.channels()) {
-        (DType::UInt8, 1) => ColorType::Luma,
-        (DType::UInt8, 3) => ColorType::Rgb,
-        _ => return Err(cannot_hold(Format::Jpeg, "1 or 3 channels of uint8", pixels)),
-    };
-    let (width, height) = sides(pixels, Format::Jpeg)?;
-    let mut file = Vec::with_capacity(pixels.size().area() / 2);
-    let mut encoder = jpeg_encoder::Encoder::new(&mut file, quality);
-    encoder.set_sampling_factor(SamplingFactor::F_2_2);
-    encoder.set_chroma_subsampling_method(ChromaSubsamplingMethod::Average);
-    (encoder.encode(&pixels.to_vec(), width, height, colour))
-        .map_err(|error| cannot_save(pixels, Format::Jpeg, error))?;
-    Ok(file)
+    if pixels.dtype() != DType::UInt8 || !matches!(pixels.channels(), 1 | 3) {
+        return Err(cannot_hold(Format::Jpeg, "1 or 3 channels of uint8", pixels));
+    }
+    sides::<u16>(pixels, Format::Jpeg)?;
+    Ok(jpeg::encode(pixels, quality, vectors_allowed()))
 }
 
 /// A PNG of `uint8` or `uint16` pixels with one to four channels.
@@ -54,8 +46,10 @@ fn cannot_hold(format: Format, holds: &str, pixels: Pixels) -> Error {
 
 /// The width and the height, in the type that the format stores them in.
 fn sides<T: TryFrom<usize>>(pixels: Pixels, format: Format) -> Result<(T, T), Error> {
-    let side =
-        |len: usize| len.try_into().map_err(|_| cannot_save(pixels, format, "it is too large"));
+    let side = |len: usize| {
+        let fitting = len.try_into().ok().filter(|_| len > 0);
+        fitting.ok_or_else(|| cannot_save(pixels, format, "a side is empty or too long"))
+    };
     Ok((side(pixels.size().width)?, side(pixels.size().height)?))
 }
 

@@ -85,7 +85,7 @@ fn real_datasets_are_counted_as_tensorflow_does_and_their_pipelines_run() {
         ("imagenet-style-a", json!([[224, 224, 3], null, []])),
         ("raw-bytes-dareblopy", json!([[32, 32, 3], null, null])),
         ("tfds-rlds-bridge", json!([[224, 224, 3], null, null])),
-        ("datumaro-detection", json!([[16, 16, 3], [3, 4], [3]])),
+        ("datumaro-detection/train.tfrecord", json!([[16, 16, 3], [3, 4], [3]])),
     ] {
         assert_eq!(run_suggestion(&inspect(name)), shapes, "{name}");
     }

@@ -55,10 +55,11 @@ fn tables_as_people_save_them_read_as_the_clean_one() {
             .zip(["", "0", "1", "2"])
             .map(|(line, index)| format!("{index},{line}\n"))
             .collect(),
-        r#"{"Image ID": "000123", "label": "cat", "age": 1.5, "place": "Köln, Süd"}
+        r#"# exported today
+           {"Image ID": "000123", "label": "cat", "age": 1.5, "place": "Köln, Süd"}
            {"image_id": "1e5", "label": "dog", "age": NaN, "place": "Gen\u00e8ve"}
 
-           {"place": "x", "age": 30, "label": "cat", "image_id": "b.c.jpg"}"#
+           {"place": "x", "age": "30", "label": "cat", "image_id": "b.c.jpg"}"#
             .replace("Image ID", "IMAGE_ID"),
     ];
     let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect();
@@ -82,6 +83,13 @@ fn paths_may_have_backslashes_and_lead_in_from_elsewhere() {
     assert_eq!(convert(&sandbox, windows, ""), clean);
     let headless = convert(&sandbox, "0/000123.jpg 7\n1/1e5.JPG 3\n1/b.c.jpg 7\n", "");
     assert_eq!(headless["1/1e5"]["label"], 3);
+}
+
+#[test]
+fn accents_match_whether_or_not_they_are_joined_to_their_letters() {
+    let sandbox = Sandbox::new();
+    sandbox.write("images/E\u{301}te\u{301}.jpg", picture(0).0);
+    assert_eq!(convert(&sandbox, "file,label\n\u{c9}t\u{e9}.jpg,1\n", "").len(), 1);
 }
 
 #[test]

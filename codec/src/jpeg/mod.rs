@@ -11,6 +11,7 @@
 mod block;
 mod coefficients;
 mod direct;
+mod encoder;
 mod entropy;
 mod grid;
 mod header;
@@ -29,6 +30,7 @@ use block::BlockPair;
 use coefficients::{BlockPlanes, CoefficientSink};
 pub use coefficients::{Coefficients, ComponentCoefficients};
 use direct::DirectSink;
+pub(crate) use encoder::encode;
 use entropy::EntropyDecoder;
 use grid::Grid;
 pub(crate) use header::Header;

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::ConvertOptions;
 use super::catalog::{Catalog, LABEL, find_name};
 use super::column::{Cell, Column};
+use super::names::fold;
 use super::table::decode_text;
 use crate::manifest::{MANIFEST, Manifest};
 use crate::records::LABEL_NAMES;
@@ -131,8 +132,8 @@ fn sorted(mut names: Vec<String>) -> Vec<String> {
 fn look_alikes(classes: &[String]) -> Option<String> {
     let mut seen = HashMap::new();
     classes.iter().find_map(|class| {
-        let other = seen.insert(class.to_lowercase(), class)?;
-        Some(format!("{other:?} and {class:?} are different classes"))
+        let other = seen.insert(fold(class.trim_end_matches('.')), class)?;
+        Some(format!("{other:?} and {class:?} look alike, but are counted as two classes"))
     })
 }
 

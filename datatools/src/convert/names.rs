@@ -54,6 +54,42 @@ pub fn extension_for(bytes: &[u8]) -> String {
 
 /// A header as a feature's name: `Image Name ` and `image_name` are the same column.
 pub fn column_name(header: &str) -> String {
-    let header = header.replace(['\u{feff}', '\u{200b}'], "").to_lowercase();
+    let header = fold(&header.replace(['\u{feff}', '\u{200b}'], ""));
     header.split_whitespace().collect::<Vec<_>>().join("_")
+}
+
+/// Each combining accent, the small Latin and Cyrillic letters that take it, and what they become.
+const ACCENTS: [(char, &str, &str); 13] = [
+    ('\u{300}', "aeiouеи", "àèìòùѐѝ"),
+    ('\u{301}', "aeiouyclnrszгк", "áéíóúýćĺńŕśźѓќ"),
+    ('\u{302}', "aeioucghjswy", "âêîôûĉĝĥĵŝŵŷ"),
+    ('\u{303}', "anoiu", "ãñõĩũ"),
+    ('\u{304}', "aeiou", "āēīōū"),
+    ('\u{306}', "aegiouиу", "ăĕğĭŏŭйў"),
+    ('\u{307}', "cegz", "ċėġż"),
+    ('\u{308}', "aeiouyеі", "äëïöüÿёї"),
+    ('\u{30a}', "au", "åů"),
+    ('\u{30b}', "ou", "őű"),
+    ('\u{30c}', "cdelnrstz", "čďěľňřšťž"),
+    ('\u{327}', "cgklnrst", "çģķļņŗşţ"),
+    ('\u{328}', "aeiu", "ąęįų"),
+];
+
+/// A name in lower case, with each accent joined to its letter: macOS stores the two apart.
+pub fn fold(name: &str) -> String {
+    if name.is_ascii() {
+        return name.to_ascii_lowercase();
+    }
+    let mut folded = String::new();
+    for next in name.to_lowercase().chars() {
+        let joined =
+            ACCENTS.iter().find(|accent| accent.0 == next).and_then(|(_, bare, accented)| {
+                bare.chars().zip(accented.chars()).find(|&(letter, _)| folded.ends_with(letter))
+            });
+        if joined.is_some() {
+            folded.pop();
+        }
+        folded.push(joined.map_or(next, |(_, letter)| letter));
+    }
+    folded
 }

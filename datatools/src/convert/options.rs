@@ -50,7 +50,7 @@ pub enum DecimalMark {
 }
 
 /// How [`convert`](crate::convert) works. By default it copies images into shuffled TFRecord shards.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct ConvertOptions {
@@ -80,10 +80,7 @@ pub struct ConvertOptions {
     pub(super) shuffle: bool,
     pub(super) seed: u64,
     pub(super) seek_points: bool,
-    // A run resumes whatever these are, so they stay out of its digest.
-    #[serde(skip_serializing)]
     pub(super) skip_bad: bool,
-    #[serde(skip_serializing)]
     pub(super) overwrite: bool,
     #[serde(skip)]
     pub(super) control: Control,
@@ -203,6 +200,12 @@ impl ConvertOptions {
     }
 
     control_setters!();
+
+    /// All that can change the shards. A run resumes whatever the other options are.
+    pub(super) fn essence(&self) -> String {
+        let control = Control::default();
+        format!("{:?}", Self { skip_bad: false, overwrite: false, control, ..self.clone() })
+    }
 
     pub(super) fn changes_images(&self) -> bool {
         self.resize.is_some() || self.square || self.reencodes_all()

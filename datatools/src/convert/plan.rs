@@ -127,7 +127,7 @@ impl<'a> Plan<'a> {
             digest.update(&bytes.len().to_le_bytes());
             digest.update(bytes);
         };
-        add(&serde_json::to_vec(self.options).unwrap_or_default());
+        add(self.options.essence().as_bytes());
         add(&manifest.to_bytes());
         add(&records.as_ref().map_or(0, |set| set.fingerprint()).to_le_bytes());
         columns.keys().for_each(|name| add(name.as_bytes()));

@@ -106,6 +106,9 @@ fn boxes(report: &InspectReport) -> Option<Value> {
         ["xmin", "ymin", "xmax", "ymax"].map(|corner| format!("image/object/bbox/{corner}"));
     let find = |name: &String| report.features.iter().find(|feature| feature.name == *name);
     let [Some(first), Some(_), Some(_), Some(_)] = names.each_ref().map(find) else { return None };
+    if first.records() < report.examined {
+        return None;
+    }
     let count = first.length[1].max(1);
     let mut field = json!({"type": "Boxes", "feature": names, "follows": "image", "count": count});
     if first.range.is_some_and(|[_, most]| most > 1.5) {

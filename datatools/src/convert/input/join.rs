@@ -13,7 +13,7 @@ use crate::convert::catalog::{Catalog, ID, PATH, find_name};
 use crate::convert::column::Column;
 use crate::convert::labels::choose_label;
 use crate::convert::names::split_image_extension;
-use crate::convert::table::json::read_json;
+use crate::convert::table::json::{is_json, read_json};
 use crate::convert::table::{ID_NAMES, Table, infer_types, read_delimited};
 use crate::text::{quoted, some_of};
 
@@ -28,9 +28,9 @@ pub fn read(
     catalog: &mut Catalog,
 ) -> Result<()> {
     let matcher = Matcher::new(&items);
-    let mut table = match text.trim_start().as_bytes() {
-        [b'{', ..] if coco::fits(&text) => coco::read(name, &text, catalog)?,
-        [b'{', ..] | [b'[', b'{' | b'\n' | b' ', ..] => read_json(name, &text)?,
+    let mut table = match (is_json(&text), coco::fits(&text)) {
+        (_, true) => coco::read(name, &text, catalog)?,
+        (true, _) => read_json(name, &text)?,
         _ => read_delimited(name, &text, &|cell| !matches!(matcher.find(cell), Match::None))?,
     };
     drop(text);
@@ -44,7 +44,7 @@ pub fn read(
         None => find_id_column(&table, &matcher, &items)?,
     };
     let cells = table.columns.shift_remove(&id_column).unwrap_or_default();
-    if table.delimiter.is_some() {
+    if !is_coco {
         let kept = options.text_columns.iter().map(|name| (name, "--text-columns"));
         let kept = kept.chain(options.caption.iter().map(|name| (name, "--caption")));
         let names = || table.columns.keys().chain([&id_column]);

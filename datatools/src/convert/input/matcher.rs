@@ -3,7 +3,7 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::files::Item;
-use crate::convert::names::{file_name, parts, split_image_extension, tidy};
+use crate::convert::names::{file_name, fold, parts, split_image_extension, tidy};
 
 /// Files by the ends of their paths, whatever the letter case or extension.
 pub struct Matcher<'a> {
@@ -22,7 +22,7 @@ pub enum Match {
 
 fn key(path: &str, depth: usize) -> u64 {
     let tail = parts(split_image_extension(path).0).rev().take(depth);
-    tail.fold(0, |hash: u64, part| hash.rotate_left(1) ^ xxh3_64(part.to_lowercase().as_bytes()))
+    tail.fold(0, |hash: u64, part| hash.rotate_left(1) ^ xxh3_64(fold(part).as_bytes()))
 }
 
 impl<'a> Matcher<'a> {
@@ -78,7 +78,7 @@ fn fit(wanted: &str, name: &str) -> Option<(usize, bool, bool)> {
     let (mut depth, mut is_exact) =
         (0, wanted_extension.is_empty() || wanted_extension == extension);
     for (a, b) in parts(wanted_stem).rev().zip(parts(stem).rev()) {
-        if a != b && a.to_lowercase() != b.to_lowercase() {
+        if a != b && fold(a) != fold(b) {
             return None;
         }
         (depth, is_exact) = (depth + 1, is_exact && a == b);

@@ -38,7 +38,7 @@ impl<'a> Destination<'a> {
     pub fn check(sink: &'a Sink, inputs: &[PathBuf], options: &'a ConvertOptions) -> Result<Self> {
         let inputs: Vec<_> =
             inputs.iter().map(|it| it.canonicalize().unwrap_or(it.clone())).collect();
-        let settings = serde_json::to_string(options).unwrap_or_default();
+        let settings = options.essence();
         let command =
             xxh3_64(format!("{} {inputs:?} {settings}", env!("CARGO_PKG_VERSION")).as_bytes());
         let found = sink.read(CLAIM).and_then(|bytes| serde_json::from_slice(&bytes).ok());

@@ -9,15 +9,29 @@ use crate::bad_data;
 use crate::convert::column::{Cell, Column};
 use crate::convert::names::column_name;
 
+/// Whether the text starts like an object or an array of them.
+pub fn is_json(text: &str) -> bool {
+    past_filler(text).starts_with('{')
+}
+
+/// Skips spaces, the punctuation of an array, and lines of comment.
+fn past_filler(mut text: &str) -> &str {
+    loop {
+        text = text.trim_start_matches(|c: char| c.is_whitespace() || "[],".contains(c));
+        if !["#", "//", "```"].iter().any(|mark| text.starts_with(mark)) {
+            return text;
+        }
+        text = text.trim_start_matches(|c| c != '\n');
+    }
+}
+
 /// Reads objects that follow each other, on a line each or not, or one array of them.
 pub fn read_json(name: &str, text: &str) -> Result<Table> {
     let mut table = Table { name: name.into(), ..Table::default() };
-    let is_array = text.trim_start().starts_with('[');
     let (mut rest, mut line) = (text, 1);
-    let is_filler = |c: char| c.is_whitespace() || c == ',' || is_array && "[]".contains(c);
     let lines_in = |text: &str| text.bytes().filter(|&byte| byte == b'\n').count() as u32;
     loop {
-        let start = rest.trim_start_matches(is_filler);
+        let start = past_filler(rest);
         line += lines_in(&rest[..rest.len() - start.len()]);
         let mut values = Deserializer::from_str(start).into_iter::<Value>();
         let fail = |cause: &str| Err(bad_data(format_args!("{name}, line {line}"), cause));

@@ -1,0 +1,93 @@
+//! A row of units as planes of luma and half-size chroma, centred on zero.
+
+use infeed_tensor::Pixels;
+
+pub(super) struct Strip {
+    /// A whole number of units; the last column and row of the image fill up the rest.
+    width: usize,
+    planes: [Vec<f32>; 3],
+    /// One row's red, green and blue.
+    colours: [Vec<u8>; 3],
+    /// Their sums over squares of four pixels.
+    sums: [Vec<u16>; 3],
+}
+
+impl Strip {
+    pub(super) fn new(width: usize) -> Self {
+        Self {
+            width,
+            planes: [16, 4, 4].map(|rows| vec![0.0; rows * width]),
+            colours: [(); 3].map(|()| vec![0; width]),
+            sums: [(); 3].map(|()| vec![0; width / 2]),
+        }
+    }
+
+    /// The samples from a block's corner on, and the distance between their rows.
+    #[inline(always)]
+    pub(super) fn block(&self, component: usize, top: usize, left: usize) -> (&[f32], usize) {
+        let stride = if component == 0 { self.width } else { self.width / 2 };
+        (&self.planes[component][top * stride + left..], stride)
+    }
+
+    #[inline(always)]
+    pub(super) fn fill(&mut self, pixels: Pixels, top: usize) {
+        let row = |y: usize| pixels.row((top + y).min(pixels.size().height - 1));
+        if pixels.channels() == 1 {
+            for (y, luma) in self.planes[0].chunks_exact_mut(self.width).take(8).enumerate() {
+                luma.iter_mut()
+                    .zip(row(y))
+                    .for_each(|(luma, &grey)| *luma = f32::from(grey) - 128.0);
+                extend_last(luma, pixels.size().width);
+            }
+            return;
+        }
+        for y in 0..16 {
+            self.add_row(y, row(y).as_chunks().0);
+            if y % 2 == 1 {
+                self.finish_chroma(y / 2);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn add_row(&mut self, y: usize, row: &[[u8; 3]]) {
+        let [red, green, blue] = &mut self.colours;
+        for (((r, g), b), pixel) in
+            red.iter_mut().zip(green.iter_mut()).zip(blue.iter_mut()).zip(row)
+        {
+            [*r, *g, *b] = *pixel;
+        }
+        for (colour, sums) in self.colours.iter_mut().zip(&mut self.sums) {
+            extend_last(colour, row.len());
+            for (sum, &pair) in sums.iter_mut().zip(colour.as_chunks().0) {
+                let pair = u16::from_le_bytes(pair);
+                *sum += (pair & 0xFF) + (pair >> 8);
+            }
+        }
+        let [red, green, blue] = &self.colours;
+        let luma = &mut self.planes[0][y * self.width..][..self.width];
+        for (((luma, &r), &g), &b) in luma.iter_mut().zip(red).zip(green).zip(blue) {
+            *luma = 0.299 * f32::from(r) + 0.587 * f32::from(g) + 0.114 * f32::from(b) - 128.0;
+        }
+    }
+
+    #[inline(always)]
+    fn finish_chroma(&mut self, y: usize) {
+        const WEIGHTS: [[f32; 3]; 2] =
+            [[-0.168_736, -0.331_264, 0.5], [0.5, -0.418_688, -0.081_312]];
+        let [red, green, blue] = &self.sums;
+        for (plane, [wr, wg, wb]) in self.planes[1..].iter_mut().zip(WEIGHTS) {
+            let chroma = &mut plane[y * red.len()..][..red.len()];
+            for (((chroma, &r), &g), &b) in chroma.iter_mut().zip(red).zip(green).zip(blue) {
+                *chroma = (wr * f32::from(r) + wg * f32::from(g) + wb * f32::from(b)) / 4.0;
+            }
+        }
+        self.sums.iter_mut().for_each(|sums| sums.fill(0));
+    }
+}
+
+#[inline(always)]
+fn extend_last<T: Copy>(row: &mut [T], filled: usize) {
+    let last = row[filled - 1];
+    row[filled..].fill(last);
+}
