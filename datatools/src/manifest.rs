@@ -1,8 +1,8 @@
 //! `manifest.json`: what a converted dataset holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use infeed_formats::{Example, FeatureKind};
 use serde::{Deserialize, Serialize};
@@ -123,6 +123,19 @@ impl Manifest {
     /// Keeps only what the values mean.
     pub fn clear_counts(&mut self) {
         (self.records, self.shards, self.features, self.label_counts) = Default::default();
+    }
+
+    /// Two folders of `shards` in which the same number means another class or token.
+    pub fn disagreement(shards: &[PathBuf]) -> Option<[&Path; 2]> {
+        let folders: BTreeSet<_> = shards.iter().filter_map(|shard| shard.parent()).collect();
+        let found: Vec<_> =
+            folders.into_iter().filter_map(|it| Some((it, Self::at(it)?))).collect();
+        let differ = |a: &[String], b: &[String]| a.iter().zip(b).any(|(a, b)| a != b);
+        let mut pairs = found.iter().flat_map(|a| found.iter().map(move |b| (a, b)));
+        let (a, b) = pairs.find(|((_, a), (_, b))| {
+            differ(&a.classes, &b.classes) || differ(&a.vocabulary, &b.vocabulary)
+        })?;
+        Some([a.0, b.0])
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {

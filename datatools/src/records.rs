@@ -1,6 +1,7 @@
 //! Opening shards for a tool, and telling what their features are for.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use infeed_codec::{Decoder, Format, Options, Request};
@@ -152,4 +153,13 @@ pub fn type_name(kind: FeatureKind) -> &'static str {
         FeatureKind::Float => "float",
         FeatureKind::Int => "int",
     }
+}
+
+/// An image that cannot be decoded is bad data, unless it is the machine that lacks memory.
+pub fn image_error(place: impl Display, fault: &(dyn std::error::Error + 'static)) -> Error {
+    let is_ours = fault.downcast_ref().is_some_and(infeed_codec::Error::is_out_of_memory);
+    Error::new(
+        if is_ours { ErrorKind::Io } else { ErrorKind::Data },
+        format_args!("{place}: {fault}"),
+    )
 }

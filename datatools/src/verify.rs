@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 
 use infeed_codec::Decoder;
 use infeed_engine::{Error, ErrorKind, Result};
-use infeed_formats::{IoMode, ShardSet, Tfds, Thousands, map_in_parallel};
+use infeed_formats::{IoMode, Place, ShardSet, Tfds, Thousands, map_in_parallel};
 use serde::{Deserialize, Serialize};
 
+use crate::bad_data;
 use crate::control::{Control, Meter, control_setters};
 use crate::manifest::{MANIFEST, Manifest};
 use crate::ordered::for_each_in_order;
 use crate::records::{
-    Holds, all_features, as_strings, check_image, example_in, find_shards, split_damage, survey,
-    tolerant,
+    Holds, all_features, as_strings, check_image, example_in, find_shards, image_error,
+    split_damage, survey, tolerant,
 };
 
 /// How [`verify`] works.
@@ -171,8 +172,7 @@ impl Checker {
             let id = id as u64;
             let fetched = set.fetch(id, IoMode::Read).map_err(Error::storage)?;
             let checked = fetched.payload().map_err(Error::storage).and_then(|payload| {
-                let decoded = self.decode_images(payload, decoder);
-                Ok((payload.to_vec(), decoded.map_err(|it| crate::bad_data(set.place(id), it))?))
+                Ok((payload.to_vec(), self.decode_images(payload, || set.place(id), decoder)?))
             });
             Ok((id, split_damage(checked)?))
         };
@@ -192,25 +192,31 @@ impl Checker {
         Ok((kept, images, problems))
     }
 
-    fn decode_images(&self, payload: &[u8], decoder: &mut Decoder) -> Result<u64, String> {
-        let Some(example) = example_in(payload) else {
-            let is_odd_one_out = !self.image_features.is_empty();
-            return if is_odd_one_out {
-                Err("not a tf.train.Example, as the others are".into())
-            } else {
-                Ok(0)
-            };
-        };
-        let mut decoded = 0;
-        for (name, feature) in all_features(&example) {
-            for bytes in feature.bytes().filter(|_| self.image_features.iter().any(|it| it == name))
-            {
-                check_image(decoder, bytes)
-                    .map_err(|error| format!("feature {name:?}: {error}"))?;
-                decoded += 1;
-            }
+    fn decode_images(
+        &self,
+        payload: &[u8],
+        place: impl Fn() -> Place,
+        decoder: &mut Decoder,
+    ) -> Result<u64> {
+        if self.image_features.is_empty() {
+            return Ok(0);
         }
-        Ok(decoded)
+        let example = example_in(payload)
+            .ok_or_else(|| bad_data(place(), "not a tf.train.Example, as the others are"))?;
+        let features = all_features(&example)
+            .filter(|(name, _)| self.image_features.iter().any(|it| it == name));
+        let mut images: Vec<_> =
+            features.flat_map(|(name, it)| it.bytes().map(move |bytes| (name, bytes))).collect();
+        // Beside another image, an empty one stands for one that the sample does not have.
+        if images.iter().any(|(_, bytes)| !bytes.is_empty()) {
+            images.retain(|(_, bytes)| !bytes.is_empty());
+        }
+        for (name, bytes) in &images {
+            check_image(decoder, bytes).map_err(|fault| {
+                image_error(format_args!("{}: feature {name:?}", place()), &fault)
+            })?;
+        }
+        Ok(images.len() as u64)
     }
 }
 

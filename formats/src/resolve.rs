@@ -96,7 +96,12 @@ fn select_shards(source: &str, mut paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> 
     // A dangling link stays in, so that opening it fails and no shard is dropped silently.
     let (others, shards): (Vec<_>, Vec<_>) =
         paths.into_iter().partition(|path| is_note(path) || path.is_dir());
-    if !shards.is_empty() {
+    if let Some(first) = shards.first() {
+        let has = |name| first.with_file_name(name).exists();
+        if has(".infeed/conversion") && !has("manifest.json") {
+            let cause = "infeed convert has not finished here, so shards are missing; run it again";
+            return Err(refuse(source, cause));
+        }
         return Ok(shards);
     }
     let cause = match others.iter().find(|path| path.is_dir()) {

@@ -110,3 +110,16 @@ def test_files_stack_as_channels(tmp_path):
 
     with pytest.raises(infeed.DataError, match='lacks "_w2"'):
         converted(tmp_path, {"plate/C03_s0_w1.png": encode(cells[0][..., 0])}, stack=endings)
+
+
+def test_a_box_in_a_table_moves_and_never_takes_the_image_with_it(tmp_path, write_shard):
+    photo = encode(smooth(20, 40))
+    files = {"a.png": photo, "t.csv": 'id,bbox,label\na,"[12, 4, 8, 10]",0\n'}
+    options = {"resize": 10, "square": True, "box_format": "xywh"}
+    record = converted(tmp_path, files, labels=tmp_path / "in/t.csv", **options)["a"]
+    assert record["bbox"] == [1, 2, 4, 5]
+
+    shard = write_shard([{"id": "a", "image/encoded": photo, "image/bbox": [0, 0, 5, 5]}])
+    infeed.convert(shard, tmp_path / "cropped", **options)
+    record = records_by_id(tmp_path / "cropped")["a"]
+    assert (len(record["image/encoded"]), record["image/bbox"]) == (1, [0, 0, 0, 0])

@@ -129,7 +129,7 @@ fn unreadable_images_are_all_reported_and_skipped_only_on_request() {
     let names = ["3 problems", "--skip-bad", "cat/cut.jpg", "dog/cut.png", "emu/empty.jpg"];
     sandbox.assert_fails("convert photos quick --no-seek-points", &names);
     sandbox.assert_fails("convert photos out --shard-size 30kB", &names);
-    assert!(!sandbox.path("out/manifest.json").exists());
+    sandbox.assert_fails("verify out", &["has not finished"]);
 
     let report = sandbox.report("convert photos out --shard-size 30kB --skip-bad");
     assert_eq!((&report["records"], report["skipped"].as_array().unwrap().len()), (&json!(30), 3));
@@ -160,6 +160,7 @@ fn a_test_set_reuses_the_classes() {
     sandbox.write("classes.txt", "\u{feff}yak\r\nemu\r\n");
     sandbox.report("convert test two --classes classes.txt");
     assert_eq!(sandbox.records("two")["emu/a.jpg"]["label"], 1);
+    sandbox.assert_fails("convert train two both", &["number their classes"]);
     sandbox.write("test/yak/a.jpg", picture(0).0);
     sandbox.assert_fails(
         "convert test three --classes train",

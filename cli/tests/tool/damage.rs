@@ -71,3 +71,14 @@ fn a_converted_dataset_is_held_to_its_manifest() {
     assert_eq!(sandbox.report("verify fixed")["problems"], json!([]));
     assert_eq!(sandbox.report("inspect fixed")["classes"][2]["name"], "emu");
 }
+
+#[test]
+fn an_empty_image_is_damage_only_where_there_is_no_other() {
+    let (sandbox, (jpeg, png)) = (Sandbox::new(), picture(0));
+    let pairs = [(&jpeg[..], &png[..]), (&jpeg, &[]), (&[], &[])];
+    let examples = pairs
+        .map(|(image, mask)| ExampleBuilder::new().bytes("image", [image]).bytes("mask", [mask]));
+    write_shard(&sandbox.path("a.tfrec"), examples);
+    assert_eq!(sandbox.report("repair a.tfrec")["records"], 2);
+    assert_eq!(sandbox.report("convert a.tfrec out --resize 32 --skip-bad")["records"], 2);
+}

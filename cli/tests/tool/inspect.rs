@@ -60,7 +60,7 @@ fn raw_pixels_without_a_shape_get_a_guess() {
         (0..3).map(|i| ExampleBuilder::new().bytes("image", [[i; 32 * 32 * 6]]).ints("sirna", [1]));
     write_shard(&sandbox.path("cells"), cells);
     let report = sandbox.report(&format!("inspect {}", sandbox.path("cells").display()));
-    assert!(report["notes"][0].as_str().unwrap().contains("guessed"));
+    assert!(report["notes"][0].as_str().unwrap().contains("a guess"));
     assert_eq!(run_suggestion(&report), json!([[32, 32, 6], null, []]));
 }
 
@@ -84,7 +84,7 @@ fn real_datasets_are_counted_as_tensorflow_does_and_their_pipelines_run() {
     for (name, shapes) in [
         ("imagenet-style-a", json!([[224, 224, 3], null, []])),
         ("raw-bytes-dareblopy", json!([[32, 32, 3], null, null])),
-        ("tfds-rlds-bridge", json!([[224, 224, 3], null, null])),
+        ("tfds-rlds-bridge", json!([[64, 64, 3], null, null])),
         ("datumaro-detection/train.tfrecord", json!([[16, 16, 3], [3, 4], [3]])),
     ] {
         assert_eq!(run_suggestion(&inspect(name)), shapes, "{name}");

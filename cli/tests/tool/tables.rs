@@ -104,6 +104,7 @@ fn a_table_that_cannot_be_trusted_gets_a_message_with_the_line() {
             CLEAN.replace("b.c,", "1e5,"),
             ["already has a row (table, line 3)", "no row for this file"],
         ),
+        (CLEAN.replace("b.c,", "test/1/1e5,"), ["line 3 both fit", "1e5.JPG: table has no row"]),
         (CLEAN.replace("dog", ""), ["1e5.JPG", "has no \"label\""]),
         (format!("{CLEAN}\n\ngone,cat,1,x\n"), ["line 7", "no file for \"gone\""]),
         (CLEAN.replace("place", "Age"), ["two columns", "age"]),
@@ -114,6 +115,8 @@ fn a_table_that_cannot_be_trusted_gets_a_message_with_the_line() {
         sandbox.write("table", table);
         sandbox.assert_fails("convert images out --labels table", &phrases);
     }
+    let dated = CLEAN.replace("1.5", "20230101.0");
+    assert_eq!(convert(&sandbox, dated, "")["000123"]["age"], 20_230_101);
     let grouped = CLEAN.replace("1.5", "\"1,500\"");
     assert_eq!(convert(&sandbox, &grouped, " --decimal point")["000123"]["age"], 1500);
     assert_eq!(convert(&sandbox, &grouped, " --text-columns Age")["000123"]["age"], "1,500");

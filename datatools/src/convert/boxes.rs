@@ -35,7 +35,12 @@ impl Placement {
     }
 
     /// Moves every box of a sample, drops those that the crop removed, and corrects its sizes.
-    pub fn update(mut self, sample: &mut Sample, format: Option<BoxFormat>) -> Result<()> {
+    pub fn update(
+        mut self,
+        sample: &mut Sample,
+        images: &[String],
+        format: Option<BoxFormat>,
+    ) -> Result<()> {
         for names in SIZE_NAMES {
             let stated = names.map(|name| sample.features.get(name).cloned());
             let sides =
@@ -60,23 +65,24 @@ impl Placement {
                 let prefix = name.strip_suffix(corners[0])?;
                 Some(corners.map(|corner| format!("{prefix}{corner}")))
             });
+            let group = group_of(&name, images);
             if let Some(names) = corners {
-                self.update_corners(sample, names);
+                self.update_corners(sample, names, group);
             } else if is_list {
-                self.update_list(sample, name, format)?;
+                self.update_list(sample, &name, group, format)?;
             }
         }
         Ok(())
     }
 
-    fn update_corners(&self, sample: &mut Sample, names: [String; 4]) {
+    fn update_corners(&self, sample: &mut Sample, names: [String; 4], group: Option<&str>) {
         let lists = names.each_ref().map(|name| sample.features.get(name)?.numbers());
         let [Some(x0), Some(y0), Some(x1), Some(y1)] = lists else { return };
         if [&y0, &x1, &y1].iter().any(|list| list.len() != x0.len()) {
             return;
         }
         let boxes: Vec<_> = (0..x0.len()).map(|i| [x0[i], y0[i], x1[i], y1[i]]).collect();
-        let boxes = self.move_all(&boxes, sample, &names[0]);
+        let boxes = self.move_all(&boxes, sample, group);
         for (at, name) in names.into_iter().enumerate() {
             sample
                 .features
@@ -87,10 +93,12 @@ impl Placement {
     fn update_list(
         &self,
         sample: &mut Sample,
-        name: String,
+        name: &str,
+        group: Option<&str>,
         format: Option<BoxFormat>,
     ) -> Result<()> {
-        let Some(numbers) = sample.features[&name].numbers() else { return Ok(()) };
+        let numbers = sample.features[name].numbers().or_else(|| numbers_in(&sample.text(name)?));
+        let Some(numbers) = numbers else { return Ok(()) };
         let (boxes, []) = numbers.as_chunks() else { return Ok(()) };
         let format = format.ok_or_else(|| {
             misuse(format_args!(
@@ -100,22 +108,28 @@ impl Placement {
         })?;
         let boxes: Vec<_> = boxes.iter().map(|&numbers| corners_of(numbers, format)).collect();
         let moved =
-            self.move_all(&boxes, sample, &name).into_iter().flat_map(|it| numbers_of(it, format));
-        sample.features.insert(name, Values::Floats(moved.map(|number| number as f32).collect()));
+            self.move_all(&boxes, sample, group).into_iter().flat_map(|it| numbers_of(it, format));
+        sample
+            .features
+            .insert(name.into(), Values::Floats(moved.map(|number| number as f32).collect()));
         Ok(())
     }
 
     /// A box that is cropped away takes its part of the features in its group, such as
     /// `objects/label`. With no group to keep in step, it stays as a box of zeros.
-    fn move_all(&self, boxes: &[Corners], sample: &mut Sample, name: &str) -> Vec<Corners> {
+    fn move_all(
+        &self,
+        boxes: &[Corners],
+        sample: &mut Sample,
+        group: Option<&str>,
+    ) -> Vec<Corners> {
         let in_pixels = boxes.as_flattened().iter().any(|&number| number > LARGEST_FRACTION);
         let moved: Vec<_> = boxes.iter().map(|&corners| self.moved(corners, in_pixels)).collect();
-        let Some(end) = LIST_NAMES.iter().filter_map(|word| name.find(&format!("/{word}"))).min()
-        else {
+        let Some(group) = group else {
             return moved.into_iter().map(Option::unwrap_or_default).collect();
         };
         for (other, values) in &mut sample.features {
-            if other.starts_with(&name[..=end]) && values.len() == boxes.len() {
+            if other.starts_with(group) && values.len() == boxes.len() {
                 values.retain(|position| moved[position].is_some());
             }
         }
@@ -140,6 +154,18 @@ impl Placement {
         (!had_area || ax != bx && ay != by)
             .then(|| [ax.min(bx), ay.min(by), ax.max(bx), ay.max(by)])
     }
+}
+
+/// What the names of the features with a value for each box start with, such as `objects/`.
+fn group_of<'a>(name: &'a str, images: &[String]) -> Option<&'a str> {
+    let end = LIST_NAMES.iter().filter_map(|word| name.find(&format!("/{word}"))).min()?;
+    Some(&name[..=end]).filter(|group| !images.iter().any(|image| image.starts_with(group)))
+}
+
+/// A list as a table's cell holds one: `[834, 222, 56, 36]`.
+fn numbers_in(text: &str) -> Option<Vec<f64>> {
+    let parts = text.split(|c: char| c.is_whitespace() || "[](),;".contains(c));
+    parts.filter(|part| !part.is_empty()).map(|part| part.parse().ok()).collect()
 }
 
 fn corners_of([a, b, c, d]: [f64; 4], format: BoxFormat) -> Corners {

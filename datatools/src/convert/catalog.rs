@@ -83,9 +83,15 @@ impl Catalog {
         self.files.iter().filter_map(move |(name, blobs)| Some((name, blobs.get(row)?.as_ref()?)))
     }
 
-    /// Adds a column that we made. One that the input has under that name becomes `input_<name>`.
+    /// Adds a column that we made.
     pub fn add_own_column(&mut self, name: &str, column: Column) {
-        if let Some(theirs) = self.columns.insert(name.into(), column) {
+        self.make_room_for(name);
+        self.columns.insert(name.into(), column);
+    }
+
+    /// Keeps a column that the input has under one of our names as `input_<name>`.
+    pub fn make_room_for(&mut self, name: &str) {
+        if let Some(theirs) = self.columns.shift_remove(name) {
             let moved = format!("input_{name}");
             self.notes.push(format!("the input's own {name:?} is kept as {moved:?}"));
             self.add_own_column(&moved, theirs);

@@ -107,6 +107,11 @@ impl Tools {
 
         let reduction = self.plan.reduce(encoded.max_reduction());
         let decoded = encoded.decode(&Request { reduction, ..Request::new(self.plan.region()) })?;
+        if !is_in_unit_range(decoded.pixels) {
+            return Err(
+                "its floats lie outside 0 to 1, and would be clipped; copy it unchanged".into()
+            );
+        }
         let len = size.area() * channels * dtype.size();
         self.pixels.resize(len.div_ceil(2), 0);
         let out = &mut bytemuck::cast_slice_mut(&mut self.pixels)[..len];
@@ -146,6 +151,11 @@ pub fn encode_raw(sample: &mut Sample, name: &str) -> Result<(), Fault> {
     sample.features.insert(name.into(), Values::Bytes(encoded));
     sample.features.remove(&format!("{name}_shape"));
     Ok(())
+}
+
+fn is_in_unit_range(pixels: Pixels) -> bool {
+    let fits = |&bytes: &[u8; 4]| (0.0..=1.0).contains(&f32::from_ne_bytes(bytes));
+    pixels.dtype() != DType::Float32 || pixels.rows().all(|row| row.as_chunks().0.iter().all(fits))
 }
 
 fn ops_for(size: Size, is_mask: bool, options: &ConvertOptions) -> Vec<Op> {

@@ -128,6 +128,9 @@ fn run(inputs: &[PathBuf], output: &Path, options: &ConvertOptions) -> Result<Co
 fn make_plan<'a>(inputs: &[PathBuf], sink: &Sink, options: &'a ConvertOptions) -> Result<Plan<'a>> {
     let mut catalog = Catalog::new(blob::Storage::new(sink.scratch()));
     input::read(inputs, &sink.path(""), options, &mut catalog)?;
+    for name in catalog.files.keys().cloned().collect::<Vec<_>>() {
+        catalog.make_room_for(&name);
+    }
     labels::number_classes(&mut catalog, options)?;
     let tokenizer = match catalog.rows.len() {
         0 => None,

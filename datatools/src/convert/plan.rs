@@ -18,7 +18,7 @@ use super::output::folders;
 use super::sample::{Sample, Values};
 use super::tokens::{TOKENS, Tokenizer};
 use crate::ordered::for_each_in_order;
-use crate::records::split_damage;
+use crate::records::{image_error, split_damage};
 use crate::{bad_data, misuse};
 
 /// The samples that are converted on trial to see how large they come out.
@@ -159,23 +159,21 @@ impl<'a> Plan<'a> {
         let wants_points =
             self.options.seek_points && self.options.output_format == DatasetFormat::Tfrecord;
         let (mut seek_points, mut changes) = (Vec::new(), Vec::new());
+        // Beside another image, an empty one stands for one that the sample does not have.
+        let has_image = self.catalog.images.iter().any(|name| {
+            matches!(sample.features.get(name), Some(Values::Bytes(all)) if all.iter().any(|it| !it.is_empty()))
+        });
         for name in &self.catalog.images {
             let Some(Values::Bytes(images)) = sample.features.get_mut(name) else { continue };
-            let is_alone = images.len() == 1;
-            for image in images {
-                let points = (self.convert_image(
-                    name,
-                    image,
-                    wants_points && is_alone,
-                    tools,
-                    &mut changes,
-                ))
-                .map_err(|fault| bad_data(self.describe(row, name), fault))?;
+            let seeks = wants_points && images.len() == 1;
+            for image in images.iter_mut().filter(|image| !(has_image && image.is_empty())) {
+                let points = (self.convert_image(name, image, seeks, tools, &mut changes))
+                    .map_err(|fault| image_error(self.describe(row, name), &*fault))?;
                 seek_points.extend(points.map(|points| (self.renamed(name).to_owned(), points)));
             }
         }
         if let Some((_, first)) = changes.first() {
-            first.placement.update(&mut sample, self.options.box_format)?;
+            first.placement.update(&mut sample, &self.catalog.images, self.options.box_format)?;
             self.describe_encoding(&mut sample, &changes, tools)
                 .map_err(|fault| bad_data(self.catalog.describe(row), fault))?;
         }

@@ -36,6 +36,12 @@ impl Tokenizer {
     pub fn new(catalog: &mut Catalog, options: &ConvertOptions) -> Result<Option<Self>> {
         let Some(wanted) = &options.caption else { return Ok(None) };
         let caption = find_name(catalog.columns.keys(), wanted, "--caption")?;
+        if caption != TOKENS {
+            catalog.make_room_for(TOKENS);
+        }
+        if catalog.rows.iter().any(|&row| catalog.columns[&caption].row(row).count() > 1) {
+            catalog.notes.push("of several captions, only the first becomes tokens".into());
+        }
         catalog.reject(|catalog, row| {
             catalog.columns[&caption].text(row).is_none().then(|| format!("it has no {caption:?}"))
         });

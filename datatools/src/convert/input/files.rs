@@ -11,7 +11,7 @@ use crate::convert::names::split_image_extension;
 use crate::misuse;
 use crate::text::quoted;
 
-const SPLITS: [&str; 8] =
+pub const SPLITS: [&str; 8] =
     ["train", "training", "val", "valid", "validation", "dev", "test", "testing"];
 
 /// The files of one sample.

@@ -88,6 +88,7 @@ fn pair(
     catalog: &mut Catalog,
 ) -> Vec<(usize, usize, usize)> {
     let (mut pairs, mut claimed) = (Vec::new(), vec![None; items.len()]);
+    let mut disputed = HashSet::new();
     for row in 0..table.lines.len() {
         let cell = cells.text(row).unwrap_or_default();
         let cause = match matcher.find(&cell) {
@@ -96,6 +97,14 @@ fn pair(
                     claimed[at] = Some(row);
                     pairs.push((row, at, depth));
                     continue;
+                }
+                Some(first) if cells.text(first).is_some_and(|other| other != cell) => {
+                    disputed.insert(at);
+                    format!(
+                        "{cell:?} and {} both fit {}; keep one",
+                        table.place(first),
+                        items[at].name()
+                    )
                 }
                 Some(first) => {
                     format!("{cell:?} already has a row ({}); keep one", table.place(first))
@@ -117,6 +126,7 @@ fn pair(
         };
         catalog.report(table.place(row), cause);
     }
+    pairs.retain(|(_, at, _)| !disputed.contains(at));
     pairs
 }
 

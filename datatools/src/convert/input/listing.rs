@@ -1,5 +1,6 @@
 //! What a path holds.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
@@ -10,12 +11,14 @@ use infeed_engine::{Error, Result};
 use infeed_formats::{Tfds, map_in_parallel, resolve};
 
 use super::archive;
+use super::files::SPLITS;
 use crate::control::Control;
 use crate::convert::blob::{Blob, Place};
 use crate::convert::catalog::Catalog;
 use crate::convert::names::{extension, is_clutter, is_image};
 use crate::convert::options::DatasetFormat;
 use crate::convert::table::decode_text;
+use crate::text::quoted;
 use crate::{bad_data, misuse, unreadable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -214,6 +217,7 @@ fn containers_among(
             .filter(|&it| of_kind(it).count() > images),
     };
     if let Some(kind) = kind {
+        check_one_split(folder, of_kind(kind))?;
         return Ok(Some((kind, of_kind(kind).map(|blob| folder.join(&*blob.name)).collect())));
     }
     // Shards often have no telling name, but they do start with a header's checksum.
@@ -223,6 +227,23 @@ fn containers_among(
         head.starts_with(b"\x1f\x8b") || head.get(4..8) == Some(&[0; 4])
     };
     Ok(largest.is_some_and(is_shard).then_some((Kind::Records, Vec::new())))
+}
+
+/// A downloaded dataset has every split in one folder, and mixing them would spoil its tests.
+fn check_one_split<'a>(folder: &Path, files: impl Iterator<Item = &'a Blob>) -> Result<()> {
+    let split = |blob: &'a Blob| {
+        blob.name.split(|c: char| !c.is_ascii_alphabetic()).rfind(|word| SPLITS.contains(word))
+    };
+    let splits: BTreeSet<_> = files.filter_map(split).collect();
+    if splits.len() < 2 {
+        return Ok(());
+    }
+    Err(misuse(format_args!(
+        "{}: its files belong to the splits {}; name those that you mean with a pattern, such as '{}'",
+        folder.display(),
+        quoted(splits),
+        folder.join("train*").display()
+    )))
 }
 
 /// A file's first bytes, as far as they can be read.

@@ -55,6 +55,12 @@ pub fn read(
     if !is_files(kind) && (labels.is_some() || !options.stack.is_empty()) {
         return Err(misuse("--labels and --stack are for image files, in folders or archives"));
     }
+    if let Some([a, b]) = Manifest::disagreement(&found).map(|folders| folders.map(Path::display)) {
+        return Err(misuse(format_args!(
+            "{a} and {b} number their classes or tokens differently; first convert each with the \
+             same --classes and --vocabulary"
+        )));
+    }
     let known = Manifest::describing(&found);
     match kind {
         Kind::Records => records::read(&found, known.as_ref(), options, catalog)?,

@@ -1,6 +1,5 @@
 //! Parquet with image columns, as Hugging Face publishes it.
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
@@ -18,13 +17,12 @@ use crate::convert::column::{Cell, Column};
 use crate::convert::labels::choose_label;
 use crate::convert::names::{column_name, tidy};
 use crate::text::quoted;
-use crate::{bad_data, misuse, unreadable};
+use crate::{bad_data, unreadable};
 
 /// Each row may hold a large image, so few are read at a time.
 const ROWS_AT_ONCE: usize = 32;
 
 pub fn read(files: &[PathBuf], options: &ConvertOptions, catalog: &mut Catalog) -> Result<()> {
-    check_one_split(files)?;
     let mut reader = Reader { catalog, source: 0, row: 0, first_row: 0, paths: Column::default() };
     let mut features = Value::Null;
     for file in files {
@@ -66,24 +64,6 @@ pub fn read(files: &[PathBuf], options: &ConvertOptions, catalog: &mut Catalog) 
 
 fn damaged(path: &Path, cause: impl std::fmt::Display) -> infeed_engine::Error {
     bad_data(path.display(), format_args!("cannot be read as Parquet: {cause}; copy it again"))
-}
-
-/// A downloaded dataset has every split in one folder, and mixing them would spoil its tests.
-fn check_one_split(files: &[PathBuf]) -> Result<()> {
-    let split = |path: &PathBuf| {
-        let name = path.file_name()?.to_str()?;
-        ["train", "validation", "test"].into_iter().find(|split| name.starts_with(split))
-    };
-    let splits: BTreeSet<_> = files.iter().filter_map(split).collect();
-    if splits.len() < 2 {
-        return Ok(());
-    }
-    let pattern = files[0].with_file_name("train*.parquet");
-    Err(misuse(format_args!(
-        "the Parquet files belong to the splits {}; convert each on its own, as in '{}'",
-        quoted(splits),
-        pattern.display()
-    )))
 }
 
 struct Reader<'a> {

@@ -1,6 +1,6 @@
 //! Samples as image files, with a table for whatever their paths do not say.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::io::Write;
 
 use infeed_engine::Result;
@@ -14,7 +14,7 @@ use crate::convert::plan::Plan;
 use crate::convert::sample::{Sample, Values};
 use crate::sink::Sink;
 
-const TABLE: &str = "labels.jsonl";
+pub const TABLE: &str = "labels.jsonl";
 /// File systems allow 255 bytes, and endings are added to this.
 const LONGEST_PART: usize = 230;
 
@@ -24,7 +24,9 @@ pub fn file_names(catalog: &Catalog) -> Vec<String> {
     let column = |name: &Option<String>| catalog.columns.get(name.as_ref()?);
     let (names, labels) = (column(&catalog.name), column(&catalog.label));
     let keeps_place = catalog.name.as_deref() == Some(PATH);
-    let (mut taken, mut stems, mut bare) = (HashSet::new(), HashSet::new(), HashSet::new());
+    let images: Vec<_> = catalog.images.iter().map(String::as_str).collect();
+    let endings: Vec<_> = images.iter().map(|name| ending(name, &images)).collect();
+    let mut taken = Taken::new();
     let name_of = |&row: &usize| {
         let name = names.and_then(|names| names.text(row)).unwrap_or_default();
         let (stem, extension) = split_image_extension(&name);
@@ -45,21 +47,34 @@ pub fn file_names(catalog: &Catalog) -> Vec<String> {
         let wanted = path.join("/");
         let stem = (1..)
             .map(|copy| if copy == 1 { wanted.clone() } else { format!("{wanted}~{row}-{copy}") })
-            .find(|stem| match extension {
-                "" => !stems.contains(stem),
-                _ => !bare.contains(stem) && !taken.contains(&format!("{stem}{extension}")),
+            .find(|stem| {
+                endings.iter().all(|ending| is_free(&taken, &format!("{stem}{ending}"), extension))
             })
             .expect("some name is free");
-        let name = format!("{stem}{extension}");
-        if extension.is_empty() {
-            bare.insert(stem.clone())
-        } else {
-            taken.insert(name.clone())
-        };
-        stems.insert(stem);
-        name
+        for ending in &endings {
+            taken.entry(format!("{stem}{ending}")).or_default().push(extension.into());
+        }
+        format!("{stem}{extension}")
     };
     catalog.rows.iter().map(name_of).collect()
+}
+
+/// The extensions in use with each stem. An empty one may turn out to be any.
+type Taken = HashMap<String, Vec<String>>;
+
+fn is_free(taken: &Taken, stem: &str, extension: &str) -> bool {
+    let clashes = |other: &String| extension.is_empty() || other.is_empty() || other == extension;
+    !taken.get(stem).is_some_and(|others| others.iter().any(clashes))
+}
+
+/// What tells a feature's file from the sample's others: `_w1` for `image_w1`, `_mask` for `mask`.
+fn ending(feature: &str, images: &[&str]) -> String {
+    let ending = match feature.strip_prefix(IMAGE) {
+        _ if images == [feature] => String::new(),
+        Some(rest) if images.contains(&feature) && !rest.contains('/') => rest.to_owned(),
+        _ => format!("_{feature}"),
+    };
+    ending.replace(|c: char| c.is_control() || "/\\".contains(c), "_")
 }
 
 fn class_name(catalog: &Catalog, label: Cell) -> Option<String> {
@@ -94,12 +109,7 @@ pub fn save(plan: &Plan, position: usize, sample: Sample, sink: &Sink) -> Result
                 row.insert(if name == "file" { "input_file".into() } else { name.clone() }, json);
             }
             (Values::Bytes(files), None) => {
-                let ending = match name.strip_prefix(IMAGE) {
-                    _ if images == [name] => String::new(),
-                    Some(rest) if is_image && !rest.contains('/') => rest.to_owned(),
-                    _ => format!("_{name}"),
-                };
-                let ending = ending.replace(|c: char| c.is_control() || "/\\".contains(c), "_");
+                let ending = ending(name, &images);
                 for (number, bytes) in files.iter().enumerate() {
                     let number = if files.len() > 1 { format!("_{number}") } else { String::new() };
                     let extension = match extension {

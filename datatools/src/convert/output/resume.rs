@@ -6,6 +6,7 @@ use infeed_engine::Result;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::folders::TABLE;
 use crate::convert::ConvertOptions;
 use crate::convert::options::DatasetFormat;
 use crate::manifest::MANIFEST;
@@ -86,14 +87,16 @@ impl<'a> Destination<'a> {
             self.sink.remove(&format!("{HIDDEN}/{name}"))?;
         }
         let mut others = Vec::new();
-        if self.options.output_format != DatasetFormat::Folders {
-            for name in &self.in_the_way {
-                if is_ours(name) { self.sink.remove(name)? } else { others.push(name) }
-            }
+        for name in &self.in_the_way {
+            let is_replaced = match self.options.output_format {
+                DatasetFormat::Folders => name == TABLE,
+                _ => is_ours(name),
+            };
+            if is_replaced { self.sink.remove(name)? } else { others.push(name) }
         }
         self.sink.put(CLAIM, &serde_json::to_vec(&claim).expect("it is plain data"))?;
         Ok((!others.is_empty())
-            .then(|| format!("the output folder also holds {}", some_of(others, 3))))
+            .then(|| format!("older files in the output folder stay: {}", some_of(others, 3))))
     }
 }
 

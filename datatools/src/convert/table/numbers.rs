@@ -66,7 +66,25 @@ pub fn infer_types(
             }
         };
     }
+    for column in table.columns.values_mut() {
+        if let Some(exact) = large_integers(column) {
+            *column = exact;
+        }
+    }
     Ok(notes)
+}
+
+/// Ids and dates that were saved as `20230101.0`, which a 32-bit float would round.
+fn large_integers(column: &Column) -> Option<Column> {
+    column
+        .cells()
+        .find(|(_, cell)| matches!(cell, Cell::Float(it) if it.abs() > f64::from(1 << 24)))?;
+    column.try_map(|cell| match cell {
+        Cell::Float(number) if number.fract() == 0.0 && number.abs() < 9e15 => {
+            Some(Cell::Int(number as i64))
+        }
+        _ => None,
+    })
 }
 
 fn is_gap(text: &str) -> bool {
