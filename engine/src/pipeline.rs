@@ -116,6 +116,12 @@ impl Pipeline {
         Ok(Order::new(&self.spec, &self.records()?)?.state_before(step))
     }
 
+    /// Refuses a saved state as resuming would, without starting a loader.
+    #[doc(hidden)]
+    pub fn check_state(&self, state: &State) -> Result<()> {
+        state.check_against(&self.state_at(0)?)
+    }
+
     /// Starts loading with the default options.
     pub fn load(&self) -> Result<Loader> {
         self.load_with(LoadOptions::new())

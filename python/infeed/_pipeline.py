@@ -129,7 +129,7 @@ class Pipeline:
         It runs on a thread of its own, ahead of the trainer, on this host's share of the batch.
         `rng` is seeded by the pipeline's seed and the step, the same on every host.
         """
-        return self._then(PerBatch(function))
+        return self._then(PerBatch(function, len(self._stages)))
 
     def map_samples(
         self,
@@ -144,7 +144,7 @@ class Pipeline:
         """
         if count(threads, "threads") == 0:
             raise SpecError("threads must be at least 1")
-        return self._then(PerSample(function, threads))
+        return self._then(PerSample(function, len(self._stages), threads))
 
     def _then(self, stage: PerBatch | PerSample) -> "Pipeline":
         if not callable(stage.function):
@@ -194,10 +194,7 @@ class Pipeline:
 
     def _resumed_step(self, state: State) -> int:
         """The step that comes after a state, which must describe this pipeline's order."""
-        options = load_options(host=(0, 1), threads=1, prefetch=1, resume=state)
-        engine = self.replace(epochs=None)._engine.load(options, [])
-        engine.close()
-        return int(json.loads(engine.state())["step"])
+        return self._engine.resumed_step(_state_json(state))
 
     @property
     def shapes(self) -> dict[str, FieldShape]:

@@ -64,12 +64,16 @@ class Feeder:
     def push(self, batch: Mapping[str, Any]) -> list[_Arrays]:
         """Hands over a `Batch` or a dict of arrays. Returns the metrics that have become ready."""
         fields = {**batch, "valid": batch.valid} if isinstance(batch, Batch) else batch
-        inputs = self._feeder.inputs
+        inputs = dict(self._feeder.inputs)
         # If an input is missing, all fields go along, for the error to list them.
         is_complete = all(name in fields or name == "valid" for name in inputs)
         arrays = {
             name: np.asarray(it) for name, it in fields.items() if name in inputs or not is_complete
         }
+        for name, array in arrays.items():
+            # As JAX did when it exported the step. The feeder narrows integers itself.
+            if array.dtype == np.float64 and inputs.get(name) == "float32":
+                arrays[name] = array.astype(np.float32)
         memory = [(name, to_memory(it)) for name, it in arrays.items() if holds_numbers(it)]
         return list(map(_arrays, self._feeder.push(memory)))
 

@@ -74,7 +74,8 @@ class Loader(Adapter):
             return value
         rows = _narrowed(name, rows)
         if rows.ndim == 0:
-            return jax.device_put(rows, _leading(self.sharding, 0))
+            # `device_put` would compare hosts in a collective, which could cross the trainer's.
+            return jax.make_array_from_callback((), _leading(self.sharding, 0), lambda _: rows)
         index, hosts = self._host
         total, first = len(rows) * hosts, len(rows) * index
 
@@ -129,7 +130,8 @@ def _flatten(batch: Batch) -> tuple[list[tuple[Any, Any]], tuple[str, ...]]:
     on_host = {
         name for name, it in batch.items() if isinstance(it, np.ndarray) and not holds_numbers(it)
     }
-    names = tuple(sorted(batch.keys() - on_host))
+    flags = {"valid"} if hasattr(batch, "valid") else set()
+    names = tuple(sorted((batch.keys() | flags) - on_host))
     return [(jax.tree_util.DictKey(name), batch[name]) for name in names], names
 
 

@@ -76,13 +76,8 @@ class Dataset(Adapter, keras.utils.PyDataset):  # type: ignore[misc]
 
     def on_epoch_begin(self) -> None:
         """Called by Keras."""
-        distribution = keras.distribution.distribution()
-        is_split = getattr(distribution, "num_data_shards", 1) > 1
-        if is_split and (distribution.auto_shard_dataset or self._options.get("host") is None):
-            raise SpecError(
-                "infeed splits each batch between processes itself; set the distribution's "
-                "auto_shard_dataset to False, and pass host=(its data_shard_id, num_data_shards)"
-            )
+        if distribution := keras.distribution.distribution():
+            self._check_against(distribution)
         with self._lock:
             self._places = {}
 
@@ -100,6 +95,25 @@ class Dataset(Adapter, keras.utils.PyDataset):  # type: ignore[misc]
         """Continues with a state's epoch, from its start: Keras runs only whole epochs."""
         super().load_state_dict(state)
         self._move_to(self.epoch * len(self))
+
+    def _check_against(self, distribution: Any) -> None:
+        if self.pipeline.on_error == "mask":
+            raise SpecError(
+                "cutting masked slots off would leave batches that the distribution cannot split; "
+                'use on_error="substitute"'
+            )
+        if getattr(distribution, "num_data_shards", 1) == 1:
+            return
+        if distribution.auto_shard_dataset or self._options.get("host") is None:
+            raise SpecError(
+                "infeed splits each batch between processes itself; set the distribution's "
+                "auto_shard_dataset to False, and pass host=(its data_shard_id, num_data_shards)"
+            )
+        if self.state_dict()["samples_per_epoch"] < len(self) * self.pipeline.batch_size:
+            raise SpecError(
+                "cutting the padding off would leave the processes with unequal parts of the last "
+                'batch; use remainder="drop", or a batch_size that divides the number of records'
+            )
 
     def _stop(self) -> None:
         if self._stream:

@@ -16,9 +16,9 @@ type Named = Vec<(String, Memory)>;
 #[pyclass(frozen, module = "infeed._native")]
 pub struct Feeder {
     feeder: OfThisProcess<device::Feeder>,
-    /// The names of the fields that the step takes.
+    /// The name and type of each field that the step takes.
     #[pyo3(get)]
-    inputs: Vec<String>,
+    inputs: Vec<(String, &'static str)>,
     /// The devices' platform, kind and number.
     #[pyo3(get)]
     devices: (String, String, usize),
@@ -62,7 +62,11 @@ impl Feeder {
             Ok(Self {
                 // Each batch is checked as it arrives, since users' functions may shape it.
                 feeder: OfThisProcess::new(device::Feeder::new(&devices, &step, step.inputs())?),
-                inputs: step.inputs().iter().map(|input| input.name().into()).collect(),
+                inputs: step
+                    .inputs()
+                    .iter()
+                    .map(|it| (it.name().into(), it.dtype().name()))
+                    .collect(),
                 devices: (devices.platform().to_string(), devices.kind().into(), devices.count()),
             })
         })

@@ -90,6 +90,12 @@ impl Pipeline {
         self.opening(py, move |pipeline| Ok(pipeline.state_at(step)?.to_json()))
     }
 
+    /// The step that follows a state, if that state is one of this pipeline's order.
+    fn resumed_step(&self, py: Python<'_>, state: &str) -> PyResult<u64> {
+        let state = State::from_json(state).map_err(exception)?;
+        self.opening(py, move |pipeline| pipeline.check_state(&state).map(|()| state.step()))
+    }
+
     fn batch_at(&self, py: Python<'_>, step: u64, strings: Vec<String>) -> PyResult<BatchParts> {
         BatchParts::new(py, self.opening(py, move |pipeline| pipeline.batch_at(step))?, &strings)
     }

@@ -46,6 +46,14 @@ def test_generators_depend_on_the_position_alone(numbered, per_sample):
     assert pipeline.replace(seed=1).batch_at(0)["noise"][0] != noise[0]
 
 
+def test_chained_functions_draw_independently(numbered):
+    def draw(name):
+        return lambda sample, rng: sample | {name: rng.random()}
+
+    batch = pipeline_over(numbered).map_samples(draw("a")).map_samples(draw("b")).batch_at(0)
+    assert len({*batch["a"], *batch["b"]}) == 16
+
+
 def test_functions_run_in_order_ahead_of_the_trainer(numbered):
     third_done = threading.Event()
 

@@ -72,6 +72,16 @@ def test_each_pass_is_a_new_epoch_and_a_state_continues_one(numbered):
         infeed.jax.Loader(pipeline.replace(seed=1)).load_state_dict(state)
 
 
+def test_a_plain_batch_enters_jit_with_its_flags(numbered):
+    assert jax.jit(lambda batch: batch["valid"].sum())(pipeline_over(numbered).batch_at(6)) == 2
+
+
+def test_a_functions_scalar_is_replicated(numbered):
+    pipeline = pipeline_over(numbered).map_batches(lambda batch, rng: batch | {"weight": 0.25})
+    weight = next(iter(infeed.jax.Loader(pipeline)))["weight"]
+    assert (weight.shape, float(weight), len(weight.devices())) == ((), 0.25, 4)
+
+
 def test_what_jax_cannot_hold_is_refused(numbered, write_shard):
     with pytest.raises(infeed.SpecError, match="batch of 6 cannot be split"):
         infeed.jax.Loader(pipeline_over(numbered, batch_size=6))

@@ -90,11 +90,14 @@ def test_ctrl_c_ends_any_wait(numbered, tmp_path, wait):
 
 def test_the_interpreter_exits_under_running_loaders(numbered):
     code = """
-        import sys, threading
+        import sys, threading, time
         from support import pipeline_over
         pipeline = pipeline_over(sys.argv[1], epochs=None)
         loaders = [pipeline.load(), pipeline.map_samples(lambda sample, rng: sample).load()]
         kept = [next(loader) for loader in loaders]
+        large = pipeline.replace(dataset=pipeline.dataset.samples_per_epoch(999), batch_size=999)
+        slow = large.map_samples(lambda sample, rng: time.sleep(0.2) or sample, threads=2).load()
+        time.sleep(0.5)
         threading.Thread(target=lambda: any(not it for it in pipeline.load()), daemon=True).start()
     """
     process = start_python(code, numbered)

@@ -57,10 +57,10 @@ def test_random_keys_bfloat16_and_hand_made_batches(tmp_path):
 
 
 def test_a_step_takes_what_users_functions_make(numbered, tmp_path):
-    pipeline = pipeline_over(numbered).map_samples(lambda it, rng: {"pair": [it["number"], 1]})
+    pipeline = pipeline_over(numbered).map_samples(lambda it, rng: {"pair": [it["number"], 1.0]})
     export_step(lambda state, batch: (state, batch["pair"].sum()), None, pipeline, tmp_path)
     manifest = json.loads((tmp_path / "step.json").read_text())
-    assert manifest["inputs"][0] == {"name": "pair", "dtype": "int32", "shape": [8, 2]}
+    assert manifest["inputs"][0] == {"name": "pair", "dtype": "float32", "shape": [8, 2]}
     feeder = Feeder(tmp_path, platform="cpu")
     assert sum(it["loss"] for it in feeder.run(pipeline.load())) == sum(range(51))
     with pytest.raises(infeed.DeviceError, match=r'takes a field "pair".*"image"'):

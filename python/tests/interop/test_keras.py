@@ -57,3 +57,11 @@ def check(shard):
         np.testing.assert_allclose(model.predict(data, verbose=0), expected, atol=1e-4)
     assert threads_left() == []
     assert validation[6][1].tolist() == [0, 1]
+
+    if keras.backend.backend() == "jax":
+        masked = infeed.keras.Dataset(whole.replace(on_error="mask"), "image", "label")
+        with (
+            keras.distribution.DataParallel().scope(),
+            pytest.raises(infeed.SpecError, match="substitute"),
+        ):
+            masked.on_epoch_begin()
