@@ -210,7 +210,11 @@ impl<'a> Encoded<'a> {
 
     /// The largest [`Request::reduction`] that this image allows.
     pub fn max_reduction(&self) -> usize {
-        if self.uses_seek_points() { 8 } else { 1 }
+        if self.uses_seek_points() {
+            self.orientation.max_reduction(self.source.size(), 8)
+        } else {
+            1
+        }
     }
 
     /// The most memory that a fresh decoder takes for `request`, temporaries included.

@@ -47,6 +47,14 @@ impl Orientation {
         if self.transpose { Size::new(stored.width, stored.height) } else { stored }
     }
 
+    /// The largest power of two up to `most` that divides every mirrored side. Any larger would put
+    /// a partial pixel first, and so shift the picture.
+    pub(crate) fn max_reduction(self, stored: Size, most: usize) -> usize {
+        let rows = if self.mirror_rows { stored.height } else { 0 };
+        let columns = if self.mirror_columns { stored.width } else { 0 };
+        1 << (rows | columns | most).trailing_zeros()
+    }
+
     /// Where a region of the upright image lies in the stored one.
     pub(crate) fn stored_region(self, upright: Rect, stored: Size) -> Rect {
         let Rect { top, left, height, width } = upright;

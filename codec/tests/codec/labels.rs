@@ -23,6 +23,15 @@ fn palettes_give_indices() {
 }
 
 #[test]
+fn a_png_is_turned_like_its_photo() {
+    let options = Options { labels: true, apply_exif_orientation: true, ..Options::default() };
+    assert_eq!(
+        whole_with(include_bytes!("../files/palette.png"), options).unwrap().bytes,
+        [2, 1, 3, 0]
+    );
+}
+
+#[test]
 fn small_ranges_are_not_stretched() {
     assert_eq!(labels(include_bytes!("../files/bilevel.png")).bytes, [0, 1, 1, 0]);
     assert_eq!(labels(include_bytes!("../files/bilevel.tiff")).bytes, [0, 1, 1, 0]);

@@ -51,7 +51,9 @@ fn every_orientation_turns_whole_images_and_regions_alike() {
         assert!(whole(&file).unwrap().bytes == *stored, "it is ignored by default");
 
         let (mut decoder, region) = (Decoder::new(), Random(tag.into()).region(upright.size));
-        let part = decoder.open(&file, options).unwrap().decode(&Request::new(region)).unwrap();
+        let image = decoder.open(&file, options).unwrap();
+        assert_eq!(image.max_reduction(), [8, 2, 1, 1, 8, 1, 1, 2][usize::from(tag) - 1]);
+        let part = image.decode(&Request::new(region)).unwrap();
         assert_eq!(part.pixels.to_vec(), upright.crop(region));
     }
 }
