@@ -52,7 +52,7 @@ pub mod device {
 #[doc(hidden)]
 pub mod internal {
     pub use infeed_codec as codec;
-    pub use infeed_datatools::{Sheet, Shown, Values};
+    pub use infeed_datatools::{Coordinator, ShardWriter, Sheet, Shown, Values};
     pub use infeed_device::measure;
     pub use infeed_engine::memory_share;
     pub use infeed_formats as formats;

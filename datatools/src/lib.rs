@@ -18,7 +18,8 @@ mod verify;
 
 use control::{bad_data, misuse, unreadable};
 pub use convert::{
-    ConvertOptions, ConvertReport, DatasetFormat, DecimalMark, ImageFormat, convert,
+    ConvertOptions, ConvertReport, Coordinator, DatasetFormat, DecimalMark, ImageFormat,
+    ShardWriter, convert,
 };
 pub use index::{IndexOptions, IndexReport, IndexedFeature, index};
 pub use inspect::{

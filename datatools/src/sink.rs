@@ -13,12 +13,14 @@ use crate::{misuse, unreadable};
 pub const HIDDEN: &str = ".infeed";
 const DRAFTS: &str = ".infeed/drafts";
 
-/// An output folder, held by this process alone. Names are relative, with `/` between parts.
+/// An output folder, held by one process at a time. Names are relative, with `/` between parts.
 pub struct Sink {
     root: PathBuf,
     is_new: bool,
+    scratch: PathBuf,
     drafts: AtomicU64,
-    _lock: File,
+    /// `None` in a process that helps the one that holds the folder.
+    lock: Option<File>,
 }
 
 /// A file that is being written out of sight.
@@ -47,13 +49,30 @@ impl Sink {
             let cause = "another infeed is writing here; wait for it, or choose another folder";
             return Err(misuse(format_args!("{}: {cause}", root.display())));
         }
-        let sink = Self { root: root.to_owned(), is_new, drafts: AtomicU64::new(0), _lock: lock };
-        let _ = fs::remove_dir_all(root.join(DRAFTS));
-        for name in sink.list(HIDDEN)?.iter().filter(|name| name.starts_with(".tmp")) {
-            sink.remove(&format!("{HIDDEN}/{name}"))?;
-        }
-        fs::create_dir_all(root.join(DRAFTS)).map_err(fail)?;
+        let (scratch, drafts) = (root.join(DRAFTS), AtomicU64::new(0));
+        let sink = Self { root: root.to_owned(), is_new, scratch, drafts, lock: Some(lock) };
+        sink.clear_drafts()?;
+        fs::create_dir_all(&sink.scratch).map_err(fail)?;
         Ok(sink)
+    }
+
+    /// Writes into a folder that another process holds, perhaps on another machine.
+    ///
+    /// The drafts lie among the holder's, so nothing can be published once that has let go.
+    pub fn join(root: &Path) -> Result<Self> {
+        let scratch =
+            tempfile::tempdir_in(root.join(DRAFTS)).map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound => not_shared(root),
+                _ => unwritable(root, &error),
+            })?;
+        let (scratch, drafts) = (scratch.keep(), AtomicU64::new(0));
+        Ok(Self { root: root.to_owned(), is_new: false, scratch, drafts, lock: None })
+    }
+
+    fn clear_drafts(&self) -> Result<()> {
+        let _ = fs::remove_dir_all(&self.scratch);
+        let mut names = self.list(HIDDEN)?.into_iter().filter(|name| name.starts_with(".tmp"));
+        names.try_for_each(|name| self.remove(&format!("{HIDDEN}/{name}")))
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -62,7 +81,7 @@ impl Sink {
 
     /// A folder for files that last no longer than this run.
     pub fn scratch(&self) -> PathBuf {
-        self.path(DRAFTS)
+        self.scratch.clone()
     }
 
     /// The names in a folder, sorted; none if it is not there.
@@ -132,7 +151,11 @@ impl Sink {
 
 impl Drop for Sink {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(self.scratch());
+        if self.lock.is_none() {
+            let _ = fs::remove_dir_all(&self.scratch);
+            return;
+        }
+        let _ = self.clear_drafts();
         // These two fail, as they should, unless the folders are empty.
         let _ = fs::remove_dir(self.path(HIDDEN));
         if self.is_new {
@@ -162,6 +185,14 @@ impl Drop for Draft {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }
+}
+
+pub fn not_shared(root: &Path) -> Error {
+    misuse(format_args!(
+        "{}: the workers do not see the same output as the program that started them; write to \
+         storage that every node has under this name",
+        root.display()
+    ))
 }
 
 pub fn unwritable(path: &Path, error: &io::Error) -> Error {

@@ -13,6 +13,7 @@ mod memory;
 mod pipeline;
 mod programs;
 mod spec;
+mod spread;
 mod tools;
 
 #[pyo3::pymodule]
@@ -31,6 +32,8 @@ mod _native {
     use crate::pipeline::{Pipeline, Records};
     #[pymodule_export]
     use crate::programs::{infeed_tool, pipeline_bench};
+    #[pymodule_export]
+    use crate::spread::{Coordinator, ShardWriter};
     #[pymodule_export]
     use crate::tools::{convert, index, inspect, repair, verify};
 

@@ -9,15 +9,14 @@ use std::thread;
 use infeed::internal::tensor::sync::Mutex;
 use infeed::{ConvertOptions, IndexOptions, InspectOptions, RepairOptions, VerifyOptions};
 use pyo3::prelude::*;
-use serde::Serialize;
 
 use crate::calls::{SIGNAL_INTERVAL, brief};
 use crate::spec::{from_python, report};
 
 /// What a tool's thread and the caller's share.
 #[derive(Default)]
-struct Link {
-    stop: Arc<AtomicBool>,
+pub struct Link {
+    pub stop: Arc<AtomicBool>,
     /// The records done and their total, until Python has been told.
     progress: Arc<Mutex<Option<(u64, u64)>>>,
 }
@@ -37,7 +36,7 @@ macro_rules! tool {
             let options = (threads.into_iter().fold(from_python(options)?, <$options>::threads))
                 .stop_when(Arc::clone(&link.stop))
                 .progress(move |done, total| *latest.lock() = Some((done, total)));
-            run(py, &link, progress, move || infeed::$name($($argument,)* &options))
+            report(py, &run(py, &link, progress, move || infeed::$name($($argument,)* &options))?)
         }
     };
 }
@@ -50,12 +49,12 @@ tool!(index(sources: Vec<PathBuf>) with IndexOptions);
 
 /// After Ctrl-C, or an exception in `progress`, the work has ended by the time this returns, so
 /// the same call can resume it at once.
-fn run<'py, R: Serialize + Send>(
-    py: Python<'py>,
+pub fn run<R: Send>(
+    py: Python<'_>,
     link: &Link,
-    progress: Option<&Bound<'py, PyAny>>,
+    progress: Option<&Bound<'_, PyAny>>,
     work: impl FnOnce() -> infeed::Result<R> + Send,
-) -> PyResult<Bound<'py, PyAny>> {
+) -> PyResult<R> {
     let (alive, ended) = mpsc::channel::<()>();
     let ended = Mutex::new(ended);
     let has_ended =
@@ -82,6 +81,6 @@ fn run<'py, R: Serialize + Send>(
         link.stop.store(true, Relaxed);
         let result = py.detach(|| worker.join()).unwrap_or_else(|it| std::panic::resume_unwind(it));
         watched?;
-        report(py, &brief(py, || result)?)
+        brief(py, || result)
     })
 }

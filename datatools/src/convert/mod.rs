@@ -2,7 +2,7 @@
 //!
 //! `input` reads any source into a `Catalog`, a table whose images stay where they are. `labels`,
 //! `tokens` and `folds` add to it, `plan` fixes the order and the shards, and `output` writes each
-//! shard on its own, so that a run can resume at any of them.
+//! shard on its own, so that a run can resume at any of them, and `spread` can share them out.
 
 mod blob;
 mod boxes;
@@ -17,6 +17,7 @@ mod options;
 mod output;
 mod plan;
 mod sample;
+mod spread;
 mod table;
 mod tokens;
 
@@ -32,6 +33,7 @@ pub use self::options::{ConvertOptions, DatasetFormat, DecimalMark, ImageFormat}
 use self::output::resume::{Destination, SKIPPED};
 use self::output::shard::{Receipt, Written, find_receipt, write_shard};
 use self::plan::Plan;
+pub use self::spread::{Coordinator, ShardWriter};
 use crate::manifest::{MANIFEST, Manifest, VERSION};
 use crate::sink::Sink;
 use crate::text::{count, some_of};
@@ -82,26 +84,38 @@ pub fn convert(
     options: &ConvertOptions,
 ) -> Result<ConvertReport> {
     let inputs: Vec<PathBuf> = inputs.into_iter().map(|input| input.as_ref().into()).collect();
-    run(&inputs, output.as_ref(), options)
+    let (plan, sink) = begin(&inputs, output.as_ref(), options)?;
+    let (receipts, resumed) = write_shards(&plan, &sink)?;
+    finish(&inputs, plan, &sink, &receipts, resumed)
 }
 
-fn run(inputs: &[PathBuf], output: &Path, options: &ConvertOptions) -> Result<ConvertReport> {
+/// Plans the conversion, and claims the output for it.
+fn begin(inputs: &[PathBuf], output: &Path, options: &ConvertOptions) -> Result<(Plan, Sink)> {
     options.check()?;
     let sink = Sink::open(output)?;
     let destination = Destination::check(&sink, inputs, options)?;
     let mut plan = make_plan(inputs, &sink, options)?;
     let note = destination.claim(plan.digest())?;
     plan.catalog.notes.extend(note);
+    Ok((plan, sink))
+}
 
-    let (receipts, resumed) = write_shards(&plan, &sink)?;
+/// Reports the bad samples, or else writes what describes the shards.
+fn finish(
+    inputs: &[PathBuf],
+    mut plan: Plan,
+    sink: &Sink,
+    receipts: &[Receipt],
+    resumed: usize,
+) -> Result<ConvertReport> {
     let mut skipped = std::mem::take(&mut plan.catalog.problems);
     skipped.extend(receipts.iter().flat_map(|receipt| receipt.skipped.iter().cloned()));
-    let manifest = summarise(&plan, &receipts);
-    check_problems(&skipped, manifest.records as usize, inputs, options)?;
+    let manifest = summarise(&plan, receipts);
+    check_problems(&skipped, manifest.records as usize, inputs, &plan.options)?;
 
-    let is_folders = options.output_format == DatasetFormat::Folders;
+    let is_folders = plan.options.output_format == DatasetFormat::Folders;
     if is_folders {
-        output::folders::finish(&plan, &receipts, &sink)?;
+        output::folders::finish(&plan, receipts, sink)?;
     } else {
         if !skipped.is_empty() {
             let lines = skipped.iter().map(|line| line.replace('\n', "\\n") + "\n");
@@ -125,7 +139,7 @@ fn run(inputs: &[PathBuf], output: &Path, options: &ConvertOptions) -> Result<Co
     })
 }
 
-fn make_plan<'a>(inputs: &[PathBuf], sink: &Sink, options: &'a ConvertOptions) -> Result<Plan<'a>> {
+fn make_plan(inputs: &[PathBuf], sink: &Sink, options: &ConvertOptions) -> Result<Plan> {
     let mut catalog = Catalog::new(blob::Storage::new(sink.scratch()));
     input::read(inputs, &sink.path(""), options, &mut catalog)?;
     for name in catalog.files.keys().cloned().collect::<Vec<_>>() {
@@ -163,8 +177,7 @@ fn write_shards(plan: &Plan, sink: &Sink) -> Result<(Vec<Receipt>, usize)> {
             }
             let shard = write_shard(plan, index, sink, &meter)?;
             receipts.push(shard.receipt.clone());
-            let is_good = plan.options.skip_bad || shard.receipt.skipped.is_empty();
-            if is_good && to_disk.send(shard).is_err() {
+            if shard.receipt.is_kept(plan) && to_disk.send(shard).is_err() {
                 break;
             }
         }

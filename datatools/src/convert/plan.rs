@@ -24,8 +24,8 @@ use crate::{bad_data, misuse};
 /// The samples that are converted on trial to see how large they come out.
 const TRIALS: usize = 24;
 
-pub struct Plan<'a> {
-    pub options: &'a ConvertOptions,
+pub struct Plan {
+    pub options: ConvertOptions,
     /// Its rows are in the order in which they are written.
     pub catalog: Catalog,
     pub shards: usize,
@@ -42,11 +42,11 @@ pub struct Made {
     pub seek_points: Vec<(String, Vec<u8>)>,
 }
 
-impl<'a> Plan<'a> {
+impl Plan {
     pub fn new(
         mut catalog: Catalog,
         tokenizer: Option<Tokenizer>,
-        options: &'a ConvertOptions,
+        options: &ConvertOptions,
     ) -> Result<Self> {
         let is_folders = options.output_format == DatasetFormat::Folders;
         if catalog.images.is_empty() && (is_folders || options.changes_images()) {
@@ -59,8 +59,14 @@ impl<'a> Plan<'a> {
             let order = Permutation::new(Key::new(options.seed).named("convert"), len);
             catalog.rows = (0..len).map(|at| catalog.rows[order.at(at) as usize]).collect();
         }
-        let mut plan =
-            Self { options, catalog, shards: 1, file_names, tokenizer, renames: Vec::new() };
+        let mut plan = Self {
+            options: options.clone(),
+            catalog,
+            shards: 1,
+            file_names,
+            tokenizer,
+            renames: Vec::new(),
+        };
         let (bytes, features) = plan.try_out()?;
         plan.shards =
             (bytes.div_ceil(options.shard_size) as usize).clamp(1, plan.catalog.rows.len());
@@ -194,7 +200,7 @@ impl<'a> Plan<'a> {
         changes: &mut Vec<(&'n str, Changed)>,
     ) -> Result<Option<Vec<u8>>, Fault> {
         if self.options.changes_images() {
-            let mut changed = tools.change(name, image, self.options)?;
+            let mut changed = tools.change(name, image, &self.options)?;
             let bytes = changed.bytes.take();
             changes.push((name, changed));
             if let Some(bytes) = bytes {

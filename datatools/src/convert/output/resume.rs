@@ -42,7 +42,7 @@ impl<'a> Destination<'a> {
         let settings = options.essence();
         let command =
             xxh3_64(format!("{} {inputs:?} {settings}", env!("CARGO_PKG_VERSION")).as_bytes());
-        let found = sink.read(CLAIM).and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let found = read_claim(sink);
         let mut in_the_way = sink.list("")?;
         in_the_way.retain(|name| match options.output_format {
             DatasetFormat::Folders => !name.starts_with('.'),
@@ -98,6 +98,14 @@ impl<'a> Destination<'a> {
         Ok((!others.is_empty())
             .then(|| format!("older files in the output folder stay: {}", some_of(others, 3))))
     }
+}
+
+fn read_claim(sink: &Sink) -> Option<Claim> {
+    serde_json::from_slice(&sink.read(CLAIM)?).ok()
+}
+
+pub fn is_claimed_for(sink: &Sink, plan: u64) -> bool {
+    read_claim(sink).is_some_and(|claim| claim.plan == plan)
 }
 
 /// Leaves nothing of the run in the hidden folder.

@@ -28,6 +28,13 @@ pub struct Receipt {
     pub skipped: Vec<String>,
 }
 
+impl Receipt {
+    /// Whether the shard is published, or dropped for its bad samples.
+    pub fn is_kept(&self, plan: &Plan) -> bool {
+        plan.options.skip_bad || self.skipped.is_empty()
+    }
+}
+
 /// A shard that is written but not yet visible.
 pub struct Written {
     pub receipt: Receipt,
