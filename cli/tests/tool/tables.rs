@@ -109,6 +109,8 @@ fn a_table_that_cannot_be_trusted_gets_a_message_with_the_line() {
         (format!("{CLEAN}\n\ngone,cat,1,x\n"), ["line 7", "no file for \"gone\""]),
         (CLEAN.replace("place", "Age"), ["two columns", "age"]),
         ("{\"id\": \"1e5\"}\n{\"id\": }\n".into(), ["line 2", "not valid JSON"]),
+        ("[{\n\"id\": \"1e5\",\n}]".into(), ["line 3", "trailing comma"]),
+        (CLEAN.replace("dog", "dog\0"), ["table", "NUL byte"]),
         ("PK\u{3}\u{4}".into(), ["workbook", "CSV"]),
         (String::new(), ["table", "no rows"]),
     ] {
@@ -121,6 +123,49 @@ fn a_table_that_cannot_be_trusted_gets_a_message_with_the_line() {
     assert_eq!(convert(&sandbox, &grouped, " --decimal point")["000123"]["age"], 1500);
     assert_eq!(convert(&sandbox, &grouped, " --text-columns Age")["000123"]["age"], "1,500");
     assert_eq!(convert(&sandbox, CLEAN.replace("b.c,", "gone,"), " --skip-bad").len(), 2);
+}
+
+#[test]
+fn pythons_words_for_numbers_are_read_in_any_layout_but_not_inside_text() {
+    let table = r#"[
+        {"id": "000123", "label": 0, "age":
+            NaN, "note": "a \": NaN"},
+        {"id": "1e5", "label": 1, "age": -Infinity, "note": "Infinity"},
+        {"id": "b.c", "label": 0, "age": 1.5}
+    ]"#;
+    let sandbox = images();
+    let records = convert(&sandbox, table, "");
+    assert_eq!(records["000123"], json!({"label": 0, "note": "a \": NaN", "path": "0/000123.jpg"}));
+    assert_eq!(
+        (&records["1e5"]["note"], &records["b.c"]["age"]),
+        (&json!("Infinity"), &json!(1.5))
+    );
+    let aged = infeed::tfrecord([sandbox.path("out")]);
+    let negative = aged.filter(infeed::Filter::new("age").present(true).below(f64::from(f32::MIN)));
+    assert_eq!(negative.open().unwrap().len(), 1);
+}
+
+#[test]
+fn coco_numbers_may_be_quoted_or_have_a_point() {
+    let sandbox = Sandbox::with_photos(1);
+    let convert = |spell: fn(i64) -> Value| {
+        let image =
+            json!({"id": 7, "file_name": "0.jpg", "width": spell(128), "height": spell(96)});
+        let annotation = json!({"image_id": spell(7), "category_id": spell(20), "area": "?",
+            "bbox": ([32, 24, 64, 48].map(spell)), "iscrowd": spell(1)});
+        let categories = json!([{"id": spell(20), "name": " dog"}, {"id": 3, "name": "cat"}]);
+        let coco =
+            json!({"images": [image], "annotations": [annotation], "categories": categories});
+        sandbox.write("coco.json", coco.to_string().replace("\"?\"", "NaN"));
+        let report = sandbox.report("convert photos out --labels coco.json --overwrite");
+        assert_eq!(report["classes"], json!(["cat", "dog"]));
+        sandbox.records("out").remove("0").unwrap()
+    };
+    let clean = convert(Value::from);
+    let names = ["bbox/xmax", "class/label", "is_crowd"];
+    assert_eq!(json!(names.map(|it| &clean[format!("image/object/{it}")])), json!([0.75, 1, 1]));
+    assert_eq!(convert(|number| json!(number as f64)), clean);
+    assert_eq!(convert(|number| json!(number.to_string())), clean);
 }
 
 #[test]

@@ -22,7 +22,7 @@ const INK: [u8; 3] = [225, 225, 225];
 pub fn preview(pipeline: &Pipeline, batch: &Batch, samples: usize) -> Result<Vec<u8>> {
     let fields = pipeline.roles().filter_map(|(name, role)| {
         let values =
-            batch.tensor(name).map(Values::Tensor).or(batch.bytes(name).map(Values::Strings))?;
+            batch.array(name).map(Values::Tensor).or(batch.bytes(name).map(Values::Strings))?;
         Some(Shown { name, role, values })
     });
     Sheet { fields: fields.collect(), valid: batch.valid(), ids: batch.ids() }.to_png(samples)

@@ -29,15 +29,15 @@ struct Coco {
 struct Image {
     id: Value,
     file_name: String,
-    width: f64,
-    height: f64,
+    width: Number,
+    height: Number,
 }
 
 #[derive(Deserialize)]
 struct Annotation {
     image_id: Value,
-    category_id: Option<i64>,
-    bbox: Option<[f64; 4]>,
+    category_id: Option<Id>,
+    bbox: Option<[Number; 4]>,
     #[serde(default)]
     iscrowd: Value,
     caption: Option<String>,
@@ -47,8 +47,35 @@ struct Annotation {
 
 #[derive(Deserialize)]
 struct Category {
-    id: i64,
+    id: Id,
     name: String,
+}
+
+/// A number, which tools that convert from XML leave in quotes.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "Value")]
+struct Number(f64);
+
+impl TryFrom<Value> for Number {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+        number.filter(|it| it.is_finite()).map(Self).ok_or_else(|| format!("{value} is no number"))
+    }
+}
+
+/// A category's id, which NumPy may have written as `2.0`.
+#[derive(Clone, Copy, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(try_from = "Value")]
+struct Id(i64);
+
+impl TryFrom<Value> for Id {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        key(&value).parse().map(Self).map_err(|_| format!("{value} is no whole number"))
+    }
 }
 
 /// Whether the text is one object with `images`, rather than a row with a column of that name.
@@ -60,7 +87,10 @@ pub fn fits(text: &str) -> bool {
 
 /// Ids are numbers, or now and then text.
 fn key(id: &Value) -> String {
-    id.as_str().map_or_else(|| id.to_string(), str::to_owned)
+    match id {
+        Value::String(text) => text.clone(),
+        _ => id.to_string().trim_end_matches(".0").to_owned(),
+    }
 }
 
 pub fn read(name: &str, text: &str, catalog: &mut Catalog) -> Result<Table> {
@@ -81,19 +111,22 @@ pub fn read(name: &str, text: &str, catalog: &mut Catalog) -> Result<Table> {
         table.columns.entry(feature.into()).or_insert_with(empty).push(row, cell);
     };
     for (row, image) in coco.images.iter().enumerate() {
-        let (id, size) = (key(&image.id), [image.width, image.height]);
+        let (id, size) = (key(&image.id), [image.width.0, image.height.0]);
         if size.iter().any(|&side| side < 1.0) {
             return Err(bad_data(name, format_args!("image {id} has no size; correct its entry")));
         }
         add(FILE_NAME, row, Cell::Text(image.file_name.as_bytes()), false);
         add("image/source_id", row, Cell::Text(id.as_bytes()), false);
-        add("image/width", row, Cell::Int(image.width as i64), false);
-        add("image/height", row, Cell::Int(image.height as i64), false);
+        add("image/width", row, Cell::Int(size[0] as i64), false);
+        add("image/height", row, Cell::Int(size[1] as i64), false);
         for (number, annotation) in by_image.remove(&id).unwrap_or_default() {
             if let Some(caption) = &annotation.caption {
                 add("caption", row, Cell::Text(caption.trim().as_bytes()), true);
             }
-            let Some([x, y, width, height]) = annotation.bbox else { continue };
+            let Some([x, y, width, height]) = annotation.bbox.map(|it| it.map(|side| side.0))
+            else {
+                continue;
+            };
             let wanted = annotation.category_id;
             let Ok(label) = coco.categories.binary_search_by_key(&wanted, |it| Some(it.id)) else {
                 catalog.report(
@@ -106,9 +139,9 @@ pub fn read(name: &str, text: &str, catalog: &mut Catalog) -> Result<Table> {
                 let feature = format!("image/object/bbox/{}", CORNERS[at]);
                 add(&feature, row, Cell::Float(value / size[at % 2]), true);
             }
-            let is_crowd = annotation.iscrowd == 1 || annotation.iscrowd == true;
+            let is_crowd = ["1", "true"].contains(&key(&annotation.iscrowd).as_str());
             add(OBJECT_LABEL, row, Cell::Int(label as i64), true);
-            add("image/object/category_id", row, Cell::Int(coco.categories[label].id), true);
+            add("image/object/category_id", row, Cell::Int(coco.categories[label].id.0), true);
             add("image/object/is_crowd", row, Cell::Int(is_crowd.into()), true);
         }
     }
@@ -119,6 +152,7 @@ pub fn read(name: &str, text: &str, catalog: &mut Catalog) -> Result<Table> {
         catalog.report(format_args!("{name}, annotation {number}"), cause);
     }
     catalog.label = table.columns.contains_key(OBJECT_LABEL).then(|| OBJECT_LABEL.into());
-    catalog.manifest.classes = coco.categories.into_iter().map(|category| category.name).collect();
+    catalog.manifest.classes =
+        coco.categories.into_iter().map(|it| it.name.trim().into()).collect();
     Ok(table)
 }

@@ -13,7 +13,7 @@ use crate::convert::catalog::{Catalog, ID, PATH, find_name};
 use crate::convert::column::Column;
 use crate::convert::labels::choose_label;
 use crate::convert::names::split_image_extension;
-use crate::convert::table::json::{is_json, read_json};
+use crate::convert::table::json::{is_json, mend_python_numbers, read_json};
 use crate::convert::table::{ID_NAMES, Table, infer_types, read_delimited};
 use crate::text::{quoted, some_of};
 
@@ -27,7 +27,7 @@ pub fn read(
     options: &ConvertOptions,
     catalog: &mut Catalog,
 ) -> Result<()> {
-    let matcher = Matcher::new(&items);
+    let (matcher, text) = (Matcher::new(&items), mend_python_numbers(text));
     let mut table = match (is_json(&text), coco::fits(&text)) {
         (_, true) => coco::read(name, &text, catalog)?,
         (true, _) => read_json(name, &text)?,

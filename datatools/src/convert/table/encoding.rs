@@ -23,7 +23,9 @@ pub fn decode_text(bytes: Vec<u8>) -> Result<String, &'static str> {
         None => String::from_utf8(bytes).unwrap_or_else(|error| by_line(error.as_bytes())),
     };
     if text.contains('\0') {
-        return Err("this is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV in UTF-8");
+        return Err(
+            "it holds a NUL byte, as text does not; remove that, or save it as CSV in UTF-8",
+        );
     }
     // Files that were joined end to end have a mark at each seam.
     if text.contains('\u{feff}') {

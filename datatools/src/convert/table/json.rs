@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 use infeed_engine::Result;
+use regex::{Captures, Regex};
 use serde_json::{Deserializer, Value};
 
 use super::Table;
@@ -34,23 +35,26 @@ pub fn read_json(name: &str, text: &str) -> Result<Table> {
         let start = past_filler(rest);
         line += lines_in(&rest[..rest.len() - start.len()]);
         let mut values = Deserializer::from_str(start).into_iter::<Value>();
-        let fail = |cause: &str| Err(bad_data(format_args!("{name}, line {line}"), cause));
+        let fail =
+            |line: u32, cause: &str| Err(bad_data(format_args!("{name}, line {line}"), cause));
         let (row, len) = match values.next() {
             None => return Ok(table),
             Some(Ok(row)) => (row, values.byte_offset()),
-            Some(Err(error)) => match with_python_numbers(start) {
-                Some(found) => found,
-                None => {
-                    let error = error.to_string();
-                    let cause = error.split(" at line").next().unwrap_or_default();
-                    return fail(&format!(
-                        "not valid JSON ({cause}); write one object on each line"
-                    ));
-                }
-            },
+            Some(Err(error)) => {
+                let message = error.to_string();
+                let cause = message.split(" at line").next().unwrap_or_default();
+                let place = line + (error.line() as u32).saturating_sub(1);
+                return fail(
+                    place,
+                    &format!("not valid JSON ({cause}); correct it, or save it again"),
+                );
+            }
         };
         if !row.is_object() {
-            return fail("not a JSON object; write one such as {\"file\": ..., \"label\": ...}");
+            return fail(
+                line,
+                "not a JSON object; write one such as {\"file\": ..., \"label\": ...}",
+            );
         }
         add_row(&mut table.columns, table.lines.len(), &row);
         table.lines.push(line);
@@ -59,11 +63,20 @@ pub fn read_json(name: &str, text: &str) -> Result<Table> {
     }
 }
 
-/// The first line and its length, if it is JSON but for the `NaN` that Python writes for a gap.
-fn with_python_numbers(text: &str) -> Option<(Value, usize)> {
-    let line = text.lines().next()?;
-    let mended = line.replace(": NaN", ": null").replace(":NaN", ":null");
-    Some((serde_json::from_str(&mended).ok()?, line.len()))
+/// Rewrites the `NaN` and `Infinity` that Python puts in JSON as a gap and as a table's `inf`.
+pub fn mend_python_numbers(text: String) -> String {
+    if !is_json(&text) || !["NaN", "Infinity"].iter().any(|word| text.contains(word)) {
+        return text;
+    }
+    // Strings are matched too, so that the words stay as they are inside them.
+    let token = Regex::new(r#""(?:[^"\\\n]|\\.)*"|NaN|-?Infinity"#).expect("the pattern is valid");
+    let mend = |found: &Captures| match &found[0] {
+        "NaN" => "null".to_owned(),
+        "Infinity" => r#""inf""#.to_owned(),
+        "-Infinity" => r#""-inf""#.to_owned(),
+        string => string.to_owned(),
+    };
+    token.replace_all(&text, mend).into_owned()
 }
 
 /// Adds an object's values. Nested keys are joined with `/`, and nested lists are laid end to end.

@@ -127,7 +127,7 @@ fn number(text: &str, mark: DecimalMark) -> Option<Cell<'static>> {
     }
     let unsigned = text.strip_prefix(['-', '\u{2212}', '+']).unwrap_or(text);
     let sign = if text.starts_with(['-', '\u{2212}']) { "-" } else { "" };
-    if unsigned == "inf" {
+    if ["inf", "Inf", "Infinity"].contains(&unsigned) {
         return Some(Cell::Float(if sign.is_empty() { f64::INFINITY } else { f64::NEG_INFINITY }));
     }
     let (decimal, thousands) = if mark == Point { ('.', ',') } else { (',', '.') };
