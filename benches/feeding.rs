@@ -8,9 +8,7 @@ use image::codecs::jpeg::JpegEncoder;
 use image::{Rgb, RgbImage};
 use infeed::device::{Classifier, DeviceOptions, Devices, Feeder, Platform};
 use infeed::internal::measure;
-use infeed::{
-    Batch, DType, ExampleBuilder, FieldShape, Image, Pipeline, RecordWriter, Tensor, ops,
-};
+use infeed::{Array, Batch, DType, ExampleBuilder, FieldShape, Image, Pipeline, RecordWriter, ops};
 
 const BATCH_SIZE: usize = 64;
 /// Less than a real link carries, as one device's share of it is.
@@ -19,11 +17,11 @@ const LINK_BYTES_PER_SECOND: f64 = 4e9;
 /// The time per step when the step does next to nothing: the feeder's and the plugin's overhead.
 fn overhead(criterion: &mut Criterion) {
     let fields = [FieldShape::new("image", DType::UInt8, [8, 4])];
-    let batch = Batch::from_tensors([("image", Tensor::from_slice(&[8, 4], &[1u8; 32]).unwrap())]);
+    let batch = Batch::from_arrays([("image", Array::from_slice(&[8, 4], &[1u8; 32]).unwrap())]);
     let classifier = Classifier::new(Platform::Cpu).gflops_per_sample(1e-9).classes(2);
     let step = classifier.build(&fields).unwrap();
     for count in [1, 8] {
-        let options = DeviceOptions::new().platform(Platform::Cpu).count(count).cache(false);
+        let options = DeviceOptions::new().platform(Platform::Cpu).devices(count).cache(false);
         let mut feeder = Feeder::new(&Devices::open(&options).unwrap(), &step, &fields).unwrap();
         criterion.bench_function(&format!("feeding/empty step on {count} cpu"), |bencher| {
             bencher.iter(|| feeder.push(&batch).unwrap());

@@ -1,6 +1,6 @@
 //! Trains a compiled step on TFRecord shards, through whichever PJRT plugin is installed.
 //!
-//!     cargo run --release --example train -- 'data/train-*.tfrec' --label class
+//!     cargo run --release --example train -- 'data/train-*.tfrec' --label-feature class
 //!     cargo run --release --example train -- train.toml --step steps/convnet --save steps/trained
 
 use std::num::NonZeroUsize;
@@ -18,11 +18,11 @@ struct Args {
     #[arg(value_name = "SPEC.toml | SHARDS", required = true)]
     inputs: Vec<String>,
     /// The shards' feature that holds the image
-    #[arg(long, default_value = "image")]
-    image: String,
+    #[arg(long, value_name = "NAME", default_value = "image")]
+    image_feature: String,
     /// The shards' feature that holds the label
-    #[arg(long, default_value = "label")]
-    label: String,
+    #[arg(long, value_name = "NAME", default_value = "label")]
+    label_feature: String,
     /// A step's folder [default: the built-in classifier]
     #[arg(long, value_name = "DIR")]
     step: Option<PathBuf>,
@@ -52,7 +52,7 @@ fn main() -> ExitCode {
 
 fn train(args: Args) -> infeed::Result<()> {
     let pipeline = pipeline(&args)?;
-    let options = args.devices.into_iter().fold(DeviceOptions::new(), DeviceOptions::count);
+    let options = args.devices.into_iter().fold(DeviceOptions::new(), DeviceOptions::devices);
     let devices = Devices::open(&options)?;
     let step = match &args.step {
         Some(folder) => Step::load(folder)?,
@@ -79,14 +79,14 @@ fn train(args: Args) -> infeed::Result<()> {
 
 fn pipeline(args: &Args) -> infeed::Result<Pipeline> {
     let builder = match &args.inputs[..] {
-        [spec] if spec.ends_with(".toml") => Pipeline::from_file(spec)?.to_builder(),
+        [spec] if spec.to_lowercase().ends_with(".toml") => Pipeline::from_file(spec)?.to_builder(),
         shards => {
-            let image = Image::new(&args.image)
+            let image = Image::new(&args.image_feature)
                 .op(ops::RandomResizedCrop::new(224))
                 .op(ops::RandomHorizontalFlip::new());
             Pipeline::builder(infeed::tfrecord(shards))
                 .field("image", image)
-                .field("label", Int::new(&args.label))
+                .field("label", Int::new(&args.label_feature))
                 .batch_size(64)
                 .shuffle(true)
         }
@@ -98,7 +98,7 @@ fn pipeline(args: &Args) -> infeed::Result<Pipeline> {
 fn log(steps: &[Metrics]) {
     let Some(last) = steps.last() else { return };
     print!("step {:>5}", last.step() + 1);
-    for (name, _) in last.tensors() {
+    for (name, _) in last.arrays() {
         if let Some(sum) = steps.iter().map(|metrics| metrics.scalar(name)).sum::<Option<f64>>() {
             print!("  {name} {:.4}", sum / steps.len() as f64);
         }

@@ -19,7 +19,7 @@
 //!     .build()?;
 //! for batch in train.load()? {
 //!     let batch = batch?;
-//!     let pixels = batch.tensor("image").and_then(|image| image.as_slice::<u8>());
+//!     let pixels = batch.array("image").and_then(|image| image.as_slice::<u8>());
 //!     let checkpoint = batch.state().to_json();
 //! }
 //! # Ok::<(), infeed::Error>(())
@@ -36,10 +36,10 @@ pub use infeed_engine::{
     BadRecord, Batch, BoxFormat, Boxes, Bytes, Colorspace, Dataset, Error, ErrorKind, Field,
     FieldShape, Filter, Float, Fold, Image, Int, JpegCoefficients, JpegTables, LoadOptions, Loader,
     Mask, OnError, Parameter, Pipeline, PipelineBuilder, RawImage, Records, Remainder, Result,
-    SampleInfo, SerializedTensor, State, Stats, Value, mixture, parse_bytes, tfrecord,
+    SampleInfo, SerializedTensor as Tensor, State, Stats, Value, mixture, parse_bytes, tfrecord,
 };
 pub use infeed_formats::{ExampleBuilder, IoMode, RecordWriter};
-pub use infeed_tensor::{DType, Element, Tensor};
+pub use infeed_tensor::{DType, Element, Tensor as Array};
 
 /// Feeding batches to a compiled step on TPUs, GPUs or the CPU, through a PJRT plugin.
 pub mod device {

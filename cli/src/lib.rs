@@ -1,6 +1,7 @@
 //! The `infeed` and `pipeline-bench` programs, as a library so that the Python package can run them too.
 
 mod bench;
+mod text;
 mod tool;
 
 pub use bench::pipeline_bench;

@@ -34,7 +34,7 @@ impl DeviceOptions {
 
     /// How many devices each batch is split over. The CPU plugin makes as many as are asked for.
     #[must_use]
-    pub fn count(mut self, count: usize) -> Self {
+    pub fn devices(mut self, count: usize) -> Self {
         self.count = Some(count);
         self
     }

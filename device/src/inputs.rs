@@ -58,8 +58,8 @@ pub(crate) fn misfit(origin: &str) -> impl FnOnce(Error) -> Error {
 /// The tensor for each of a step's `inputs`.
 pub(crate) fn gather(inputs: &[FieldShape], batch: &Batch) -> Result<Vec<Tensor>> {
     let shape_of = |(name, it): (&str, &Tensor)| FieldShape::new(name, it.dtype(), it.shape());
-    check(inputs, &batch.tensors().map(shape_of).collect::<Vec<_>>())?;
-    let tensor_for = |input: &FieldShape| match batch.tensor(input.name()) {
+    check(inputs, &batch.arrays().map(shape_of).collect::<Vec<_>>())?;
+    let tensor_for = |input: &FieldShape| match batch.array(input.name()) {
         Some(tensor) if tensor.dtype() == input.dtype() => Ok(tensor.clone()),
         Some(tensor) => narrow(input.name(), tensor),
         None => {

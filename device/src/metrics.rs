@@ -21,18 +21,18 @@ impl Metrics {
     }
 
     /// The metric of this name.
-    pub fn tensor(&self, name: &str) -> Option<&Tensor> {
-        self.tensors().find_map(|(metric, tensor)| (metric == name).then_some(tensor))
+    pub fn array(&self, name: &str) -> Option<&Tensor> {
+        self.arrays().find_map(|(metric, tensor)| (metric == name).then_some(tensor))
     }
 
     /// Every metric with its name, in the manifest's order.
-    pub fn tensors(&self) -> impl Iterator<Item = (&str, &Tensor)> {
+    pub fn arrays(&self) -> impl Iterator<Item = (&str, &Tensor)> {
         self.tensors.iter().map(|(name, tensor)| (name.as_str(), tensor))
     }
 
     /// The metric of this name, if it is a single number of any type.
     pub fn scalar(&self, name: &str) -> Option<f64> {
-        let tensor = self.tensor(name)?;
+        let tensor = self.array(name)?;
         let bytes = tensor.as_bytes();
         macro_rules! read {
             ($type:ty) => {

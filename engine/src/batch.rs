@@ -5,7 +5,7 @@ use infeed_tensor::{DType, Tensor};
 
 use crate::{SampleInfo, State};
 
-/// The name, element type and shape of one tensor of a batch. The first axis counts samples.
+/// The name, element type and shape of one array of a batch. The first axis counts samples.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FieldShape {
     name: String,
@@ -14,7 +14,7 @@ pub struct FieldShape {
 }
 
 impl FieldShape {
-    /// Describes a tensor.
+    /// Describes an array.
     pub fn new(name: impl Into<String>, dtype: DType, shape: impl Into<Vec<usize>>) -> Self {
         Self { name: name.into(), dtype, shape: shape.into() }
     }
@@ -35,7 +35,7 @@ impl FieldShape {
     }
 }
 
-/// One host's share of one step's samples. Clones share the tensors' memory.
+/// One host's share of one step's samples. Clones share the arrays' memory.
 ///
 /// A batch is never overwritten: its buffers go back to the loader when the last clone is dropped.
 #[derive(Clone, Debug)]
@@ -55,7 +55,7 @@ pub struct Batch {
 
 impl Batch {
     /// A batch made by hand, to feed a step from another source. Every slot is valid.
-    pub fn from_tensors(tensors: impl IntoIterator<Item = (impl Into<String>, Tensor)>) -> Self {
+    pub fn from_arrays(tensors: impl IntoIterator<Item = (impl Into<String>, Tensor)>) -> Self {
         let tensors: Vec<(String, Tensor)> =
             tensors.into_iter().map(|(name, tensor)| (name.into(), tensor)).collect();
         let first_axis = tensors.first().and_then(|(_, tensor)| tensor.shape().first().copied());
@@ -73,27 +73,18 @@ impl Batch {
         }
     }
 
-    /// The same batch with other flags for its slots. Panics if their number differs.
-    #[must_use]
-    pub fn with_valid(mut self, valid: impl Into<Vec<bool>>) -> Self {
-        let valid = valid.into();
-        assert_eq!(valid.len(), self.valid.len(), "a batch needs one flag for each slot");
-        self.valid = valid;
-        self
+    /// The array of a field. [`Bytes`](crate::Bytes) fields have none: see [`bytes`](Self::bytes).
+    pub fn array(&self, field: &str) -> Option<&Tensor> {
+        self.arrays().find_map(|(name, tensor)| (name == field).then_some(tensor))
     }
 
-    /// The tensor of a field. [`Bytes`](crate::Bytes) fields have none: see [`bytes`](Self::bytes).
-    pub fn tensor(&self, field: &str) -> Option<&Tensor> {
-        self.tensors().find_map(|(name, tensor)| (name == field).then_some(tensor))
-    }
-
-    /// Every tensor with its field's name, in the pipeline's order.
-    pub fn tensors(&self) -> impl Iterator<Item = (&str, &Tensor)> {
+    /// Every array with its field's name, in the pipeline's order.
+    pub fn arrays(&self) -> impl Iterator<Item = (&str, &Tensor)> {
         self.tensors.iter().map(|(name, tensor)| (name.as_str(), tensor))
     }
 
-    /// The tensors alone, so that they can be changed in place.
-    pub fn into_tensors(self) -> Vec<(String, Tensor)> {
+    /// The arrays alone, so that they can be changed in place.
+    pub fn into_arrays(self) -> Vec<(String, Tensor)> {
         self.tensors
     }
 

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use infeed::internal::codec::{Decoder, Options, Request};
 use infeed::internal::tensor::{Buffer, Rect};
-use infeed::{DType, Tensor};
+use infeed::{Array, DType};
 use pyo3::prelude::*;
 
 use crate::errors::{DataError, SpecError};
@@ -61,6 +61,6 @@ fn decode(
             packed.copy_from_slice(row);
         }
         let shape = vec![region.height, region.width, options.channels];
-        Tensor::from_buffer(DType::UInt8, shape, buffer)
+        Array::from_buffer(DType::UInt8, shape, buffer)
     }))
 }

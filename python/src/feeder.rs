@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use infeed::device::{self, DeviceOptions, Devices, Metrics, Step};
-use infeed::{Batch, Tensor};
+use infeed::{Array, Batch};
 use pyo3::prelude::*;
 
 use crate::calls::{brief, lengthy};
@@ -51,7 +51,7 @@ impl Feeder {
             options = options.platform(name.parse().map_err(exception)?);
         }
         if let Some(count) = count {
-            options = options.count(count);
+            options = options.devices(count);
         }
         if let Some(path) = plugin {
             options = options.plugin(path);
@@ -74,7 +74,7 @@ impl Feeder {
 
     fn push(&self, py: Python<'_>, fields: Vec<(String, Py<Memory>)>) -> PyResult<Vec<Named>> {
         let tensors = fields.iter().map(|(name, memory)| (name, memory.get().0.clone()));
-        let batch = Batch::from_tensors(tensors);
+        let batch = Batch::from_arrays(tensors);
         self.with(py, |feeder| feeder.push(&batch)).map(all_metrics)
     }
 
@@ -100,9 +100,9 @@ impl Feeder {
 }
 
 fn all_metrics(steps: Vec<Metrics>) -> Vec<Named> {
-    steps.iter().map(|metrics| named(metrics.tensors())).collect()
+    steps.iter().map(|metrics| named(metrics.arrays())).collect()
 }
 
-fn named<'a>(tensors: impl Iterator<Item = (&'a str, &'a Tensor)>) -> Named {
+fn named<'a>(tensors: impl Iterator<Item = (&'a str, &'a Array)>) -> Named {
     tensors.map(|(name, tensor)| (name.into(), Memory(tensor.clone()))).collect()
 }

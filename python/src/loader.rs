@@ -3,7 +3,7 @@
 use std::{mem, process};
 
 use infeed::internal::tensor::sync::Mutex;
-use infeed::{Batch, DType, Tensor};
+use infeed::{Array, Batch, DType};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
 
@@ -37,18 +37,14 @@ impl BatchParts {
         let seeds: Vec<u64> = (0..flags.len()).map(|slot| batch.sample_seed(slot)).collect();
         Ok(Self {
             strings: string_fields.iter().map(strings_of).collect::<PyResult<_>>()?,
-            valid: Memory::allocated(Tensor::from_bytes(DType::Bool, &[flags.len()], &flags))?,
+            valid: Memory::allocated(Array::from_bytes(DType::Bool, &[flags.len()], &flags))?,
             ids: Memory::of(batch.ids())?,
             epoch: batch.epoch(),
             step: batch.step(),
             state: batch.state().to_json(),
             seed: batch.seed(),
             sample_seeds: Memory::of(&seeds)?,
-            tensors: batch
-                .into_tensors()
-                .into_iter()
-                .map(|(name, it)| (name, Memory(it)))
-                .collect(),
+            tensors: batch.into_arrays().into_iter().map(|(name, it)| (name, Memory(it))).collect(),
         })
     }
 }

@@ -3,7 +3,7 @@
 
 use std::ffi::c_void;
 
-use infeed::{DType, Element, Tensor};
+use infeed::{Array, DType, Element};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
@@ -12,14 +12,14 @@ use crate::spec;
 
 /// The owner of an array's memory. It goes back to its pool when the last view is dropped.
 #[pyclass(frozen, module = "infeed._native")]
-pub struct Memory(pub Tensor);
+pub struct Memory(pub Array);
 
 impl Memory {
     pub fn of<T: Element>(values: &[T]) -> PyResult<Self> {
-        Self::allocated(Tensor::from_slice(&[values.len()], values))
+        Self::allocated(Array::from_slice(&[values.len()], values))
     }
 
-    pub fn allocated(tensor: Option<Tensor>) -> PyResult<Self> {
+    pub fn allocated(tensor: Option<Array>) -> PyResult<Self> {
         tensor.map(Self).ok_or_else(|| PyMemoryError::new_err("no memory for an array"))
     }
 }
@@ -29,7 +29,7 @@ impl Memory {
     /// A copy of an array's bytes.
     #[new]
     fn new(dtype: &Bound<'_, PyAny>, shape: Vec<usize>, bytes: &[u8]) -> PyResult<Self> {
-        Self::allocated(Tensor::from_bytes(spec::from_python::<DType>(dtype)?, &shape, bytes))
+        Self::allocated(Array::from_bytes(spec::from_python::<DType>(dtype)?, &shape, bytes))
     }
 
     #[getter]

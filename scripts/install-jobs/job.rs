@@ -24,8 +24,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut samples = 0;
     for batch in train.load()? {
         let batch = batch?;
-        let images = batch.tensor("image").and_then(|it| it.as_slice::<u8>()).ok_or("no image")?;
-        let labels = batch.tensor("label").and_then(|it| it.as_slice::<i64>()).ok_or("no label")?;
+        let images = batch.array("image").and_then(|it| it.as_slice::<u8>()).ok_or("no image")?;
+        let labels = batch.array("label").and_then(|it| it.as_slice::<i64>()).ok_or("no label")?;
         for (image, &label) in images.chunks(224 * 224 * 3).zip(labels) {
             assert!(image.chunks(3).all(|pixel| pixel[label as usize] > 150));
             samples += 1;

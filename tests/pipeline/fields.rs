@@ -1,6 +1,6 @@
 //! `Int`, `Float` and `Bytes`.
 
-use infeed::{Bytes, DType, ErrorKind, ExampleBuilder, Float, Int, SerializedTensor};
+use infeed::{Bytes, DType, ErrorKind, ExampleBuilder, Float, Int, Tensor};
 
 use crate::support::*;
 
@@ -17,7 +17,7 @@ fn lists_are_padded_and_cut_only_on_request() {
     let records = ints(&[&[1, 2], &[], &[3, 4, 5, 6]]);
     let field = Int::new("x").shape([3]).pad(-1);
     let batch = read_field(&records, field.clone().truncate(true)).unwrap();
-    assert_eq!(batch.tensor("out").unwrap().shape(), [3, 3]);
+    assert_eq!(batch.array("out").unwrap().shape(), [3, 3]);
     assert_eq!(values::<i64>(&batch, "out"), [1, 2, -1, -1, -1, -1, 3, 4, 5]);
     assert_refused(
         read_field(&records, field),
@@ -58,7 +58,7 @@ fn casts_never_change_a_value() {
     let float = |value, dtype| read_field(&[floats(&[value])], Float::new("x").dtype(dtype));
     assert_eq!(values::<i32>(&float(3.0, DType::Int32).unwrap(), "out"), [3]);
     assert_eq!(
-        float(1.0, DType::BFloat16).unwrap().tensor("out").unwrap().as_bytes(),
+        float(1.0, DType::BFloat16).unwrap().array("out").unwrap().as_bytes(),
         0x3f80u16.to_ne_bytes()
     );
     assert_refused(float(3.5, DType::Int32), ErrorKind::Data, &["3.5 does not fit"]);
@@ -100,7 +100,7 @@ fn bytes_keep_their_length_and_their_zeros() {
     let records = [record(&[b"a\0"]), record(&[b"b", b"long"]), ExampleBuilder::new()];
     let batch = read_field(&records, Bytes::new("x").shape([2]).default("?")).unwrap();
     assert_eq!(batch.bytes("out").unwrap(), [&b"a\0"[..], b"", b"b", b"long", b"?", b"?"]);
-    assert!(batch.tensor("out").is_none());
+    assert!(batch.array("out").is_none());
 }
 
 #[test]
@@ -116,9 +116,8 @@ fn a_serialised_tensor_is_padded_and_cast() {
     let proto =
         b"\x08\x05\x12\x08\x12\x02\x08\x02\x12\x02\x08\x02\x22\x08\x01\0\x02\0\x03\0\x2c\x01";
     let records = [ExampleBuilder::new().bytes("x", [proto])];
-    let read = |shape: [usize; 2], dtype| {
-        read_field(&records, SerializedTensor::new("x", shape, dtype).pad(9))
-    };
+    let read =
+        |shape: [usize; 2], dtype| read_field(&records, Tensor::new("x", shape, dtype).pad(9));
     assert_eq!(values::<i16>(&read([2, 2], DType::Int16).unwrap(), "out"), [1, 2, 3, 300]);
     assert_eq!(
         values::<f32>(&read([3, 2], DType::Float32).unwrap(), "out"),

@@ -16,7 +16,7 @@ fn a_crop_comes_out_in_either_layout_and_any_type() {
     assert_eq!(values::<u8>(&last, "out"), [2, 3, 255, 2, 4, 255, 3, 3, 255, 3, 4, 255]);
     let first =
         read_field(&records, field.layout(Layout::ChannelsFirst).dtype(DType::Float32)).unwrap();
-    assert_eq!(first.tensor("out").unwrap().shape(), [1, 3, 2, 2]);
+    assert_eq!(first.array("out").unwrap().shape(), [1, 3, 2, 2]);
     let levels: Vec<_> =
         values::<f32>(&first, "out").iter().map(|v| (v * 255.0).round() as u8).collect();
     assert_eq!(levels, [2, 2, 3, 3, 3, 4, 3, 4, 255, 255, 255, 255]);
@@ -119,7 +119,7 @@ fn a_flat_jpeg_has_only_dc_coefficients_which_give_its_luma() {
         .field("steps", JpegTables::new("dct"))
         .field("ycbcr", Image::new("image").shape([12, 20, 3]).colorspace(Colorspace::Ycbcr));
     let batch = &run(builder.batch_size(1)).unwrap()[0];
-    assert_eq!(batch.tensor("dct").unwrap().shape(), [1, 16, 24, 3]);
+    assert_eq!(batch.array("dct").unwrap().shape(), [1, 16, 24, 3]);
     let (dct, steps) = (values::<i16>(batch, "dct"), values::<u16>(batch, "steps"));
     let is_luma_dc = |index: usize| index % 24 == 0 && index / 72 % 8 == 0;
     assert!(

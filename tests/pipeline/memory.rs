@@ -20,6 +20,17 @@ fn the_stated_minimum_is_enough_and_kept_batches_neither_block_nor_change() {
 }
 
 #[test]
+fn a_batchs_arrays_can_be_changed_in_place_unless_a_clone_shares_them() {
+    let shards = Shards::photos(&[4]);
+    let batch = training(shards.dataset(), 4).build().unwrap().batch_at(0).unwrap();
+    let (_, mut image) = batch.clone().into_arrays().remove(0);
+    assert!(image.as_bytes_mut().is_none());
+    drop(batch);
+    image.as_bytes_mut().unwrap().fill(7);
+    assert!(image.as_bytes().iter().all(|&byte| byte == 7));
+}
+
+#[test]
 fn a_sample_beyond_the_cap_says_how_much_more_it_needs_and_is_never_masked() {
     let huge = png_record(image::RgbImage::new(2000, 2000)).ints("label", [0]);
     let shards = Shards::of(&[huge.clone(), huge]);

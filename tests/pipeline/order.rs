@@ -68,7 +68,7 @@ fn repeated_passes_for_prediction_keep_the_order_and_vary_the_augmentation() {
     let shards = Shards::photos(&[3]);
     let passes = run(training(shards.dataset(), 4).shuffle(false).epochs(2)).unwrap();
     assert_eq!(passes[0].ids(), passes[1].ids());
-    assert_ne!(passes[0].tensor("image"), passes[1].tensor("image"));
+    assert_ne!(passes[0].array("image"), passes[1].array("image"));
 }
 
 #[test]

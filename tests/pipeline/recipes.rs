@@ -42,7 +42,7 @@ fn records(count: i64, record: impl Fn(i64) -> ExampleBuilder) -> Vec<ExampleBui
 }
 
 fn form<'a>(batch: &'a Batch, field: &str) -> (DType, &'a [usize]) {
-    batch.tensor(field).map(|tensor| (tensor.dtype(), &tensor.shape()[1..])).unwrap()
+    batch.array(field).map(|tensor| (tensor.dtype(), &tensor.shape()[1..])).unwrap()
 }
 
 fn assert_labels_sum_to_one(batch: &Batch, classes: usize) {

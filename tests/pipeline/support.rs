@@ -140,7 +140,7 @@ pub fn run(builder: PipelineBuilder) -> Result<Vec<Batch>> {
 }
 
 pub fn values<T: Element>(batch: &Batch, field: &str) -> Vec<T> {
-    batch.tensor(field).unwrap().as_slice().unwrap().to_vec()
+    batch.array(field).unwrap().as_slice().unwrap().to_vec()
 }
 
 /// The ids in the valid slots.
@@ -169,7 +169,7 @@ impl Contents {
         for batch in slices {
             all.ids.extend(batch.ids());
             all.valid.extend(batch.valid());
-            for (name, tensor) in batch.tensors() {
+            for (name, tensor) in batch.arrays() {
                 all.tensors.entry(name.into()).or_default().extend(tensor.as_bytes());
             }
         }

@@ -54,7 +54,7 @@ fn a_box_is_clipped_and_one_out_of_view_takes_its_labels_with_it() {
     let shards = Shards::of(&[scene()]);
     let crop = || vec![ops::CenterCrop::new((8, 8)).into()];
     let batch = first(detection(&shards, crop(), boxes(2))).unwrap();
-    assert!(batch.tensors().map(|(name, _)| name).eq(["class", "boxes", "mask", "raw", "image"]));
+    assert!(batch.arrays().map(|(name, _)| name).eq(["class", "boxes", "mask", "raw", "image"]));
     assert_eq!(values::<f32>(&batch, "boxes"), [4.0, 6.0, 8.0, 8.0, 0.0, 0.0, 0.0, 0.0]);
     assert_eq!(values::<i64>(&batch, "class"), [2, -1]);
     assert_eq!(batch.bytes("name").unwrap(), [&b"far"[..], b""]);

@@ -9,8 +9,8 @@ use super::args::Args;
 use super::summary::Section;
 use super::survey::Progress;
 use super::target::step_or_built_in;
-use super::units::{number, prefixed, rate};
 use super::{input, json};
+use crate::text::{number, prefixed, rate};
 
 /// Returns what to print.
 pub fn compile(args: &Args, step: Option<Step>) -> Result<String> {

@@ -159,7 +159,7 @@ impl Args {
             Some(Device::Tpu) => DeviceOptions::new().platform(Platform::Tpu),
             Some(Device::None) | None => DeviceOptions::new(),
         };
-        let options = self.devices.into_iter().fold(options, DeviceOptions::count);
+        let options = self.devices.into_iter().fold(options, DeviceOptions::devices);
         self.plugin.iter().fold(options, DeviceOptions::plugin)
     }
 }

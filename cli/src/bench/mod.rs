@@ -16,7 +16,6 @@ mod sweep;
 mod system;
 mod target;
 mod trace;
-mod units;
 
 pub(crate) use input::pipeline_of;
 use std::ffi::OsString;

@@ -1,7 +1,7 @@
 //! The report as titled lists of figures, for the terminal and for the page.
 
 use super::report::{Bottleneck, DeviceReport, Pass, Point, Report};
-use super::units::{count, number, percent, prefixed, rate, time};
+use crate::text::{count, number, percent, prefixed, printable, rate, time};
 
 const LINE_WIDTH: usize = 100;
 /// The order in which a sample meets the stages.
@@ -162,13 +162,6 @@ pub fn costs(pass: &Pass) -> Vec<Cost> {
         costs.extend(ops.map(|(&name, &seconds)| Cost { name, seconds, is_op: true }));
     }
     costs
-}
-
-/// Text that cannot steer a terminal.
-fn printable(text: &str) -> String {
-    text.chars()
-        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() })
-        .collect()
 }
 
 /// A paragraph that hangs from `lead`.

@@ -8,7 +8,7 @@ use super::report::{FeedReport, Point};
 use super::run::Stretch;
 use super::survey::{Feeds, Progress};
 use super::target::Target;
-use super::units::rate;
+use crate::text::rate;
 
 /// Shares of the fastest useful feed rate.
 const THROTTLES: [f64; 5] = [0.15, 0.3, 0.5, 0.7, 0.9];

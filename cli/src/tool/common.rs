@@ -6,6 +6,8 @@ use std::time::Duration;
 use indicatif::{HumanCount, ProgressBar, ProgressState, ProgressStyle};
 use serde::Serialize;
 
+use crate::text::{count, printable};
+
 /// Flags that every command takes.
 #[derive(clap::Args)]
 pub struct Common {
@@ -31,7 +33,7 @@ impl Common {
     /// The report as JSON, or as the lines that `text` makes of it.
     pub fn print<R: Serialize>(&self, report: &R, text: impl FnOnce(&R) -> Vec<String>) -> String {
         if !self.json {
-            return text(report).iter().map(|line| printable(line) + "\n").collect();
+            return text(report).iter().map(|line| printable_lines(line) + "\n").collect();
         }
         let failure = |error| serde_json::json!({"error": format!("{error}")}).to_string();
         serde_json::to_string_pretty(report).unwrap_or_else(failure) + "\n"
@@ -59,25 +61,13 @@ impl Bar {
     }
 }
 
-/// Keeps names from the data from acting on the terminal.
-pub fn printable(text: &str) -> String {
-    let escape = |c: char| match c.is_control() && c != '\n' {
-        true => c.escape_default().to_string(),
-        false => c.into(),
-    };
-    text.chars().map(escape).collect()
-}
-
-pub fn count(number: u64, one: &str, many: &str) -> String {
-    format!("{} {}", HumanCount(number), if number == 1 { one } else { many })
+/// Like [`printable`], but for text of several lines.
+pub fn printable_lines(text: &str) -> String {
+    text.split('\n').map(printable).collect::<Vec<_>>().join("\n")
 }
 
 pub fn records_in_shards(records: u64, shards: usize) -> String {
-    format!(
-        "{} in {}",
-        count(records, "record", "records"),
-        count(shards as u64, "shard", "shards")
-    )
+    format!("{} in {}", count(records, "record"), count(shards as u64, "shard"))
 }
 
 /// The first of a long list of lines, indented, and where to find the rest.

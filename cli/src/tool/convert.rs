@@ -7,7 +7,8 @@ use infeed::{BoxFormat, ConvertOptions, ConvertReport, DatasetFormat, DecimalMar
 use serde::de::DeserializeOwned;
 
 use super::Outcome;
-use super::common::{Common, count, first_lines, records_in_shards};
+use super::common::{Common, first_lines, records_in_shards};
+use crate::text::count;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -171,7 +172,7 @@ pub fn run(arguments: Arguments) -> infeed::Result<Outcome> {
 fn as_text(report: &ConvertReport, output: &str) -> Vec<String> {
     let in_shards = records_in_shards(report.records, report.shards.len());
     let mut lines = vec![match (report.shards.len(), report.resumed_shards) {
-        (0, _) => format!("Wrote {} to {output}.", count(report.records, "sample", "samples")),
+        (0, _) => format!("Wrote {} to {output}.", count(report.records, "sample")),
         (all, done) if all == done => {
             format!("{output} already holds this conversion: {in_shards}.")
         }

@@ -7,7 +7,8 @@ use indicatif::HumanCount;
 use infeed::{IndexOptions, IndexReport};
 
 use super::Outcome;
-use super::common::{Common, count, records_in_shards};
+use super::common::{Common, records_in_shards};
+use crate::text::count;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -44,7 +45,7 @@ pub fn run(Arguments { shards, beside, feature, common }: Arguments) -> infeed::
     if report.bad_records > 0 {
         problems.push(format!(
             "found {}, and indexed the rest; replace the shards, or use on_error=\"mask\"",
-            count(report.bad_records, "bad record", "bad records")
+            count(report.bad_records, "bad record")
         ));
     }
     Ok(Outcome { report: common.print(&report, as_text), problems })
@@ -57,7 +58,7 @@ fn as_text(report: &IndexReport) -> Vec<String> {
             "Feature {:?}: seek points for {} of {} ({} new).",
             feature.name,
             HumanCount(feature.seekable),
-            count(feature.jpegs, "JPEG", "JPEGs"),
+            count(feature.jpegs, "JPEG"),
             HumanCount(feature.created)
         )
     }));

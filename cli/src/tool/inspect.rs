@@ -8,7 +8,8 @@ use indicatif::{DecimalBytes, HumanCount};
 use infeed::{InspectOptions, InspectReport, InspectedClass, InspectedFeature};
 
 use super::Outcome;
-use super::common::{Common, count, records_in_shards};
+use super::common::{Common, records_in_shards};
+use crate::text::count;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -74,7 +75,7 @@ fn as_text(report: &InspectReport) -> Vec<String> {
     let label = format!(
         "Label {:?}: {}",
         report.label.as_deref().unwrap_or_default(),
-        count(report.classes.len() as u64, "value", "values")
+        count(report.classes.len() as u64, "value")
     );
     let single = |lines: &[String]| lines.iter().map(|line| vec![line.clone()]).collect();
     for (title, rows) in [
@@ -142,7 +143,7 @@ fn details(feature: &InspectedFeature, examined: u64) -> String {
         parts.push(format!("as {dtype} {shape:?}"));
     }
     if feature.records() < examined {
-        parts.push(format!("only in {}", count(feature.records(), "record", "records")));
+        parts.push(format!("only in {}", count(feature.records(), "record")));
     }
     parts.join(", ")
 }

@@ -70,7 +70,7 @@ pub fn infeed(args: Vec<OsString>) -> u8 {
         _ => {}
     }
     for problem in &problems {
-        let _ = writeln!(io::stderr(), "error: {}", common::printable(problem));
+        let _ = writeln!(io::stderr(), "error: {}", common::printable_lines(problem));
     }
     u8::from(!problems.is_empty())
 }

@@ -23,7 +23,7 @@ pub struct Arguments {
     inputs: Vec<String>,
     /// The PNG file to write
     #[arg(short, long, value_name = "FILE", default_value = "preview.png")]
-    out: PathBuf,
+    output: PathBuf,
     /// The most samples to draw
     #[arg(long, value_name = "N", default_value = "16")]
     samples: NonZero<usize>,
@@ -35,12 +35,14 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn run(Arguments { inputs, out, samples, step, json }: Arguments) -> infeed::Result<Outcome> {
+pub fn run(
+    Arguments { inputs, output, samples, step, json }: Arguments,
+) -> infeed::Result<Outcome> {
     // Guards a spec or a shard against a slip of the hand, and lets a preview replace a preview.
-    if out.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("png")) {
+    if output.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("png")) {
         return Err(Error::new(
             ErrorKind::Spec,
-            format!("{}: the preview is a PNG file; end its name with .png", out.display()),
+            format!("{}: the preview is a PNG file; end its name with .png", output.display()),
         ));
     }
     let mut pipeline = crate::bench::pipeline_of(inputs, samples.get())?;
@@ -48,15 +50,23 @@ pub fn run(Arguments { inputs, out, samples, step, json }: Arguments) -> infeed:
         pipeline = pipeline.to_builder().remainder(Remainder::Pad).build()?;
     }
     let batch = pipeline.batch_at(step)?;
-    std::fs::write(&out, infeed::preview(&pipeline, &batch, samples.get())?).map_err(|error| {
-        Error::new(ErrorKind::Io, format!("{}: {error}; choose another --out", out.display()))
-    })?;
+    std::fs::write(&output, infeed::preview(&pipeline, &batch, samples.get())?).map_err(
+        |error| {
+            Error::new(
+                ErrorKind::Io,
+                format!("{}: {error}; choose another --output", output.display()),
+            )
+        },
+    )?;
     let report = if json {
         let drawn: Vec<_> = pipeline.samples_at(step)?.into_iter().take(samples.get()).collect();
-        format!("{:#}\n", json!({ "out": out.to_string_lossy(), "step": step, "samples": drawn }))
+        format!(
+            "{:#}\n",
+            json!({ "output": output.to_string_lossy(), "step": step, "samples": drawn })
+        )
     } else {
         let drawn = batch.valid().iter().filter(|&&valid| valid).take(samples.get()).count();
-        format!("wrote {} with {drawn} of the samples of step {step}\n", out.display())
+        format!("wrote {} with {drawn} of the samples of step {step}\n", output.display())
     };
     Ok(Outcome { report, problems: Vec::new() })
 }

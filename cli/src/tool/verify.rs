@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use infeed::{VerifyOptions, VerifyReport};
 
 use super::Outcome;
-use super::common::{Common, count, first_lines, records_in_shards};
+use super::common::{Common, first_lines, records_in_shards};
+use crate::text::count;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -27,7 +28,7 @@ pub fn run(Arguments { shards, common }: Arguments) -> infeed::Result<Outcome> {
     let report = common.with_bar(|threads, bar| {
         infeed::verify(&shards, &VerifyOptions::new().threads(threads).progress(bar.follower()))
     })?;
-    let found = count(report.problems.len() as u64, "problem", "problems");
+    let found = count(report.problems.len() as u64, "problem");
     let failure = format!("found {found}; infeed repair copies the good records to new shards");
     let problems = Vec::from_iter((!report.problems.is_empty()).then_some(failure));
     Ok(Outcome { report: common.print(&report, as_text), problems })
@@ -37,7 +38,7 @@ fn as_text(report: &VerifyReport) -> Vec<String> {
     let summary = format!(
         "Checked {}, and decoded {}: {}",
         records_in_shards(report.records, report.shards),
-        count(report.images, "image", "images"),
+        count(report.images, "image"),
         if report.problems.is_empty() { "all are sound." } else { "there is damage." }
     );
     [vec![summary], first_lines(report.problems.iter().map(|damage| &damage.message))].concat()

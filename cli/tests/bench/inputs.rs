@@ -37,6 +37,14 @@ fn shards_smaller_than_a_batch_are_repeated_with_a_warning() {
 }
 
 #[test]
+fn a_spec_is_known_by_its_extension_in_any_letter_case() {
+    let workshop = Workshop::with_photos(8, 16);
+    workshop.write_spec(Image::new("image").op(ops::CenterCrop::new(12)));
+    std::fs::rename(workshop.path("spec.toml"), workshop.path("SPEC.TOML")).unwrap();
+    assert_contains(&workshop.text("SPEC.TOML --print-spec"), &["CenterCrop"]);
+}
+
+#[test]
 fn the_first_pass_is_kept_apart_from_later_ones() {
     let workshop = Workshop::with_photos(256, 128);
     let report = workshop.json("a.tfrec --device none --batch-size 4 --image-size 32 --cold");

@@ -11,7 +11,7 @@ fn run_suggestion(report: &Value) -> Value {
     let pipeline = Pipeline::from_toml(report["spec"].as_str().unwrap()).unwrap();
     let batch = pipeline.load().unwrap().map(Result::unwrap).last().unwrap();
     let shapes =
-        ["image", "boxes", "label"].map(|name| Some(batch.tensor(name)?.shape()[1..].to_vec()));
+        ["image", "boxes", "label"].map(|name| Some(batch.array(name)?.shape()[1..].to_vec()));
     json!(shapes)
 }
 

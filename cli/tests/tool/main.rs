@@ -4,5 +4,7 @@ mod convert;
 mod damage;
 mod index;
 mod inspect;
+mod preview;
+mod stored;
 mod support;
 mod tables;

@@ -13,15 +13,15 @@ pub fn stripes(samples: usize, sample: [usize; 3], seed: usize) -> Batch {
     };
     let pixels: Vec<u8> = (0..samples * len).map(pixel).collect();
     let image = Tensor::from_slice(&[&[samples][..], &sample].concat(), &pixels).unwrap();
-    Batch::from_tensors([
+    Batch::from_arrays([
         ("image", image),
         ("label", Tensor::from_slice(&[samples], &labels).unwrap()),
     ])
 }
 
 fn with(batch: &Batch, name: &str, tensor: Option<Tensor>) -> Batch {
-    let others = batch.tensors().filter(|&(other, _)| other != name);
-    Batch::from_tensors(
+    let others = batch.arrays().filter(|&(other, _)| other != name);
+    Batch::from_arrays(
         others.map(|(name, it)| (name, it.clone())).chain(tensor.map(|it| (name, it))),
     )
 }
@@ -50,7 +50,7 @@ fn the_loss_falls_and_one_and_eight_devices_agree() {
 #[test]
 fn it_learns_from_every_shape_type_and_precision() {
     let base = stripes(6, [19, 24, 2], 0);
-    let pixels = base.tensor("image").unwrap().as_bytes();
+    let pixels = base.array("image").unwrap().as_bytes();
     let huge: Vec<f32> = pixels.iter().map(|&pixel| f32::from(pixel) * 1e4).collect();
     let soft: Vec<f32> = (0..6 * 4).map(|at| f32::from(at / 4 % 4 == at % 4)).collect();
     let cases = [

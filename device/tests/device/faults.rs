@@ -24,7 +24,7 @@ fn a_plugin_that_is_too_old_missing_or_no_plugin_is_refused() {
     assert_fails(faulty("TOO_OLD"), &["faulty.so", "PJRT 0.54", "upgrade"]);
     assert_fails(Devices::open(&options().plugin("absent.so")), &["absent.so", "No such file"]);
     assert_fails(Devices::open(&options().plugin(fixture("faulty_plugin.c"))), &["ELF"]);
-    assert_fails(Devices::open(&options().count(0)), &["at least 1"]);
+    assert_fails(Devices::open(&options().devices(0)), &["at least 1"]);
     let cpu_as_tpu = options().plugin(options().find_plugin().unwrap()).platform(Platform::Tpu);
     assert_fails(Devices::open(&cpu_as_tpu), &["drives cpu devices, not tpu"]);
 }

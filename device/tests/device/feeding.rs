@@ -27,7 +27,7 @@ fn metrics_come_back_in_order_with_samples_in_order() {
     assert_eq!(steps.len(), 20);
     for (n, metrics) in (0..).zip(&steps) {
         assert_eq!(metrics.step(), n as u64);
-        let seen = metrics.tensor("seen").unwrap().as_slice::<i32>().unwrap();
+        let seen = metrics.array("seen").unwrap().as_slice::<i32>().unwrap();
         assert_eq!(seen, (n..n + 16).collect::<Vec<_>>());
         assert_eq!(metrics.scalar("seen"), None);
     }

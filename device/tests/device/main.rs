@@ -16,7 +16,7 @@ fn options() -> DeviceOptions {
 }
 
 fn cpus(count: usize) -> Devices {
-    Devices::open(&options().count(count)).unwrap()
+    Devices::open(&options().devices(count)).unwrap()
 }
 
 fn fixture(name: &str) -> PathBuf {
@@ -24,7 +24,7 @@ fn fixture(name: &str) -> PathBuf {
 }
 
 fn shapes(batch: &Batch) -> Vec<FieldShape> {
-    batch.tensors().map(|(name, it)| FieldShape::new(name, it.dtype(), it.shape())).collect()
+    batch.arrays().map(|(name, it)| FieldShape::new(name, it.dtype(), it.shape())).collect()
 }
 
 /// A batch for the `linear` fixture: sample `i` lights pixel `i` and has the target `first + i`.
@@ -32,7 +32,7 @@ fn linear_batch(first: i64) -> Batch {
     let x: Vec<f32> = (0..16 * 64).map(|at| f32::from(at / 64 == at % 64)).collect();
     let y: Vec<i64> = (first..first + 16).collect();
     let tensors = [Tensor::from_slice(&[16, 8, 8], &x), Tensor::from_slice(&[16], &y)];
-    Batch::from_tensors(["x", "y"].into_iter().zip(tensors.map(Option::unwrap)))
+    Batch::from_arrays(["x", "y"].into_iter().zip(tensors.map(Option::unwrap)))
 }
 
 fn linear_feeder(devices: &Devices) -> Feeder {

@@ -85,6 +85,20 @@ impl<'a> Features<'a> {
         }
     }
 
+    /// The feature for a field of this shape, or `None` if the field's default stands in for it.
+    pub(crate) fn unless_defaulted(
+        &self,
+        name: &str,
+        kinds: &[FeatureKind],
+        shape: &[usize],
+        has_default: bool,
+    ) -> Result<Option<Feature<'a>>> {
+        match self.get_of_kind(name, kinds)?.filter(|it| !shape.is_empty() || !it.is_empty()) {
+            None if !has_default => Err(self.missing(name, "check the name, or give a default")),
+            feature => Ok(feature),
+        }
+    }
+
     /// The only value of a feature of bytes, or the one that a name such as `frames[0]` picks.
     pub(crate) fn only_bytes(&self, name: &str) -> Result<&'a [u8]> {
         let feature = self.get_of_kind(name, &[FeatureKind::Bytes])?;

@@ -71,13 +71,8 @@ impl NumberReader {
     pub(super) fn feature<'a>(&self, features: &Features<'a>) -> Result<Option<Feature<'a>>> {
         let Numbers { feature: name, shape, .. } = &self.spec;
         let kinds = [FeatureKind::Float, FeatureKind::Int];
-        let feature = features.get_of_kind(name, &kinds[usize::from(!self.reads_floats)..])?;
-        match feature.filter(|feature| !shape.is_empty() || !feature.is_empty()) {
-            None if self.default.is_none() => {
-                Err(features.missing(name, "check the name, or give a default"))
-            }
-            feature => Ok(feature),
-        }
+        let kinds = &kinds[usize::from(!self.reads_floats)..];
+        features.unless_defaulted(name, kinds, shape, self.default.is_some())
     }
 
     pub(super) fn read(

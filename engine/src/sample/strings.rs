@@ -33,13 +33,7 @@ impl StringReader {
     /// The feature, or `None` if the default stands in for it.
     pub(super) fn feature<'a>(&self, features: &Features<'a>) -> Result<Option<Feature<'a>>> {
         let Bytes { feature: name, shape, default, .. } = &self.spec;
-        let feature = features.get_of_kind(name, &[FeatureKind::Bytes])?;
-        match feature.filter(|feature| !shape.is_empty() || !feature.is_empty()) {
-            None if default.is_none() => {
-                Err(features.missing(name, "check the name, or give a default"))
-            }
-            feature => Ok(feature),
-        }
+        features.unless_defaulted(name, &[FeatureKind::Bytes], shape, default.is_some())
     }
 
     pub(super) fn read(

@@ -217,8 +217,6 @@ impl Bytes {
 }
 
 /// A feature that holds a `TensorProto`, as `tf.io.serialize_tensor` writes it.
-///
-/// Specs and Python call this field `Tensor`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SerializedTensor {

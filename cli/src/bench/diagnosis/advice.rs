@@ -2,7 +2,7 @@
 
 use super::{Case, DECODING, READING, STARVED};
 use crate::bench::report::{Advice, Bottleneck, FieldReport};
-use crate::bench::units::{count, number, percent, prefixed, rate, time};
+use crate::text::{count, number, percent, prefixed, rate, time};
 
 /// Advice that gains less than this factor is not given.
 const WORTHWHILE: f64 = 1.15;

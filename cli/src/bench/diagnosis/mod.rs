@@ -3,7 +3,7 @@
 mod advice;
 
 use super::report::{Bottleneck, DeviceReport, Pass, Report};
-use super::units::{count, number, percent, prefixed, rate, time};
+use crate::text::{count, number, percent, prefixed, rate, time};
 
 /// A device that is busy this much of the time has nothing to gain from its input.
 const SATURATED: f64 = 0.95;

@@ -3,7 +3,7 @@
 use super::escape;
 use crate::bench::report::{Moment, Pass, Point, Report};
 use crate::bench::summary::costs;
-use crate::bench::units::{count, number, percent, time};
+use crate::text::{count, number, percent, time};
 
 /// How many steps the timeline shows.
 const TIMELINE_STEPS: usize = 12;

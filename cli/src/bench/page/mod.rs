@@ -4,7 +4,7 @@ mod charts;
 
 use super::report::Report;
 use super::summary::{self, Section};
-use super::units::{number, percent};
+use crate::text::{number, percent};
 
 const STYLE: &str = include_str!("style.css");
 

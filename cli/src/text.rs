@@ -1,4 +1,4 @@
-//! Numbers as people read them.
+//! Numbers and names as people read them.
 
 use infeed::internal::formats::Thousands;
 
@@ -16,6 +16,13 @@ pub fn number(value: f64) -> String {
 /// A count with its noun.
 pub fn count(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", Thousands(count), if count == 1 { "" } else { "s" })
+}
+
+/// Keeps names from the data from acting on the terminal.
+pub fn printable(text: &str) -> String {
+    text.chars()
+        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() })
+        .collect()
 }
 
 pub fn rate(samples_per_second: f64) -> String {
