@@ -85,6 +85,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("device", "jax", "keras", "torch"):
+    if name in ("device", "jax", "keras", "ray", "torch"):
         return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -43,6 +43,6 @@ class InfeedWarning(UserWarning):
 def warn(message: str) -> None:
     """Issues a warning that points at the nearest line outside this package."""
     level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+    while frame.f_back and str(frame.f_globals.get("__package__")).split(".")[0] == __package__:
         level, frame = level + 1, frame.f_back
     warnings.warn(message, InfeedWarning, stacklevel=level)
