@@ -103,13 +103,21 @@ class Channel:
 
 def poll(workers: Workers, channels: Sequence[Channel], timeout: float = POLL_SECONDS) -> None:
     """Sends what was asked, and waits a short while for a reply."""
-    workers._check_usable()
-    for channel in channels:
-        channel._send()
-    waiting = {channel._sent[0]: channel for channel in channels if channel._sent}
-    if not waiting:
-        return time.sleep(timeout)
-    # Waiting also fetches, so all workers' replies cross the network at once.
-    ray.wait(list(waiting), timeout=timeout)
-    for reference in ray.wait(list(waiting), num_returns=len(waiting), timeout=0)[0]:
-        waiting[reference]._receive()
+    try:
+        workers._check_usable()
+        for channel in channels:
+            channel._send()
+        waiting = {channel._sent[0]: channel for channel in channels if channel._sent}
+        if not waiting:
+            return time.sleep(timeout)
+        # Waiting also fetches, so all workers' replies cross the network at once.
+        ray.wait(list(waiting), timeout=timeout)
+        workers._check_usable()
+        for reference in ray.wait(list(waiting), num_returns=len(waiting), timeout=0)[0]:
+            waiting[reference]._receive()
+    except Error:
+        raise
+    except Exception:
+        # Another thread may have shut Ray down meanwhile, which explains more than Ray's error.
+        workers._check_usable()
+        raise

@@ -49,6 +49,7 @@ class Workers:
         self._lock = threading.Lock()
         self._is_closed = False
         self._members = [Member(self._class, self._start_timeout) for _ in range(count)]
+        self._connection = _connection()
         try:
             for member in self._members:
                 while not member.has_started(POLL_SECONDS):
@@ -99,8 +100,8 @@ class Workers:
         self._check_process()
         if self._is_closed:
             raise SpecError("the Ray workers were closed; keep them open while they are in use")
-        # Any call would now start a new cluster on this machine.
-        if not ray.is_initialized():
+        # Without a connection, any call of Ray's would start a new cluster on this machine.
+        if not ray.is_initialized() or _connection() != self._connection:
             raise SpecError("Ray was shut down, and the workers with it; make new ones")
 
     def _check_deadline(self, member: "Member") -> None:
@@ -144,6 +145,12 @@ class Member:
         with contextlib.suppress(Exception):
             if ray.is_initialized():
                 ray.kill(self.actor)
+
+
+def _connection() -> tuple[str, str]:
+    """Differs after `ray.shutdown` and another `ray.init`."""
+    context = ray.get_runtime_context()
+    return context.get_node_id(), context.get_job_id()
 
 
 def checked(workers: object) -> Workers:

@@ -46,11 +46,21 @@ def test_work_that_kills_every_worker_is_given_up(numbered, cluster):
         next(infeed.ray.attach(pipeline, workers).load())
 
 
-def test_a_program_ends_cleanly_while_it_waits_for_workers(numbered, cluster):
+def test_ray_and_the_program_may_end_while_a_loader_waits(numbered, cluster):
     code = """
-        import os, signal, sys, threading, time, ray, infeed, support
-        ray.init(sys.argv[2], logging_level="ERROR")
+        import os, signal, sys, threading, time, pytest, ray, infeed, support
         stuck = support.pipeline_over(sys.argv[1]).map_samples(lambda sample, rng: time.sleep(600))
+        ray.init(sys.argv[2], logging_level="ERROR")
+        remote = infeed.ray.attach(stuck, infeed.ray.Workers(1))
+        loader = remote.load()
+        ray.shutdown()
+        with pytest.raises(infeed.SpecError, match="Ray was shut down"):
+            next(loader)
+        assert not ray.is_initialized()
+        ray.init(sys.argv[2], logging_level="ERROR")
+        with pytest.raises(infeed.SpecError, match="Ray was shut down"):
+            remote.load()
+
         loader = infeed.ray.attach(stuck, infeed.ray.Workers(1)).load()
         threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
         try:
