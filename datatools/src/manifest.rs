@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use infeed_formats::{Example, FeatureKind};
+use infeed_formats::{Example, FeatureKind, Storage};
 use serde::{Deserialize, Serialize};
 
 use crate::records::type_name;
@@ -80,7 +80,13 @@ impl Manifest {
 
     /// The manifest in a folder, or the one that `path` is.
     pub fn at(path: &Path) -> Option<Self> {
-        Self::parse(&fs::read(path.join(MANIFEST)).or_else(|_| fs::read(path)).ok()?)
+        let storage = Storage::default();
+        let file = if path.extension().is_some_and(|it| it == "json") && !path.is_dir() {
+            path.to_owned()
+        } else {
+            path.join(MANIFEST)
+        };
+        Self::parse(&storage.read(&file).or_else(|_| fs::read(path)).ok()?)
     }
 
     /// The manifest that lists every one of `shards`, or equal ones beside each.

@@ -176,19 +176,24 @@ impl Checker {
             });
             Ok((id, split_damage(checked)?))
         };
-        for_each_in_order(set.len() as usize, self.threads, check, |(id, checked)| {
-            match checked {
-                Ok((payload, decoded)) => {
-                    images += decoded;
-                    keep(&mut kept, &payload)?;
+        for_each_in_order(
+            set.len() as usize,
+            set.threads_for(self.threads),
+            check,
+            |(id, checked)| {
+                match checked {
+                    Ok((payload, decoded)) => {
+                        images += decoded;
+                        keep(&mut kept, &payload)?;
+                    }
+                    Err(error) => {
+                        let damage = Damage::of_shard(set.shards()[0].path(), error);
+                        problems.push(Damage { record: Some(id), ..damage });
+                    }
                 }
-                Err(error) => {
-                    let damage = Damage::of_shard(set.shards()[0].path(), error);
-                    problems.push(Damage { record: Some(id), ..damage });
-                }
-            }
-            meter.advance(1)
-        })?;
+                meter.advance(1)
+            },
+        )?;
         Ok((kept, images, problems))
     }
 

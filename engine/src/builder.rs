@@ -3,7 +3,7 @@
 use infeed_augment::Mix;
 
 use crate::spec::{Spec, ensure};
-use crate::{Dataset, Field, OnError, Pipeline, Remainder, Result};
+use crate::{BlockShuffle, Dataset, Field, OnError, Pipeline, Remainder, Result};
 
 /// A pipeline being described; see [`Pipeline::builder`].
 #[derive(Clone, Debug)]
@@ -44,6 +44,8 @@ impl PipelineBuilder {
         batch_size: usize => batch_size;
         /// Gives each epoch its own order over the whole dataset. Off by default.
         shuffle: bool => shuffle;
+        /// Shuffles in blocks instead, for storage where random reads are slow.
+        block_shuffle: BlockShuffle => shuffle;
         /// Decides the order and every augmentation. The default is 0.
         seed: u64 => seed;
         /// The passes over the dataset. The default is 1.

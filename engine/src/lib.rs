@@ -33,8 +33,8 @@ pub use role::Role;
 pub use sample::{Parameter, SampleInfo};
 pub use spec::forms::size as deserialize_size;
 pub use spec::{
-    BoxFormat, Boxes, Bytes, Colorspace, Dataset, Field, Filter, Float, Fold, Image, Int,
-    JpegCoefficients, JpegTables, Mask, OnError, RawImage, Remainder, SerializedTensor, Value,
+    BlockShuffle, BoxFormat, Boxes, Bytes, Colorspace, Dataset, Field, Filter, Float, Fold, Image,
+    Int, JpegCoefficients, JpegTables, Mask, OnError, RawImage, Remainder, SerializedTensor, Value,
     mixture, tfrecord,
 };
 pub use stats::Stats;

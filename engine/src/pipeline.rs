@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{fmt, fs};
 
+use infeed_formats::OpenOptions;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::loader::Job;
@@ -130,7 +131,7 @@ impl Pipeline {
     /// Indexes and checks the shards, then starts the threads.
     pub fn load_with(&self, options: LoadOptions) -> Result<Loader> {
         let job = self.job(&options)?;
-        let is_first_epoch_again = self.spec.shuffle
+        let is_first_epoch_again = self.spec.shuffle.is_on()
             && self.spec.epochs == Some(1)
             && (options.epoch, options.resume) == (None, None)
             && job.slots.start == 0
@@ -172,12 +173,20 @@ impl Pipeline {
     }
 
     fn open(&self, threads: usize) -> Result<Records> {
-        let Spec { dataset, limits, on_error, .. } = &*self.spec;
-        Records::open(dataset, limits, *on_error != OnError::Fail, threads, &self.choice)
+        let Spec { dataset, limits, on_error, shuffle, .. } = &*self.spec;
+        let options = OpenOptions {
+            threads,
+            tolerate_damage: *on_error != OnError::Fail,
+            max_record_bytes: limits.max_record_bytes,
+            max_inflated_bytes: limits.max_inflated_bytes,
+            inflate_in_place: shuffle.blocks().is_some(),
+            ..OpenOptions::default()
+        };
+        Records::open(dataset, options, &self.choice)
     }
 
     fn job(&self, options: &LoadOptions) -> Result<Job> {
-        let slots = options.host_slots(self.spec.batch_size, self.recipe.group_size())?;
+        let slots = options.host_slots(&self.spec, self.recipe.group_size())?;
         let records = self.open(options.thread_count()?)?;
         let order = Order::new(&self.spec, &records)?;
         Ok(Job {

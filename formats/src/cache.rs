@@ -113,7 +113,7 @@ fn blob_trailer(key: u64, bytes: &[u8]) -> [u8; 16] {
 }
 
 /// Writes a file that appears whole or not at all. There is no sync: readers verify checksums.
-pub(crate) fn write_atomically(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
+fn write_atomically(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
     replace(path, |file| parts.iter().try_for_each(|part| file.write_all(part)))
 }
 

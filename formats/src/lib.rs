@@ -12,9 +12,12 @@ mod interrupt;
 mod os;
 mod parallel;
 mod proto;
+mod remote;
 mod resolve;
 mod seek;
 mod shards;
+mod storage;
+mod stream;
 mod tfds;
 mod tfrecord;
 
@@ -26,8 +29,10 @@ pub use proto::{
     Example, ExampleBuilder, ExampleError, Feature, FeatureKind, TensorError, TensorProto,
     parse_tensor,
 };
+pub use remote::{check_for_credentials, is_url};
 pub use resolve::resolve;
 pub use seek::SeekStore;
-pub use shards::{Fetched, IoMode, OpenOptions, ShardInfo, ShardSet};
+pub use shards::{Fetched, IoMode, OpenOptions, Promise, ReadAhead, Run, ShardInfo, ShardSet};
+pub use storage::{Entry, Storage};
 pub use tfds::{Tfds, TfdsSplit};
 pub use tfrecord::{Compression, RecordWriter};

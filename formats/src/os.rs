@@ -130,6 +130,14 @@ impl Stamp {
     }
 }
 
+/// How many files and sockets this process may have open.
+pub(crate) fn descriptor_limit() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: 1024, rlim_max: 1024 };
+    // SAFETY: `limit` is valid for writing, and stays as it is if the call fails.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    limit.rlim_cur
+}
+
 /// Whether `file` is on a network or FUSE mount, where a failed page fault would kill the process.
 #[cfg(target_os = "linux")]
 pub(crate) fn is_remote(file: &File) -> bool {

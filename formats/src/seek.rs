@@ -17,11 +17,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use bytes::Bytes;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::cache::{self, Cache};
+use crate::cache::Cache;
 use crate::error::Result;
-use crate::shards::{ShardSet, export_failed};
+use crate::remote::Transfer;
+use crate::shards::{Home, ShardSet};
 
 const KIND: &str = "seek-v1";
 const SLOT_HEADER: usize = 8;
@@ -34,13 +36,16 @@ pub struct SeekStore {
     set: Arc<ShardSet>,
     cache: Cache,
     feature: u64,
+    /// What the files beside the shards end in.
+    suffix: String,
     shards: Vec<SeekFiles>,
 }
 
 #[derive(Debug)]
 struct SeekFiles {
     cached: PathBuf,
-    beside: PathBuf,
+    /// `None` for a remote shard, whose slots are downloaded with its records.
+    beside: Option<PathBuf>,
     /// Saves looking again, which on a network mount is slow.
     none_beside: AtomicBool,
 }
@@ -53,10 +58,12 @@ impl SeekStore {
         let files = set.shards().iter().map(|info| SeekFiles {
             // Keyed by content, so that seek points follow a dataset that moves.
             cached: cache.entry(KIND, info.fingerprint() ^ feature),
-            beside: cache::beside(&info.shard.source.absolute, &suffix),
+            beside: matches!(info.shard.source.home, Home::File(_))
+                .then(|| info.shard.source.beside(&suffix)),
             none_beside: AtomicBool::new(false),
         });
-        Self { set: Arc::clone(set), cache: cache.clone(), feature, shards: files.collect() }
+        let shards = files.collect();
+        Self { set: Arc::clone(set), cache: cache.clone(), feature, suffix, shards }
     }
 
     /// What was [`put`](Self::put) for the record with this id and checksum, if it is intact.
@@ -68,7 +75,7 @@ impl SeekStore {
                 return None;
             }
             read(
-                File::open(&files.beside)
+                File::open(files.beside.as_ref()?)
                     .inspect_err(|_| files.none_beside.store(true, Relaxed))
                     .ok()?,
             )
@@ -114,14 +121,33 @@ impl SeekStore {
             if known.peek().is_none() {
                 continue;
             }
-            cache::replace(&files.beside, |file| {
+            written.push(info.shard.source.export(&self.suffix, |file| {
                 known.try_for_each(|(slot, sum, points)| self.write_slot(file, slot, sum, &points))
-            })
-            .map_err(|error| export_failed(&files.beside, error))?;
+            })?);
             files.none_beside.store(false, Relaxed);
-            written.push(files.beside.clone());
         }
         Ok(written)
+    }
+
+    /// Requests what lies beside a remote shard for some of its records, given as rising ids and
+    /// checksums, unless the cache has it all.
+    pub(crate) fn download(
+        self: &Arc<Self>,
+        records: impl Iterator<Item = (u64, u32)>,
+    ) -> Option<SeekDownload> {
+        let mut records = records.peekable();
+        let position = self.set.locate(records.peek()?.0).0;
+        let Home::Object(object, _) = &self.set.shards()[position].shard.source.home else {
+            return None;
+        };
+        if self.shards[position].none_beside.load(Relaxed) || self.cache.write_failure().is_some() {
+            return None;
+        }
+        let missing: Vec<_> =
+            records.filter(|&(id, checksum)| self.get(id, checksum).is_none()).collect();
+        let range = self.slot(missing.first()?.0)?.1.start..self.slot(missing.last()?.0)?.1.end;
+        let (start, transfer) = (range.start, object.beside(&self.suffix).read(Some(range)));
+        Some(SeekDownload { store: Arc::clone(self), position, missing, start, transfer })
     }
 
     fn slot(&self, id: u64) -> Option<(&SeekFiles, Range<u64>)> {
@@ -165,5 +191,36 @@ impl SeekStore {
         // Never zero, which is what a slot holds before it is written.
         let digest = (xxh3_64_with_seed(points, self.feature ^ u64::from(checksum)) as u32).max(1);
         (u64::from(digest) << 32 | points.len() as u64).to_le_bytes()
+    }
+}
+
+/// Slots on their way from beside a remote shard.
+pub(crate) struct SeekDownload {
+    store: Arc<SeekStore>,
+    position: usize,
+    missing: Vec<(u64, u32)>,
+    start: u64,
+    transfer: Transfer<Bytes>,
+}
+
+impl SeekDownload {
+    /// Waits for them, and puts the intact ones into the cache.
+    pub(crate) fn keep(self) {
+        let Self { store, position, missing, start, transfer } = self;
+        let bytes = match transfer.wait() {
+            Ok(bytes) => bytes,
+            // The file ends with its last seek points, so a range may lie beyond it.
+            Err(error) if error.kind() == io::ErrorKind::StaleNetworkFileHandle => return,
+            Err(_) => return store.shards[position].none_beside.store(true, Relaxed),
+        };
+        for (id, checksum) in missing {
+            let intact = || {
+                let slot = bytes.get((store.slot(id)?.1.start - start) as usize..)?;
+                let (header, rest) = slot.split_first_chunk::<SLOT_HEADER>()?;
+                let points = rest.get(..u32::from_le_bytes(*header.first_chunk()?) as usize)?;
+                (*header == store.slot_header(checksum, points)).then_some(points)
+            };
+            intact().into_iter().for_each(|points| store.put(id, checksum, points));
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-const INFO: &str = "dataset_info.json";
+pub(crate) const INFO: &str = "dataset_info.json";
 const USUAL_TEMPLATE: &str = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}";
 
 /// A prepared dataset.
@@ -24,12 +24,14 @@ pub struct TfdsSplit {
     pub name: String,
     /// Each shard, with the number of records that it should hold.
     pub shards: Vec<(PathBuf, u64)>,
+    /// Those that are not there.
+    pub missing: Vec<PathBuf>,
 }
 
 impl TfdsSplit {
     /// Whether any of its shards is there.
     pub fn is_present(&self) -> bool {
-        self.shards.iter().any(|(path, _)| path.exists())
+        self.missing.len() < self.shards.len()
     }
 }
 
@@ -42,11 +44,28 @@ impl Tfds {
             _ => (source, None),
         };
         let folder = Path::new(folder);
-        Some((Self::read(folder).or_else(|| Self::read(&latest_version(folder)?))?, split))
+        Some((
+            Self::read(folder).or_else(|| {
+                let names = fs::read_dir(folder)
+                    .ok()?
+                    .filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+                Self::read(&folder.join(latest_version(names)?))
+            })?,
+            split,
+        ))
     }
 
     fn read(folder: &Path) -> Option<Self> {
-        let info: Value = serde_json::from_slice(&fs::read(folder.join(INFO)).ok()?).ok()?;
+        Self::parse(folder, &fs::read(folder.join(INFO)).ok()?, Path::exists)
+    }
+
+    /// The dataset in `folder`, given its `dataset_info.json`.
+    pub(crate) fn parse(
+        folder: &Path,
+        info: &[u8],
+        exists: impl Fn(&Path) -> bool,
+    ) -> Option<Self> {
+        let info: Value = serde_json::from_slice(info).ok()?;
         let split = |split: &Value| {
             let (name, lengths) = (split["name"].as_str()?, split["shardLengths"].as_array()?);
             let template = (split["filepathTemplate"].as_str().unwrap_or(USUAL_TEMPLATE))
@@ -60,7 +79,9 @@ impl Tfds {
                 let records = length.as_u64().or_else(|| length.as_str()?.parse().ok())?;
                 Some((folder.join(file), records))
             });
-            Some(TfdsSplit { name: name.to_owned(), shards: shards.collect::<Option<_>>()? })
+            let shards: Vec<_> = shards.collect::<Option<_>>()?;
+            let missing = shards.iter().map(|(path, _)| path.clone()).filter(|path| !exists(path));
+            Some(TfdsSplit { name: name.to_owned(), missing: missing.collect(), shards })
         };
         let splits: Vec<_> = info["splits"].as_array()?.iter().map(split).collect::<Option<_>>()?;
         // With none of them there, the files were renamed, and this is a folder like any other.
@@ -79,9 +100,9 @@ impl Tfds {
                 names[0]
             ));
         };
-        match split.shards.iter().find(|(path, _)| !path.exists()) {
+        match split.missing.first() {
             None => Ok(split.shards.iter().map(|(path, _)| path.clone()).collect()),
-            Some((path, _)) => Err(format!(
+            Some(path) => Err(format!(
                 "split {:?} lacks the shard {}; copy it there, or read the others with a pattern",
                 split.name,
                 path.display()
@@ -90,12 +111,12 @@ impl Tfds {
     }
 }
 
-fn latest_version(folder: &Path) -> Option<PathBuf> {
-    let versions = fs::read_dir(folder).ok()?.filter_map(|entry| {
-        let path = entry.ok()?.path();
-        let parts = path.file_name()?.to_str()?.split('.').map(|part| part.parse().ok());
+/// The latest of the folders that are named as versions.
+pub(crate) fn latest_version(names: impl Iterator<Item = String>) -> Option<String> {
+    let versions = names.filter_map(|name| {
+        let parts = name.split('.').map(|part| part.parse().ok());
         let version: [u64; 3] = parts.collect::<Option<Vec<_>>>()?.try_into().ok()?;
-        Some((version, path))
+        Some((version, name))
     });
-    versions.max().map(|(_, path)| path)
+    versions.max().map(|(_, name)| name)
 }

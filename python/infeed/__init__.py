@@ -40,13 +40,14 @@ from ._fields import (
     Tensor,
 )
 from ._loader import Loader
-from ._pipeline import FieldShape, Pipeline
+from ._pipeline import BlockShuffle, FieldShape, Pipeline
 from ._tools import convert, index, inspect, repair, verify
 
 __version__ = _native.VERSION
 
 __all__ = [
     "Batch",
+    "BlockShuffle",
     "Boxes",
     "Bytes",
     "DataError",

@@ -19,7 +19,7 @@ from ._errors import SpecError
 from ._fields import Bytes, Field, Mix
 from ._functions import PerBatch, PerSample, Stage
 from ._loader import Loader
-from ._spec import Path, count, counts, from_spec, given, optional_count, plain, to_spec
+from ._spec import Node, Path, count, counts, from_spec, given, optional_count, plain, to_spec
 
 
 class FieldShape(NamedTuple):
@@ -27,6 +27,25 @@ class FieldShape(NamedTuple):
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+
+
+@dataclass(frozen=True, repr=False)
+class BlockShuffle(Node):
+    """A shuffle for storage where random reads are slow, or for gzip shards too large to inflate.
+
+    Blocks of neighbouring records are shuffled over the whole dataset, then the records within a
+    window. Each lane fills its part of every batch from blocks of its own.
+
+    Args:
+        block: The records in a block, which is one read.
+        window: The records that are mixed and held at a time, over all hosts.
+        lanes: It must divide the batch size, and the number of hosts must divide it. By default,
+            the largest divisor of the batch size up to 64.
+    """
+
+    block: int = 32
+    window: int = 8192
+    lanes: int | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,7 +58,7 @@ class Pipeline:
         dataset: From `tfrecord` or `mixture`.
         fields: Each output's name, and how it is made.
         batch_size: The samples in a batch, over all hosts.
-        shuffle: Gives each epoch its own order over the whole dataset.
+        shuffle: Gives each epoch its own order over the whole dataset; or a `BlockShuffle`.
         seed: Decides the order and every augmentation.
         epochs: The passes over the dataset; `None` never ends.
         remainder: `"drop"` (the default when shuffling) or `"pad"` an epoch's last batch.
@@ -56,7 +75,7 @@ class Pipeline:
     fields: Mapping[str, Field]
     batch_size: int
     _: KW_ONLY
-    shuffle: bool = False
+    shuffle: bool | BlockShuffle = False
     seed: int = 0
     epochs: int | None = 1
     remainder: str | None = None
@@ -107,6 +126,8 @@ class Pipeline:
         del spec["version"]
         if "mix" in spec:
             spec["mix"] = Mix(**spec["mix"])
+        if isinstance(spec["shuffle"], dict):
+            spec["shuffle"] = BlockShuffle(**spec["shuffle"])
         if spec["epochs"] == "endless":
             spec["epochs"] = None
         return cls(dataset, **from_spec(spec), **limits)
@@ -161,6 +182,7 @@ class Pipeline:
         resume: State | str | None = None,
         prefetch: int | None = None,
         io: str = "auto",
+        disk_cache: int | str | None = None,
     ) -> Loader:
         """Indexes and checks the shards, then starts the threads.
 
@@ -173,6 +195,8 @@ class Pipeline:
             resume: A `batch.state`, or its JSON, to continue after.
             prefetch: How many batches to work on ahead, as far as `memory` allows.
             io: `"mmap"` or `"read"`; `"auto"` maps local files and reads the others.
+            disk_cache: Keeps up to this much of what is downloaded, such as `"200GiB"`, in the
+                cache folder for later epochs and runs.
         """
         return self._load(
             (),
@@ -184,6 +208,7 @@ class Pipeline:
             resume=resume,
             prefetch=prefetch,
             io=io,
+            disk_cache=disk_cache,
         )
 
     def _load(self, more: Sequence[Stage], depth: int, /, **options: Any) -> Loader:
@@ -295,6 +320,7 @@ def load_options(
     resume: object = None,
     prefetch: object = None,
     io: object = "auto",
+    disk_cache: object = None,
 ) -> dict[str, Any]:
     """The arguments of `Pipeline.load` as the engine takes them."""
     return {
@@ -305,6 +331,7 @@ def load_options(
         "resume": None if resume is None else _state_json(resume),
         "prefetch": optional_count(prefetch, "prefetch"),
         "io": str(io),
+        "disk_cache": None if disk_cache is None else str(disk_cache),
     }
 
 
@@ -314,4 +341,11 @@ def _state_json(state: object) -> str:
     if isinstance(state, Batch) or not isinstance(state, Mapping):
         raise SpecError(f"resuming takes a batch's state, not a {type(state).__name__}")
     # Checkpoint libraries hand numbers back as arrays.
-    return json.dumps({key: plain(value, key, "the state's ") for key, value in state.items()})
+    return json.dumps(_plain_state(state))
+
+
+def _plain_state(state: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: _plain_state(value) if isinstance(value, Mapping) else plain(value, key, "the state's ")
+        for key, value in state.items()
+    }

@@ -119,6 +119,7 @@ struct Options {
     memory: Option<String>,
     prefetch: Option<usize>,
     io: String,
+    disk_cache: Option<String>,
     epoch: Option<u64>,
     resume: Option<String>,
 }
@@ -143,6 +144,9 @@ impl Options {
         }
         if let Some(size) = self.memory {
             options = options.memory(infeed::parse_bytes(&size).map_err(exception)?);
+        }
+        if let Some(size) = self.disk_cache {
+            options = options.disk_cache(infeed::parse_bytes(&size).map_err(exception)?);
         }
         if let Some(batches) = self.prefetch {
             options = options.prefetch(batches);

@@ -40,6 +40,9 @@ pub struct Args {
     /// How shards are read
     #[arg(long, default_value = "auto", help_heading = "Feed")]
     io: Io,
+    /// Keep up to this much of what is downloaded from a bucket on disk, such as 200GiB
+    #[arg(long, value_name = "SIZE", value_parser = size, help_heading = "Feed")]
+    disk_cache: Option<u64>,
     /// Evict the shards from the page cache before the first pass
     #[arg(long, help_heading = "Feed")]
     pub cold: bool,
@@ -149,6 +152,7 @@ impl Args {
         if let Some(threads) = self.threads {
             options = options.threads(threads);
         }
+        let options = self.disk_cache.into_iter().fold(options, LoadOptions::disk_cache);
         self.memory.into_iter().fold(options, LoadOptions::memory)
     }
 

@@ -98,6 +98,7 @@ pub fn index(
     let set = Arc::new(ShardSet::open(&paths, &opening).map_err(Error::storage)?);
     check_writable(&opening.cache)?;
 
+    let threads = set.threads_for(threads);
     let pass = Pass::new(&set, &opening.cache, &options.features, threads)?;
     let tally = pass.run(threads, &options.control.meter(set.len()))?;
     let mut exported = Vec::new();

@@ -154,17 +154,22 @@ fn run(sources: &[String], options: &InspectOptions) -> Result<InspectReport> {
         let damaged = |_| Seen { payload: "damaged", features: Vec::new(), labels: Vec::new() };
         Ok((set.locate(ids[index]).0, split_damage(seen)?.unwrap_or_else(damaged)))
     };
-    for_each_in_order(ids.len(), threads, look, |(shard, seen): (usize, Seen)| {
-        *payloads.entry(seen.payload.to_owned()).or_default() += 1;
-        seen.features.into_iter().for_each(|feature| feature.add_to(&mut by_shard[shard]));
-        for (name, found) in seen.labels {
-            let counts = values.entry(name).or_default();
-            for value in found.into_iter().take(MOST_CLASSES + 1 - counts.len()) {
-                *counts.entry(value).or_default() += 1;
+    for_each_in_order(
+        ids.len(),
+        set.threads_for(threads),
+        look,
+        |(shard, seen): (usize, Seen)| {
+            *payloads.entry(seen.payload.to_owned()).or_default() += 1;
+            seen.features.into_iter().for_each(|feature| feature.add_to(&mut by_shard[shard]));
+            for (name, found) in seen.labels {
+                let counts = values.entry(name).or_default();
+                for value in found.into_iter().take(MOST_CLASSES + 1 - counts.len()) {
+                    *counts.entry(value).or_default() += 1;
+                }
             }
-        }
-        meter.advance(1)
-    })?;
+            meter.advance(1)
+        },
+    )?;
 
     let mut features = Features::new();
     by_shard.iter().flat_map(Features::values).for_each(|it| it.clone().add_to(&mut features));

@@ -32,7 +32,7 @@ pub fn describe(
         name: split.name.clone(),
         records: split.shards.iter().map(|(_, records)| records).sum(),
         shards: split.shards.len(),
-        missing_shards: split.shards.iter().filter(|(path, _)| !path.exists()).count(),
+        missing_shards: split.missing.len(),
     }));
     let read = |name: &str| fs::read_to_string(dataset.folder.join(name)).unwrap_or_default();
     declare(&serde_json::from_str(&read("features.json")).unwrap_or_default(), "", &[], features);

@@ -33,7 +33,16 @@ impl Budget {
         let mut state = self.state.lock();
         self.freed
             .wait_while(&mut state, |state| !state.closed && state.used + bytes > self.capacity);
-        (!state.closed).then(|| {
+        self.grant(&mut state, bytes)
+    }
+
+    /// Like [`take`](Self::take), but `None` also if it would have to wait.
+    pub(super) fn try_take(self: &Arc<Self>, bytes: usize) -> Option<Lease> {
+        self.grant(&mut self.state.lock(), bytes)
+    }
+
+    fn grant(self: &Arc<Self>, state: &mut BudgetState, bytes: usize) -> Option<Lease> {
+        (!state.closed && state.used + bytes <= self.capacity).then(|| {
             state.used += bytes;
             state.peak = state.peak.max(state.used);
             Lease { bytes, budget: Arc::clone(self) }

@@ -2,11 +2,11 @@
 
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
-use infeed_formats::IoMode;
+use infeed_formats::{Interrupt, IoMode};
 use infeed_tensor::BufferPool;
 use infeed_tensor::sync::Mutex;
 
@@ -15,21 +15,21 @@ use super::fetch::{self, Cursor, Task};
 use super::pool::Pool;
 use super::ring::Ring;
 use super::sizing::Sizing;
-use super::{Job, worker};
+use super::{Job, LoadOptions, scout, worker};
 use crate::sample::Toolshed;
 use crate::{Error, ErrorKind, Result, Stats};
-
-/// Fetch threads mostly sleep. Their number is how many reads a disk or a mount sees at once.
-const FETCH_THREADS: std::ops::RangeInclusive<usize> = 4..=32;
 
 pub(super) struct Shared {
     pub(super) job: Job,
     pub(super) sizing: Sizing,
     pub(super) io: IoMode,
+    pub(super) disk_cache: Option<u64>,
     /// One for each tensor of a batch, with the bytes of a slot in it.
     pub(super) buffers: Vec<BufferPool>,
     pub(super) slot_lens: Arc<[usize]>,
     pub(super) budget: Arc<Budget>,
+    /// Counts the waves that the scout has under way.
+    pub(super) waves: Arc<Budget>,
     pub(super) toolshed: Arc<Toolshed>,
     pub(super) cursor: Mutex<Cursor>,
     pub(super) pool: Pool<Task>,
@@ -37,6 +37,8 @@ pub(super) struct Shared {
     pub(super) ranges_being_read: AtomicUsize,
     pub(super) stats: Mutex<Stats>,
     stopping: AtomicBool,
+    /// Ends waits for the network.
+    interrupt: Interrupt,
 }
 
 impl Shared {
@@ -52,29 +54,48 @@ pub(super) struct Crew {
 }
 
 impl Crew {
-    pub(super) fn start(job: Job, sizing: Sizing, io: IoMode, workers: usize) -> Result<Self> {
+    pub(super) fn start(
+        job: Job,
+        sizing: Sizing,
+        options: &LoadOptions,
+        workers: usize,
+    ) -> Result<Self> {
         let slot_lens: Arc<[usize]> = job.recipe.slot_lens().into();
         let new_pool = |len: &usize| BufferPool::new(len * job.slots.len(), sizing.pooled_batches);
         let (pool, queues) = Pool::new(workers);
         let stats =
             Stats { threads: workers, memory_cap_bytes: sizing.cap as u64, ..Stats::default() };
+        let (bookings, booked) = mpsc::channel();
+        let is_scouted = sizing.waves > 0;
         let shared = Shared {
             buffers: slot_lens.iter().map(new_pool).collect(),
             slot_lens,
             budget: Budget::new(sizing.record_bytes),
+            waves: Budget::new(sizing.waves),
             toolshed: Toolshed::new(sizing.scratch_bytes, workers),
-            cursor: Mutex::new(Cursor::new(job.steps.start)),
+            cursor: Mutex::new(Cursor::new(job.steps.start, is_scouted.then_some(booked))),
             pool,
             ring: Ring::new(job.steps.start, sizing),
             ranges_being_read: AtomicUsize::new(0),
             stats: Mutex::new(stats),
             stopping: AtomicBool::new(false),
+            interrupt: Interrupt::default(),
             job,
             sizing,
-            io,
+            io: options.io,
+            disk_cache: options.disk_cache,
         };
         let mut crew = Self { shared: Arc::new(shared), threads: Vec::new() };
-        for _ in 0..workers.clamp(*FETCH_THREADS.start(), *FETCH_THREADS.end()) {
+        if is_scouted {
+            let (runs, waiting) = mpsc::channel();
+            let waiting = Arc::new(Mutex::new(waiting));
+            crew.spawn("infeed-scout", move |shared| scout::run(shared, &bookings, &runs))?;
+            for _ in 0..sizing.readers {
+                let waiting = Arc::clone(&waiting);
+                crew.spawn("infeed-reader", move |shared| scout::read(shared, &waiting))?;
+            }
+        }
+        for _ in 0..sizing.fetch_threads {
             crew.spawn("infeed-fetch", fetch::run)?;
         }
         for (index, queue) in queues.into_iter().enumerate() {
@@ -90,6 +111,7 @@ impl Crew {
     ) -> Result<()> {
         let shared = Arc::clone(&self.shared);
         let thread = thread::Builder::new().name(name.into()).spawn(move || {
+            shared.interrupt.watch();
             let outcome = panic::catch_unwind(AssertUnwindSafe(|| life(&shared)));
             if let Err(error) = outcome.unwrap_or_else(|cause| Err(panic_error(&*cause))) {
                 shared.ring.fail(error);
@@ -117,7 +139,9 @@ impl Drop for Crew {
     fn drop(&mut self) {
         self.shared.stopping.store(true, Ordering::Relaxed);
         self.shared.ring.close();
+        self.shared.interrupt.raise();
         self.shared.budget.close();
+        self.shared.waves.close();
         self.shared.pool.close();
         for thread in self.threads.drain(..) {
             // Panics were caught and reported inside the thread.

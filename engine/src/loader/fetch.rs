@@ -1,11 +1,13 @@
 //! The read-ahead threads: they walk the known order, so that workers never wait on storage.
 
 use std::sync::atomic::Ordering;
+use std::sync::mpsc::Receiver;
 
-use infeed_formats::Fetched;
+use infeed_formats::{Fetched, Promise};
 
 use super::budget::Lease;
 use super::crew::Shared;
+use super::scout::Booking;
 use super::slots::Slots;
 use crate::stats::{Stage, Stopwatch};
 use crate::{Error, ErrorKind, Result};
@@ -23,7 +25,8 @@ pub(super) struct Task {
 struct Claim {
     step: u64,
     slots: Slots,
-    ids: Vec<u64>,
+    /// Each with its promise, if the scout has ordered it.
+    records: Vec<(u64, Option<Promise>)>,
     lease: Lease,
 }
 
@@ -31,23 +34,27 @@ struct Claim {
 pub(super) struct Cursor {
     next_step: u64,
     rest_of_batch: Option<Slots>,
+    bookings: Option<Receiver<Booking>>,
 }
 
 impl Cursor {
-    pub(super) fn new(first_step: u64) -> Self {
-        Self { next_step: first_step, rest_of_batch: None }
+    pub(super) fn new(first_step: u64, bookings: Option<Receiver<Booking>>) -> Self {
+        Self { next_step: first_step, rest_of_batch: None, bookings }
     }
 }
 
 /// The life of a fetch thread.
 pub(super) fn run(shared: &Shared) -> Result<()> {
     let mut stopwatch = Stopwatch::start();
-    while let Some(Claim { step, slots, ids, lease }) = claim(shared)? {
+    while let Some(Claim { step, slots, records, lease }) = claim(shared)? {
         stopwatch.skip();
         let shards = shared.job.records.shards();
-        let ids = ids.into_iter().take_while(|_| !shared.is_stopping());
+        let fetch = |(id, promise): (u64, Option<Promise>)| {
+            let fetched = promise.map_or_else(|| shards.fetch(id, shared.io), Promise::wait);
+            (id, fetched.map_err(Error::storage))
+        };
         let records =
-            ids.map(|id| (id, shards.fetch(id, shared.io).map_err(Error::storage))).collect();
+            records.into_iter().take_while(|_| !shared.is_stopping()).map(fetch).collect();
         stopwatch.lap(Stage::Read);
         stopwatch.flush(&shared.stats);
         shared.pool.push(Task { step, slots, records, lease });
@@ -78,11 +85,16 @@ fn claim(shared: &Shared) -> Result<Option<Claim>> {
     let step = cursor.next_step - 1;
     let (slots, rest) = unclaimed.split(shared.sizing.range_slots);
     cursor.rest_of_batch = rest;
-    let ids: Vec<u64> =
-        slots.range().map_while(|slot| job.order.record(job.position(step, slot))).collect();
-    let bytes: u64 = ids.iter().map(|&id| job.records.shards().record_len(id)).sum();
-    let strings = slots.range().len() * job.recipe.string_overhead();
-    let lease = shared.budget.take((bytes as usize + strings).min(shared.sizing.range_bytes));
+    let claimed = match &cursor.bookings {
+        Some(bookings) => bookings.recv().ok().map(|Booking { records, lease, .. }| {
+            (records.into_iter().map(|(id, promise)| (id, Some(promise))).collect(), lease)
+        }),
+        None => {
+            let (ids, bytes) = job.records_of(step, slots.range());
+            let lease = shared.budget.take(bytes.min(shared.sizing.range_bytes));
+            lease.map(|lease| (ids.into_iter().map(|id| (id, None)).collect(), lease))
+        }
+    };
     shared.ranges_being_read.fetch_add(1, Ordering::Relaxed);
-    Ok(lease.map(|lease| Claim { step, slots, ids, lease }))
+    Ok(claimed.map(|(records, lease)| Claim { step, slots, records, lease }))
 }

@@ -37,6 +37,15 @@ impl Job {
         self.order.position(step, self.slots.start + slot)
     }
 
+    /// The records in some of this host's slots, up to any padding, and the budget that they take.
+    pub(super) fn records_of(&self, step: u64, slots: Range<usize>) -> (Vec<u64>, usize) {
+        let strings = slots.len() * self.recipe.string_overhead();
+        let ids: Vec<_> =
+            slots.map_while(|slot| self.order.record(self.position(step, slot))).collect();
+        let bytes: u64 = ids.iter().map(|&id| self.records.shards().record_len(id)).sum();
+        (ids, bytes as usize + strings)
+    }
+
     pub(super) fn features<'a>(&'a self, id: u64, payload: &'a [u8]) -> Result<Features<'a>> {
         let source = match self.records.sources() {
             [only] => only,
@@ -57,7 +66,7 @@ impl Job {
             return Ok(());
         }
         let tries = if self.spec.on_error == OnError::Fail { 1 } else { TOLERANT_TRIES };
-        map_in_parallel(shards.shards(), threads, |shard| {
+        map_in_parallel(shards.shards(), shards.threads_for(threads), |shard| {
             let start = chosen.rank(shard.first_record());
             let end = chosen.rank(shard.first_record() + shard.records());
             // Too few records cannot show whether the fields or the records are at fault.

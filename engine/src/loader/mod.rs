@@ -1,8 +1,10 @@
 //! The threads that run a pipeline.
 //!
 //! ```text
-//! fetch threads --ranges of slots--> pool --> workers --> ring --> Loader::next
+//! [scout] --bookings--> fetch threads --ranges of slots--> pool --> workers --> ring --> Loader::next
 //! ```
+//!
+//! The scout runs only for buckets and block shuffles.
 //!
 //! Memory is bounded at three places, each with its share of the cap (`sizing`): the `ring` holds
 //! a fixed number of batches, fetched records take from a `budget`, and scratch from the toolshed.
@@ -15,6 +17,7 @@ mod job;
 mod options;
 mod pool;
 mod ring;
+mod scout;
 mod sizing;
 mod slots;
 mod worker;
@@ -79,7 +82,7 @@ impl Loader {
             first_batch_at: None,
             waited: Duration::ZERO,
             final_stats: Stats::default(),
-            crew: Some(Crew::start(job, sizing, options.io, threads)?),
+            crew: Some(Crew::start(job, sizing, &options, threads)?),
             options,
         })
     }

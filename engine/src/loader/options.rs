@@ -20,6 +20,7 @@ pub struct LoadOptions {
     pub(super) memory: Option<u64>,
     pub(super) prefetch: Option<usize>,
     pub(super) io: IoMode,
+    pub(super) disk_cache: Option<u64>,
     pub(crate) epoch: Option<u64>,
     pub(crate) resume: Option<State>,
     on_warning: Option<Arc<WarningHandler>>,
@@ -72,6 +73,14 @@ impl LoadOptions {
         self
     }
 
+    /// Keeps what is downloaded from buckets in the cache folder, up to this many bytes, so that
+    /// later epochs and runs read it from there. Off by default.
+    #[must_use]
+    pub fn disk_cache(mut self, bytes: u64) -> Self {
+        self.disk_cache = Some(bytes);
+        self
+    }
+
     /// Loads this one epoch, whatever the pipeline's `epochs` is.
     #[must_use]
     pub fn epoch(mut self, epoch: u64) -> Self {
@@ -111,7 +120,8 @@ impl LoadOptions {
     }
 
     /// This host's slots of the global batch.
-    pub(crate) fn host_slots(&self, batch_size: usize, group_size: usize) -> Result<Range<usize>> {
+    pub(crate) fn host_slots(&self, spec: &Spec, group_size: usize) -> Result<Range<usize>> {
+        let batch_size = spec.batch_size;
         let (index, count) = match (self.host, system::launcher()) {
             (Some(host), _) => host,
             (None, None) => (0, 1),
@@ -131,6 +141,14 @@ impl LoadOptions {
             format_args!(
                 "{count} hosts cannot share a batch of {batch_size} equally; batch_size counts all \
                  hosts' samples, so make it a multiple of {count}"
+            ),
+        )?;
+        let lanes = spec.shuffle.blocks().map_or(count, |blocks| blocks.lane_count(batch_size));
+        ensure(
+            lanes.is_multiple_of(count),
+            format_args!(
+                "{count} hosts cannot share the block shuffle's {lanes} lanes equally; make lanes a \
+                 multiple of {count}, and of any number of hosts that the run may resume on"
             ),
         )?;
         let share = batch_size / count;
@@ -174,6 +192,7 @@ impl fmt::Debug for LoadOptions {
             .field("memory", &self.memory)
             .field("prefetch", &self.prefetch)
             .field("io", &self.io)
+            .field("disk_cache", &self.disk_cache)
             .field("epoch", &self.epoch)
             .field("resume", &self.resume)
             .finish_non_exhaustive()

@@ -1,5 +1,9 @@
 //! Shares the memory cap out among batches, fetched records and scratch.
 
+use std::ops::RangeInclusive;
+
+use infeed_formats::ReadAhead;
+
 use super::{Job, LoadOptions};
 use crate::spec::ensure;
 use crate::{OnError, Result, system, text};
@@ -15,6 +19,19 @@ const USUAL_STRING: usize = 64;
 /// The most buffers kept for reuse: a feeder holds up to four batches and returns them together.
 const SPARE_BATCHES: usize = 5;
 
+/// Fetch threads mostly sleep. Their number is how many reads a disk or a mount sees at once.
+const FETCH_THREADS: RangeInclusive<usize> = 4..=32;
+/// Each reader of a compressed object has only one request in flight.
+const REMOTE_READERS: RangeInclusive<usize> = 16..=128;
+
+/// Without a block shuffle, the scout orders this much at a time, and this many times as much
+/// ahead for each worker: a quarter of a second's photos, which covers a request and its retry.
+const WAVE_BYTES: usize = 4 << 20;
+const WAVES_PER_THREAD: usize = 12;
+
+/// A request costs about as much memory and time as this many bytes.
+pub(super) const LEAST_RECORD_COST: usize = 16 << 10;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sizing {
     pub(super) cap: usize,
@@ -28,6 +45,13 @@ pub(super) struct Sizing {
     /// The budget for fetched records and for the strings copied out of them.
     pub(super) record_bytes: usize,
     pub(super) scratch_bytes: usize,
+    pub(super) fetch_threads: usize,
+    /// The scout's waves that may be under way; with none, there is no scout.
+    pub(super) waves: usize,
+    pub(super) wave_bytes: usize,
+    /// Whether a wave is a window of a block shuffle, as far as `wave_bytes` allows.
+    pub(super) has_windows: bool,
+    pub(super) readers: usize,
 }
 
 impl Sizing {
@@ -40,10 +64,14 @@ impl Sizing {
         let strings: usize = job.recipe.string_fields().map(|(_, count)| count).sum();
         let strings = slots * (overhead + strings * USUAL_STRING);
         // A worker reads a substitute itself, outside the budget for records.
-        let substitutes =
-            if job.spec.on_error == OnError::Substitute { threads * largest } else { 0 };
+        let inflating = if shards.inflates_in_place() { ReadAhead::INFLATING_BYTES } else { 0 };
+        let substitutes = if job.spec.on_error == OnError::Substitute {
+            threads * (largest + inflating)
+        } else {
+            0
+        };
         let largest = largest + overhead;
-        let least_records = group * largest + strings + substitutes;
+        let least_records = group * largest + strings + substitutes + inflating;
         let least_scratch = job.recipe.least_scratch();
 
         let least = batch + least_records + least_scratch;
@@ -81,14 +109,40 @@ impl Sizing {
         let depth =
             wanted.min(if pooled_batches > 2 { pooled_batches - 1 } else { pooled_batches });
         let scratch_bytes = if least_scratch > 0 { least_scratch + spare / 8 * 3 } else { 0 };
+        let record_bytes = cap - pooled_batches * batch - scratch_bytes - substitutes - inflating;
+
+        let usual = threads.clamp(*FETCH_THREADS.start(), *FETCH_THREADS.end());
+        let (fetch_threads, readers) = match spare.checked_div(32 * inflating) {
+            None => (usual, usual),
+            // Whoever inflates needs memory for it, and that may be the fetch thread too.
+            Some(affordable) if shards.is_remote() => (
+                1,
+                affordable.min((8 * threads).clamp(*REMOTE_READERS.start(), *REMOTE_READERS.end())),
+            ),
+            Some(affordable) => (1, affordable.min(usual)),
+        };
+        let record_bytes = record_bytes - readers * inflating;
+        let has_windows = job.order.steps_per_window().is_some();
+        let window = job.order.steps_per_window().map_or(0, |steps| steps as usize * slots);
+        let wave_bytes = if has_windows { usize::MAX } else { WAVE_BYTES };
+        // Small windows go further ahead than the next one.
+        let ahead = threads * WAVES_PER_THREAD * WAVE_BYTES;
+        let usual_wave =
+            if has_windows { window * mean_record.max(LEAST_RECORD_COST) } else { WAVE_BYTES };
+        let waves = (ahead.min(record_bytes) / usual_wave).max(2);
         Ok(Self {
             cap,
             depth,
             pooled_batches,
             range_slots,
             range_bytes: range_slots * largest,
-            record_bytes: cap - pooled_batches * batch - scratch_bytes - substitutes,
+            record_bytes,
             scratch_bytes,
+            fetch_threads,
+            waves: if has_windows || shards.is_remote() { waves } else { 0 },
+            wave_bytes: wave_bytes.min(record_bytes / 2),
+            has_windows,
+            readers,
         })
     }
 }

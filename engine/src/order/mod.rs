@@ -1,5 +1,6 @@
 //! Which record goes into each slot of each step: arithmetic, with no memory of earlier steps.
 
+mod blocks;
 mod ids;
 mod permutation;
 mod sampler;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use infeed_augment::Key;
 use infeed_formats::Thousands;
 
+use blocks::Lanes;
 pub(crate) use ids::Ids;
 pub use permutation::Permutation;
 pub(crate) use sampler::Sampler;
@@ -30,6 +32,7 @@ pub(crate) struct Order {
     sampler: Arc<Sampler>,
     root: Key,
     shuffle: Option<Key>,
+    lanes: Option<Lanes>,
     batch_size: u64,
     steps_per_epoch: u64,
     start: State,
@@ -58,7 +61,8 @@ impl Order {
         Ok(Self {
             sampler: Arc::clone(records.sampler()),
             root,
-            shuffle: spec.shuffle.then(|| root.named("shuffle")),
+            shuffle: spec.shuffle.is_on().then(|| root.named("shuffle")),
+            lanes: spec.shuffle.blocks().map(|blocks| Lanes::new(blocks, spec.batch_size)),
             batch_size,
             steps_per_epoch,
             start: State::start(spec, records),
@@ -83,13 +87,28 @@ impl Order {
     pub(crate) fn record(&self, Position { epoch, index }: Position) -> Option<u64> {
         let len = self.sampler.len();
         (index < len).then(|| {
-            let shuffled = self.shuffle.map(|key| Permutation::new(key.with(epoch), len).at(index));
-            self.sampler.record(
-                epoch,
-                shuffled.unwrap_or(index),
-                self.shuffle.map(|key| key.named("parts")),
-            )
+            let Some(key) = self.shuffle else { return self.sampler.record(epoch, index, None, 1) };
+            let delivered = len.min(self.steps_per_epoch * self.batch_size);
+            let (block, place) = match self.lanes {
+                Some(lanes) if index < delivered => {
+                    (lanes.block, lanes.place(key.named("lanes").with(epoch), delivered, index))
+                }
+                lanes => (lanes.map_or(1, |lanes| lanes.block), index),
+            };
+            let shuffled = blocks::permute(key.with(epoch), len, block, place);
+            self.sampler.record(epoch, shuffled, Some(key.named("parts")), block)
         })
+    }
+
+    /// The steps whose records a block shuffle mixes, if this is one.
+    pub(crate) fn steps_per_window(&self) -> Option<u64> {
+        self.lanes.map(|lanes| lanes.steps_per_window.min(self.steps_per_epoch))
+    }
+
+    /// Whether a block shuffle has no block that is both before this step and after.
+    pub(crate) fn starts_window(&self, step: u64) -> bool {
+        self.steps_per_window()
+            .is_some_and(|steps| (step % self.steps_per_epoch).is_multiple_of(steps))
     }
 
     /// The record to try in place of a bad one, for the `attempt`-th time.

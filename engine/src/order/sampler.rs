@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use infeed_augment::Key;
 
-use super::{Ids, Permutation};
+use super::{Ids, blocks};
 
 /// The samples of an epoch, before they are shuffled.
 #[derive(Debug)]
@@ -47,8 +47,9 @@ impl Sampler {
         matches!(self, Self::Quotas(quotas) if quotas.iter().any(|quota| quota.indices.is_empty()))
     }
 
-    /// The record at `index` of `epoch`. With a key, each round through a part has its own order.
-    pub(crate) fn record(&self, epoch: u64, index: u64, shuffle: Option<Key>) -> u64 {
+    /// The record at `index` of `epoch`. With a key, each round through a part has its own order,
+    /// of blocks of `block` records.
+    pub(crate) fn record(&self, epoch: u64, index: u64, shuffle: Option<Key>, block: u64) -> u64 {
         let quotas = match self {
             Self::Once(ids) => return ids.get(index),
             Self::Quotas(quotas) => quotas,
@@ -61,8 +62,8 @@ impl Sampler {
         let (round, index) = ((draw / u128::from(len)) as u64, (draw % u128::from(len)) as u64);
         let key = shuffle.map(|key| key.with(number as u64));
         let shuffled =
-            key.map(|key| Permutation::new(key.named("round").with(round), len).at(index));
-        part.record(round, shuffled.unwrap_or(index), key)
+            key.map(|key| blocks::permute(key.named("round").with(round), len, block, index));
+        part.record(round, shuffled.unwrap_or(index), key, block)
     }
 
     /// A hash that differs when the epochs do.

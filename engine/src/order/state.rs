@@ -3,6 +3,7 @@
 use infeed_formats::Thousands;
 use serde::{Deserialize, Serialize};
 
+use crate::spec::Shuffle;
 use crate::{Error, Remainder, Result};
 
 const VERSION: u32 = 1;
@@ -17,7 +18,7 @@ pub struct State {
     step: u64,
     epoch: u64,
     seed: u64,
-    shuffle: bool,
+    shuffle: Shuffle,
     batch_size: usize,
     remainder: Remainder,
     shards: usize,
@@ -33,7 +34,7 @@ impl State {
     pub(super) fn start(spec: &crate::spec::Spec, records: &crate::Records) -> Self {
         Self {
             seed: spec.seed,
-            shuffle: spec.shuffle,
+            shuffle: spec.shuffle.spelled_out(spec.batch_size),
             batch_size: spec.batch_size,
             remainder: spec.remainder(),
             shards: records.shards().shards().len(),
@@ -52,7 +53,7 @@ impl State {
             step: 0,
             epoch: 0,
             seed: 0,
-            shuffle: false,
+            shuffle: Shuffle::OFF,
             batch_size: 0,
             remainder: Remainder::Pad,
             shards: 0,

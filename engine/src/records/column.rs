@@ -1,11 +1,12 @@
 //! One feature's value in every record, read once and then cached.
 
 use std::cmp::Ordering;
-use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{self, AtomicBool};
 
 use infeed_augment::Key;
-use infeed_formats::{Feature, FeatureKind, IoMode, OpenOptions, ShardSet, map_in_parallel};
+use infeed_formats::{
+    Feature, FeatureKind, Fetched, IoMode, OpenOptions, ShardSet, map_in_parallel,
+};
 
 use super::{Features, Source};
 use crate::order::Ids;
@@ -127,17 +128,23 @@ impl Columns<'_> {
     pub(super) fn read(&self, feature: &str, ids: &Ids) -> Result<Vec<Cell>> {
         let shards: Vec<usize> =
             self.sources.iter().flat_map(|source| source.shards.clone()).collect();
-        let columns = map_in_parallel(&shards, self.options.threads, |&shard| -> Result<_> {
-            let info = &self.shards.shards()[shard];
-            let first = info.first_record();
-            let wanted = ids.rank(first)..ids.rank(first + info.records());
-            if wanted.is_empty() {
-                return Ok(Vec::new());
-            }
-            let column = self.column(shard, feature)?;
-            let (cells, _) = column.as_chunks();
-            Ok(wanted.map(|index| Cell::decode(cells[(ids.get(index) - first) as usize])).collect())
-        })?;
+        let columns = map_in_parallel(
+            &shards,
+            self.shards.threads_for(self.options.threads),
+            |&shard| -> Result<_> {
+                let info = &self.shards.shards()[shard];
+                let first = info.first_record();
+                let wanted = ids.rank(first)..ids.rank(first + info.records());
+                if wanted.is_empty() {
+                    return Ok(Vec::new());
+                }
+                let column = self.column(shard, feature)?;
+                let (cells, _) = column.as_chunks();
+                Ok(wanted
+                    .map(|index| Cell::decode(cells[(ids.get(index) - first) as usize]))
+                    .collect())
+            },
+        )?;
         let cells = columns.concat();
         match cells.iter().position(|&cell| cell == Cell::Unreadable) {
             Some(index) if !self.options.tolerate_damage => {
@@ -152,7 +159,8 @@ impl Columns<'_> {
 
     /// Explains why the record's cell is of no use to a selection.
     pub(super) fn refusal(&self, feature: &str, id: u64, cell: Cell) -> Error {
-        let explained = self.with_features(id, |features| match cell {
+        let fetched = self.shards.fetch(id, IoMode::Auto);
+        let explained = self.with_features(id, fetched, |features| match cell {
             Cell::Missing => features.missing(
                 feature,
                 "check the name, or first keep the records that have it with present=true",
@@ -173,12 +181,9 @@ impl Columns<'_> {
     /// A shard's encoded cells.
     fn column(&self, shard: usize, feature: &str) -> Result<Vec<u8>> {
         let info = &self.shards.shards()[shard];
-        // Damage to a payload leaves the fingerprint as it was, so the file's change time counts too.
-        let changed =
-            info.path().metadata().map_or((0, 0), |file| (file.ctime(), file.ctime_nsec()));
+        // Damage to a payload leaves the fingerprint as it was, so the file's version counts too.
         let key = Key::new(info.fingerprint())
-            .with(changed.0 as u64)
-            .with(changed.1 as u64)
+            .with(info.version())
             .named(Source::of(self.sources, shard).stored_name(feature))
             .bits();
         let len = info.records() as usize * CELL_BYTES;
@@ -186,20 +191,27 @@ impl Columns<'_> {
             return Ok(column);
         }
         let mut column = Vec::with_capacity(len);
-        for id in info.first_record()..info.first_record() + info.records() {
+        let ids = info.first_record()..info.first_record() + info.records();
+        for (id, fetched) in ids.clone().zip(self.shards.fetch_all(ids)) {
             Error::if_interrupted()?;
-            let cell = match self.with_features(id, |features| Cell::of(features.get(feature))) {
-                Err(error) if error.kind() == ErrorKind::Data => Cell::Unreadable,
-                other => other?,
-            };
+            let cell =
+                match self.with_features(id, fetched, |features| Cell::of(features.get(feature))) {
+                    Err(error) if error.kind() == ErrorKind::Data => Cell::Unreadable,
+                    other => other?,
+                };
             column.extend(cell.encode());
         }
         self.options.cache.store(CACHE_KIND, key, &column);
         Ok(column)
     }
 
-    fn with_features<T>(&self, id: u64, read: impl FnOnce(&Features) -> T) -> Result<T> {
-        let fetched = self.shards.fetch(id, IoMode::Auto).map_err(Error::storage)?;
+    fn with_features<T>(
+        &self,
+        id: u64,
+        fetched: Result<Fetched, infeed_formats::Error>,
+        read: impl FnOnce(&Features) -> T,
+    ) -> Result<T> {
+        let fetched = fetched.map_err(Error::storage)?;
         let payload = fetched.payload().map_err(Error::storage)?;
         let features = Features::parse(payload, Source::of(self.sources, self.shards.locate(id).0));
         Ok(read(&features.map_err(|error| error.at(self.shards.place(id)))?))

@@ -14,7 +14,6 @@ use choose::{Choice, Chooser};
 pub(crate) use source::{Features, Source};
 
 use crate::order::{Ids, Sampler};
-use crate::spec::Limits;
 use crate::{Dataset, Error, Result, system};
 
 /// The records of a [`Dataset`], indexed and ready to read.
@@ -34,28 +33,16 @@ impl Dataset {
     /// Finds the shards, and indexes those that the cache does not know yet.
     pub fn open(&self) -> Result<Records> {
         self.check()?;
-        Records::open(self, &Limits::default(), false, system::cores(), &ChoiceMemo::default())
+        let options = OpenOptions { threads: system::cores(), ..OpenOptions::default() };
+        Records::open(self, options, &ChoiceMemo::default())
     }
 }
 
 impl Records {
-    pub(crate) fn open(
-        dataset: &Dataset,
-        limits: &Limits,
-        tolerate_damage: bool,
-        threads: usize,
-        memo: &ChoiceMemo,
-    ) -> Result<Self> {
+    pub(crate) fn open(dataset: &Dataset, options: OpenOptions, memo: &ChoiceMemo) -> Result<Self> {
         let leaves = leaves(dataset);
         let resolved = leaves.iter().map(|leaf| infeed_formats::resolve(&leaf.tfrecord));
         let paths = resolved.collect::<Result<Vec<_>, _>>().map_err(Error::storage)?;
-        let options = OpenOptions {
-            cache: Cache::from_env(),
-            threads,
-            tolerate_damage,
-            max_record_bytes: limits.max_record_bytes,
-            max_inflated_bytes: limits.max_inflated_bytes,
-        };
         let shards = Arc::new(ShardSet::open(&paths.concat(), &options).map_err(Error::storage)?);
         let chooser = Chooser::new(&shards, &options, paths.iter().map(Vec::len).collect());
         // Never wait for the memo: after a fork, the thread that held it may be gone.

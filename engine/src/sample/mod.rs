@@ -63,7 +63,7 @@ pub(crate) struct Sample<'a> {
 }
 
 /// The seek points of each feature that holds encoded images, by its stored name.
-pub(crate) type SeekStores = BTreeMap<String, SeekStore>;
+pub(crate) type SeekStores = BTreeMap<String, std::sync::Arc<SeekStore>>;
 
 /// Where a sample's values go.
 pub(crate) trait Output {
@@ -193,7 +193,9 @@ impl Recipe {
         let features = self.fields.iter().flat_map(|field| field.reader.seekable_features());
         let names = features.flat_map(|name| records.sources().iter().map(|s| s.stored_name(name)));
         names
-            .map(|name| (name.into(), SeekStore::open(records.shards(), records.cache(), name)))
+            .map(|name| {
+                (name.into(), SeekStore::open(records.shards(), records.cache(), name).into())
+            })
             .collect()
     }
 

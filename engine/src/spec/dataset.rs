@@ -6,9 +6,10 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{Filter, Fold, Part, Selection, ensure, forms};
-use crate::Result;
+use crate::{Error, Result};
 
-/// The records of TFRecord shards. Each source is a file, a folder or a glob.
+/// The records of TFRecord shards. Each source is a file, a folder or a glob, given as a path or as
+/// a `gs://`, `s3://` or `http(s)://` URL.
 ///
 /// The list keeps its order and its repeats. A folder or glob is sorted bytewise, and passes over
 /// hidden files, indexes and notes. Nothing is read until the dataset is used.
@@ -126,6 +127,9 @@ impl Dataset {
         if let Some(pair) = names.windows(2).find(|pair| pair[0] == pair[1]) {
             return ensure(false, format_args!("two features are both renamed to {:?}", pair[0]));
         }
+        let mut sources = self.tfrecord.iter();
+        sources
+            .try_for_each(|it| infeed_formats::check_for_credentials(it).map_err(Error::spec))?;
         self.select.iter().try_for_each(Selection::check)?;
         self.mixture.iter().try_for_each(Self::check)
     }

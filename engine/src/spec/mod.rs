@@ -18,6 +18,7 @@ mod fields;
 pub(crate) mod forms;
 mod images;
 mod selection;
+mod shuffle;
 mod targets;
 
 use indexmap::IndexMap;
@@ -32,6 +33,8 @@ pub(crate) use fields::{FieldKind, Numbers};
 pub use images::{Colorspace, Image, RawImage};
 pub use selection::{Filter, Fold, Value};
 pub(crate) use selection::{Part, Selection, Test};
+pub use shuffle::BlockShuffle;
+pub(crate) use shuffle::Shuffle;
 pub use targets::{BoxFormat, Boxes, Mask};
 
 use crate::{Error, Result};
@@ -72,7 +75,7 @@ pub(crate) struct Spec {
     pub(crate) version: u32,
     pub(crate) batch_size: usize,
     #[serde(default)]
-    pub(crate) shuffle: bool,
+    pub(crate) shuffle: Shuffle,
     #[serde(default)]
     pub(crate) seed: u64,
     #[serde(default = "forms::one", with = "forms::epochs")]
@@ -120,7 +123,7 @@ impl Spec {
         Self {
             version: VERSION,
             batch_size: 0,
-            shuffle: false,
+            shuffle: Shuffle::OFF,
             seed: 0,
             epochs: Some(1),
             remainder: None,
@@ -150,7 +153,11 @@ impl Spec {
     }
 
     pub(crate) fn remainder(&self) -> Remainder {
-        self.remainder.unwrap_or(if self.shuffle { Remainder::Drop } else { Remainder::Pad })
+        self.remainder.unwrap_or(if self.shuffle.is_on() {
+            Remainder::Drop
+        } else {
+            Remainder::Pad
+        })
     }
 
     /// Checks all but the fields, which are checked as their readers are made.
@@ -159,6 +166,7 @@ impl Spec {
         ensure(self.batch_size > 0, "batch_size must be at least 1; it counts all hosts' samples")?;
         ensure(self.epochs != Some(0), "epochs must be at least 1, or endless")?;
         check_seed(self.seed)?;
+        self.shuffle.blocks().map_or(Ok(()), |blocks| blocks.check(self.batch_size))?;
         ensure(
             (0.0..=1.0).contains(&self.limits.max_bad_fraction),
             "max_bad_fraction must be from 0 to 1",

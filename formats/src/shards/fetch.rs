@@ -6,9 +6,10 @@ use std::time::Duration;
 use std::{fmt, io, thread};
 
 use super::plain::{IoMode, LEAVE_ALONE};
-use super::shard::{STALE, Shard};
+use super::run::Run;
+use super::shard::{Access, STALE, Shard};
 use crate::error::{Error, ErrorKind, Result};
-use crate::tfrecord::frame::{self, HEADER, Header, TRAILER};
+use crate::tfrecord::frame::{self, HEADER, Header};
 use crate::tfrecord::scan::{Content, Span};
 
 const RETRY_PAUSES_MS: [u64; 3] = [10, 100, 500];
@@ -23,14 +24,25 @@ pub struct Fetched {
 }
 
 impl Fetched {
+    /// Reads one record by itself.
     pub(super) fn new(shard: &Arc<Shard>, record: u64, mode: IoMode) -> Result<Self> {
         let span = shard.span(record)?;
-        let mut fetched = Self { shard: Arc::clone(shard), record, span, copy: None };
-        if let Content::Record(_) = span.content {
-            fetched.copy = with_retries(|| shard.plain.load(fetched.range(), mode))
-                .map_err(|error| fetched.unreadable(error))?;
+        let mut fetched = Self::of(shard, record, span, None);
+        match (span.content, &shard.access) {
+            (Content::Record(_), Access::File(file)) => {
+                fetched.copy = with_retries(|| file.load(fetched.range(), mode))
+                    .map_err(|error| fetched.unreadable(error))?;
+                Ok(fetched)
+            }
+            (Content::Record(_), _) => {
+                Run::start(shard, vec![(record, span)], mode, None, Vec::new()).take(0)
+            }
+            _ => Ok(fetched),
         }
-        Ok(fetched)
+    }
+
+    pub(super) fn of(shard: &Arc<Shard>, record: u64, span: Span, copy: Option<Vec<u8>>) -> Self {
+        Self { shard: Arc::clone(shard), record, span, copy }
     }
 
     /// The payload, once its shard is seen to be unchanged and both checksums hold.
@@ -40,19 +52,14 @@ impl Fetched {
         let Content::Record(indexed) = self.span.content else {
             return Err(self.error(ErrorKind::Damaged, &self.shard.describe_loss(self.span)));
         };
-        let bytes = match &self.copy {
-            Some(bytes) => bytes,
-            None => self.shard.plain.mapped(self.range()).map_err(|e| self.unreadable(e))?,
+        let bytes = match (&self.copy, &self.shard.access) {
+            (Some(bytes), _) => bytes,
+            (None, Access::File(file)) => {
+                file.mapped(self.range()).map_err(|e| self.unreadable(e))?
+            }
+            (None, _) => unreachable!("only files are mapped"),
         };
-        let (payload, trailer) = bytes[HEADER..].split_at(bytes.len() - HEADER - TRAILER);
-        let header = Header::read(bytes);
-        let header_holds = header == Some(Header::new(payload.len() as u64));
-        let checksum = frame::checksum(payload);
-        let payload_holds = trailer == checksum.to_le_bytes();
-        if header_holds && payload_holds && checksum == indexed {
-            return Ok(payload);
-        }
-        Err(self.diagnose(header, payload_holds))
+        frame::payload(bytes, indexed).ok_or_else(|| self.diagnose(bytes))
     }
 
     /// The checksum that the shard stores for the payload; 0 for a lost span.
@@ -62,11 +69,15 @@ impl Fetched {
 
     /// Tells damage, which may be masked, from a shard that is no longer the one indexed.
     #[cold]
-    fn diagnose(&self, header: Option<Header>, payload_holds: bool) -> Error {
-        if self.shard.plain.was_modified() {
+    fn diagnose(&self, bytes: &[u8]) -> Error {
+        if matches!(&self.shard.access, Access::File(file) if file.was_modified()) {
             let cause = format!("the shard was rewritten while in use; {LEAVE_ALONE}");
             return self.error(ErrorKind::Io, &cause);
         }
+        let header = Header::read(bytes);
+        let body = bytes.get(HEADER..).and_then(<[u8]>::split_last_chunk);
+        let payload_holds = body
+            .is_some_and(|(payload, trailer)| *trailer == frame::checksum(payload).to_le_bytes());
         let header_holds = header.is_some_and(Header::is_intact);
         let is_in_place = header.and_then(Header::original_len) == Some(self.span.payload_len());
         if !is_in_place || (header_holds && payload_holds) {
@@ -97,7 +108,7 @@ impl fmt::Debug for Fetched {
 }
 
 /// Repeats what the operating system failed at. What we concluded ourselves is final.
-fn with_retries<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+pub(super) fn with_retries<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     for pause in RETRY_PAUSES_MS {
         match attempt() {
             Err(error) if error.raw_os_error().is_some() => {

@@ -13,6 +13,7 @@ use std::path::Path;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::os::{self, Mapping};
+use crate::stream::Stream;
 use crate::tfrecord::Compression;
 use crate::tfrecord::scan::{Content, Span, scan};
 
@@ -47,6 +48,10 @@ impl Summary {
     pub fn read(path: &Path) -> Option<Self> {
         let mut bytes = [0; SUMMARY];
         File::open(path).ok()?.read_exact(&mut bytes).ok()?;
+        Self::from_bytes(bytes)
+    }
+
+    fn from_bytes(bytes: [u8; SUMMARY]) -> Option<Self> {
         let word = |i: usize| u64::from_le_bytes(bytes.as_chunks().0[i]);
         let summary = Self {
             witness: word(1),
@@ -106,7 +111,12 @@ impl Table {
                 Self::Owned(bytes)
             }
         };
-        (xxh3_64(&table) == summary.fingerprint).then_some(table)
+        table.if_described_by(summary)
+    }
+
+    fn if_described_by(self, summary: &Summary) -> Option<Self> {
+        let is_whole = summary.records.checked_mul(ENTRY as u64) == Some(self.len() as u64);
+        (is_whole && xxh3_64(&self) == summary.fingerprint).then_some(self)
     }
 
     pub fn span(&self, record: u64) -> Span {
@@ -136,16 +146,23 @@ impl Deref for Table {
     }
 }
 
-/// Indexes `plain`, which is a shard or its inflated copy. `None` if it is no TFRecord.
+/// A whole index file, if it is intact.
+pub fn parse(bytes: &[u8]) -> Option<(Summary, Table)> {
+    let (summary, table) = bytes.split_first_chunk()?;
+    let summary = Summary::from_bytes(*summary)?;
+    Table::Owned(table.to_vec()).if_described_by(&summary).map(|table| (summary, table))
+}
+
+/// Indexes `plain`, which is a shard once inflated. `None` if it is no TFRecord.
 pub fn build(
-    plain: &File,
+    plain: &mut dyn Stream,
     compression: Compression,
     witness: u64,
 ) -> io::Result<Option<(Summary, Table)>> {
     let mut summary = Summary {
         witness,
         compression,
-        plain_bytes: plain.metadata()?.len(),
+        plain_bytes: 0,
         records: 0,
         fingerprint: 0,
         largest_len: 0,
@@ -154,7 +171,7 @@ pub fn build(
         first_lost_record: 0,
     };
     let mut table = Vec::new();
-    let is_tfrecord = scan(plain, summary.plain_bytes, |span| {
+    let is_tfrecord = scan(plain, |span| {
         let (flag, detail) = match span.content {
             Content::Record(checksum) => (0, checksum),
             Content::BadLength => (LOST, 0),
@@ -172,18 +189,19 @@ pub fn build(
         }
         summary.records += 1;
     })?;
-    summary.fingerprint = xxh3_64(&table);
+    (summary.plain_bytes, summary.fingerprint) = (plain.len(), xxh3_64(&table));
     Ok(is_tfrecord.then_some((summary, Table::Owned(table))))
 }
 
 /// A digest of a file's length and of four samples of it, from its first bytes to its last.
-pub fn probe(file: &File, len: u64) -> io::Result<u64> {
+pub fn probe(stored: &mut dyn Stream) -> io::Result<u64> {
+    let len = stored.len();
     let mut sample = vec![0; len.min(4096) as usize];
     let mut digest = Xxh3Default::new();
     digest.update(&len.to_le_bytes());
     let last = len - sample.len() as u64;
     for offset in [0, last / 3, last / 3 * 2, last] {
-        file.read_exact_at(&mut sample, offset)?;
+        stored.read_at(&mut sample, offset)?;
         digest.update(&sample);
     }
     Ok(digest.digest())

@@ -3,23 +3,23 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
 use super::OpenOptions;
-use super::shard::Source;
+use super::source::Source;
 use crate::error::{Error, ErrorKind, Result, Thousands};
+use crate::stream::Stream;
 use crate::tfrecord::Compression;
+use crate::tfrecord::inflating::BREAK_MARK;
 use crate::tfrecord::sniff::is_bad_stream;
 
 const KIND: &str = "inflated-v1";
-/// Stands for the rest of a stream that broke off, so that the index finds a lost span there.
-const BREAK_MARK: [u8; 1] = [0xff];
+
+/// Opens a shard's stored bytes.
+type Stored<'a> = dyn Fn() -> io::Result<Box<dyn Stream + 'a>> + 'a;
 
 /// Makes the copies that one dataset needs.
 pub struct Inflater<'a> {
@@ -50,6 +50,7 @@ impl<'a> Inflater<'a> {
     pub fn copy_of(
         &self,
         source: &Source,
+        stored: &Stored,
         compression: Compression,
         expected: Option<u64>,
     ) -> Result<(PathBuf, File)> {
@@ -67,7 +68,7 @@ impl<'a> Inflater<'a> {
             }
             let claimed = claim(&partial_path).map_err(|error| self.unwritable(source, error))?;
             let Some(partial) = claimed else { continue };
-            let result = self.inflate(source, compression, &partial).and_then(|()| {
+            let result = self.inflate(source, stored, compression, &partial).and_then(|()| {
                 let publish = partial.sync_data().and_then(|()| fs::rename(&partial_path, &path));
                 publish.map_err(|error| self.unwritable(source, error))
             });
@@ -81,16 +82,21 @@ impl<'a> Inflater<'a> {
     }
 
     fn path_of(&self, source: &Source) -> PathBuf {
-        let key = xxh3_64_with_seed(source.absolute.as_os_str().as_bytes(), source.stamp.version());
-        self.options.cache.entry(KIND, key)
+        self.options.cache.entry(KIND, source.key(source.version()))
     }
 
-    fn inflate(&self, source: &Source, compression: Compression, mut copy: &File) -> Result<()> {
+    fn inflate(
+        &self,
+        source: &Source,
+        stored: &Stored,
+        compression: Compression,
+        mut copy: &File,
+    ) -> Result<()> {
         let unreadable = |error| Error::unreadable(&source.path, error);
         let mut write =
             |bytes: &[u8]| copy.write_all(bytes).map_err(|e| self.unwritable(source, e));
-        let file = source.open()?;
-        let mut reader = compression.reader(&file).map_err(unreadable)?;
+        let mut stored = stored().map_err(unreadable)?;
+        let mut reader = compression.reader(&mut *stored);
         let mut chunk = vec![0; 256 << 10];
         let mut total = 0;
         loop {
@@ -105,7 +111,7 @@ impl<'a> Inflater<'a> {
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) if !is_bad_stream(&error) => return Err(unreadable(error)),
-                Err(_) if self.options.tolerate_damage => return write(&BREAK_MARK),
+                Err(_) if self.options.tolerate_damage => return write(&[BREAK_MARK]),
                 Err(error) => {
                     let cause = format_args!(
                         "the {compression} stream is truncated or damaged after {} inflated bytes \
@@ -123,11 +129,7 @@ impl<'a> Inflater<'a> {
     fn admit(&self, source: &Source, total: u64, more: u64) -> Result<()> {
         let refuse = |cause| Err(Error::new(ErrorKind::Limit, source.path.display(), cause));
         if total > self.options.max_inflated_bytes {
-            return refuse(format!(
-                "inflates to more than max_inflated_bytes ({}); raise that limit if the shard is \
-                 meant to be so large",
-                Thousands(self.options.max_inflated_bytes)
-            ));
+            return Err(too_large(source, self.options.max_inflated_bytes));
         }
         let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
         ledger.own_bytes += more;
@@ -135,7 +137,8 @@ impl<'a> Inflater<'a> {
             Ok(limit) if ledger.own_bytes <= limit => Ok(()),
             Ok(limit) => refuse(format!(
                 "the dataset inflates to more than the {} bytes that the cache in {} may hold; \
-                 raise INFEED_CACHE_LIMIT, or store the shards uncompressed, which needs no copy",
+                 raise INFEED_CACHE_LIMIT, or use block shuffle or uncompressed shards, which need \
+                 no copy",
                 Thousands(limit),
                 self.options.cache.path().display()
             )),
@@ -182,6 +185,15 @@ impl<'a> Inflater<'a> {
         );
         Error::new(ErrorKind::Io, source.path.display(), cause)
     }
+}
+
+pub fn too_large(source: &Source, limit: u64) -> Error {
+    let cause = format_args!(
+        "inflates to more than max_inflated_bytes ({}); raise that limit if the shard is meant to \
+         be so large",
+        Thousands(limit)
+    );
+    Error::new(ErrorKind::Limit, source.path.display(), cause)
 }
 
 /// Locks and empties the file that a copy is written to, so that the ranks of a job inflate each

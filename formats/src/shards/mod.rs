@@ -1,26 +1,39 @@
 //! A list of shards as one numbered sequence of records.
 
+mod ahead;
+mod checkpoints;
 mod fetch;
 mod index;
 mod inflate;
+mod mirror;
+mod open;
 mod plain;
+mod progress;
+mod run;
 mod shard;
+mod source;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fmt, thread};
+use std::{fmt, iter, thread};
 
 use xxhash_rust::xxh3::xxh3_64;
 
+pub use self::ahead::{Promise, ReadAhead};
 pub use self::fetch::Fetched;
-use self::inflate::Inflater;
+use self::open::Opener;
 pub use self::plain::IoMode;
-pub(crate) use self::shard::export_failed;
-use self::shard::{Shard, Source};
+pub use self::run::Run;
+use self::shard::{Access, Shard};
+pub(crate) use self::source::Home;
+use self::source::Source;
 use crate::cache::Cache;
 use crate::error::{Place, Result};
 use crate::parallel::map_in_parallel;
+use crate::remote::{WAITING_THREADS, is_url};
+use crate::storage::Storage;
 use crate::tfrecord::Compression;
 
 /// How to open a [`ShardSet`].
@@ -37,6 +50,8 @@ pub struct OpenOptions {
     pub max_record_bytes: u64,
     /// The most that one compressed shard may inflate to.
     pub max_inflated_bytes: u64,
+    /// Whether compressed shards are read where they are, through checkpoints, instead of copied.
+    pub inflate_in_place: bool,
 }
 
 impl OpenOptions {
@@ -54,6 +69,7 @@ impl Default for OpenOptions {
             tolerate_damage: false,
             max_record_bytes: Self::DEFAULT_MAX_RECORD_BYTES,
             max_inflated_bytes: Self::DEFAULT_MAX_INFLATED_BYTES,
+            inflate_in_place: false,
         }
     }
 }
@@ -87,7 +103,12 @@ impl ShardInfo {
 
     /// The size of the file as stored.
     pub fn bytes(&self) -> u64 {
-        self.shard.source.stamp.len
+        self.shard.source.len()
+    }
+
+    /// A digest that changes when the file is written again, even to the same fingerprint.
+    pub fn version(&self) -> u64 {
+        self.shard.source.version()
     }
 
     /// The bytes in spans lost to damaged length fields or truncation.
@@ -127,11 +148,13 @@ impl ShardSet {
                 distinct.len() - 1
             });
         }
-        let sources = map_in_parallel(&distinct, options.threads, |path| Source::new(path))?;
-        let inflater = Inflater::new(options, &sources);
-        let opened = map_in_parallel(&sources, options.threads, |source| {
-            Shard::open(source, options, &inflater).map(Arc::new)
-        })?;
+        let threads =
+            options.threads.max(if paths.iter().any(is_url) { WAITING_THREADS } else { 1 });
+        let storage = Storage::default();
+        let sources = map_in_parallel(&distinct, threads, |path| Source::new(path, &storage))?;
+        let opener = Opener::new(options, &sources);
+        let opened =
+            map_in_parallel(&sources, threads, |source| opener.open(source).map(Arc::new))?;
 
         let mut set = Self { shards: Vec::with_capacity(paths.len()), len: 0 };
         for path in paths {
@@ -189,9 +212,41 @@ impl ShardSet {
         Fetched::new(&self.shards[position].shard, record, mode)
     }
 
+    /// Reads a stretch of records in order, in large requests where requests are slow.
+    pub fn fetch_all(&self, ids: Range<u64>) -> impl Iterator<Item = Result<Fetched>> {
+        const STRETCH_BYTES: u64 = 2 << 20;
+        let (ahead, mut ids) = (ReadAhead::new(self, IoMode::Auto), ids);
+        let stretches = iter::from_fn(move || {
+            let (mut stretch, mut bytes) = (Vec::new(), 0);
+            while bytes < STRETCH_BYTES
+                && let Some(id) = ids.next()
+            {
+                bytes += self.record_len(id).max(256);
+                stretch.push(id);
+            }
+            (!stretch.is_empty()).then(|| ahead.start(&stretch).0)
+        });
+        stretches.flatten().map(Promise::wait)
+    }
+
+    /// Whether reading some records takes a request.
+    pub fn is_remote(&self) -> bool {
+        self.shards.iter().any(|info| info.shard.is_remote())
+    }
+
+    /// Whether some shards are compressed and read in place.
+    pub fn inflates_in_place(&self) -> bool {
+        self.shards.iter().any(|info| matches!(info.shard.access, Access::Compressed(_)))
+    }
+
+    /// How many threads keep `cores` busy if each fetches its own records.
+    pub fn threads_for(&self, cores: usize) -> usize {
+        if self.is_remote() { cores.max(WAITING_THREADS) } else { cores }
+    }
+
     /// Writes each index beside its shard, where other hosts find it, and returns the files.
     pub fn export_indexes(&self) -> Result<Vec<PathBuf>> {
-        self.shards.iter().map(|info| info.shard.export_index()).collect()
+        map_in_parallel(&self.shards, self.threads_for(1), |info| info.shard.export_index())
     }
 
     /// The position of a record's shard in the list, and of the record in that shard.

@@ -1,7 +1,7 @@
 //! The file that records are read from: a shard itself, or its inflated copy.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, IoSliceMut, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
@@ -62,6 +62,40 @@ impl PlainFile {
 
     /// Makes `range` resident: as a copy, or else (`None`) in [`mapped`](Self::mapped).
     pub fn load(&self, range: Range<usize>, mode: IoMode) -> io::Result<Option<Vec<u8>>> {
+        let Some(file) = self.populate_or_open(range.clone(), mode)? else { return Ok(None) };
+        let mut bytes = vec![0; range.len()];
+        file.read_exact_at(&mut bytes, range.start as u64)?;
+        Ok(Some(bytes))
+    }
+
+    /// Like [`load`](Self::load) for pieces that follow each other; none come back if mapped.
+    pub fn load_pieces(
+        &self,
+        start: usize,
+        lens: impl Iterator<Item = usize>,
+        mode: IoMode,
+    ) -> io::Result<Vec<Vec<u8>>> {
+        let lens: Vec<_> = lens.collect();
+        let Some(mut file) =
+            self.populate_or_open(start..start + lens.iter().sum::<usize>(), mode)?
+        else {
+            return Ok(Vec::new());
+        };
+        let mut pieces: Vec<_> = lens.into_iter().map(|len| vec![0; len]).collect();
+        let mut slices: Vec<_> = pieces.iter_mut().map(|piece| IoSliceMut::new(piece)).collect();
+        let mut unfilled = &mut slices[..];
+        file.seek(SeekFrom::Start(start as u64))?;
+        while !unfilled.is_empty() {
+            match file.read_vectored(unfilled)? {
+                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                len => IoSliceMut::advance_slices(&mut unfilled, len),
+            }
+        }
+        Ok(pieces)
+    }
+
+    /// Makes `range` resident in the mapping, or else gives the file to read it from.
+    fn populate_or_open(&self, range: Range<usize>, mode: IoMode) -> io::Result<Option<File>> {
         if let Some(mapping) = self.mapping_for(mode)? {
             match mapping.populate(range.clone()) {
                 Ok(()) => return Ok(None),
@@ -74,13 +108,10 @@ impl PlainFile {
                 Err(_) => {}
             }
         }
-        let file = match self.open() {
-            Err(error) if self.outlives(&error) => return Ok(None),
-            file => file?,
-        };
-        let mut bytes = vec![0; range.len()];
-        file.read_exact_at(&mut bytes, range.start as u64)?;
-        Ok(Some(bytes))
+        match self.open() {
+            Err(error) if self.outlives(&error) => Ok(None),
+            file => file.map(Some),
+        }
     }
 
     fn mapping_for(&self, mode: IoMode) -> io::Result<Option<&Mapping>> {

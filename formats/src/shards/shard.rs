@@ -1,133 +1,73 @@
-//! One shard: finding or building its index, and checking it against the limits.
+//! One indexed shard, checked against the limits.
 
-use std::fs::{self, File};
-use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{self, Path, PathBuf};
+use std::io::Write;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use xxhash_rust::xxh3::xxh3_64;
-
 use super::OpenOptions;
+use super::checkpoints::Checkpoints;
 use super::index::{self, Summary, Table};
-use super::inflate::Inflater;
+use super::open::{self, Index};
 use super::plain::PlainFile;
-use crate::cache::{self, Cache};
+use super::source::{Home, Source};
+use crate::cache::Cache;
 use crate::error::{Error, ErrorKind, Result, Thousands, name_record};
-use crate::os::Stamp;
+use crate::stream::{FileStream, Stream};
 use crate::tfrecord::Compression;
+use crate::tfrecord::inflating::Inflating;
 use crate::tfrecord::scan::{Content, Span};
-use crate::tfrecord::sniff::{not_a_tfrecord, sniff};
 
-const INDEX_KIND: &str = "index-v1";
-const INDEX_SUFFIX: &str = ".index";
+pub const INDEX_SUFFIX: &str = ".index";
+/// The MiB downloaded ahead when a remote shard must be scanned again.
+const RESCAN_PIECES: usize = 4;
 
-/// A user's file, as it was when the dataset was opened.
-#[derive(Clone)]
-pub struct Source {
-    /// For messages.
-    pub path: PathBuf,
-    /// For reading, since the working directory may change.
-    pub absolute: PathBuf,
-    pub stamp: Stamp,
-}
-
-impl Source {
-    pub fn new(path: &Path) -> Result<Self> {
-        let unreadable = |error| Error::unreadable(path, error);
-        let metadata = fs::metadata(path).map_err(unreadable)?;
-        if !metadata.is_file() {
-            let cause = "not a regular file; records are read in any order, so save them to one";
-            return Err(Error::new(ErrorKind::Invalid, path.display(), cause));
-        }
-        let absolute = path::absolute(path).map_err(unreadable)?;
-        Ok(Self { path: path.to_owned(), absolute, stamp: Stamp::of(&metadata) })
-    }
-
-    pub fn open(&self) -> Result<File> {
-        File::open(&self.absolute).map_err(|error| Error::unreadable(&self.path, error))
-    }
-
-    /// Keyed by path alone, so that a rebuilt index replaces the stale one.
-    fn cached_index(&self, cache: &Cache) -> PathBuf {
-        cache.entry(INDEX_KIND, xxh3_64(self.absolute.as_os_str().as_bytes()))
-    }
-
-    fn probe(&self) -> Result<u64> {
-        index::probe(&self.open()?, self.stamp.len).map_err(|e| Error::unreadable(&self.path, e))
-    }
-
-    /// An index that fits this file, and where it is.
-    fn find_index(&self, cache: &Cache) -> Option<(Summary, PathBuf)> {
-        let cached = self.cached_index(cache);
-        if let Some(summary) = Summary::read(&cached) {
-            // A shard that is known to have changed gets a full scan, not a probe.
-            return (summary.witness == self.stamp.version()).then_some((summary, cached));
-        }
-        let beside = cache::beside(&self.absolute, INDEX_SUFFIX);
-        let summary = Summary::read(&beside)?;
-        (summary.witness == self.probe().ok()?).then_some((summary, beside))
-    }
-
-    /// Scans `plain` and caches its index. The table is mapped from there if that worked.
-    fn index(&self, plain: &File, codec: Compression, cache: &Cache) -> Result<(Summary, Table)> {
-        let (summary, table) = index::build(plain, codec, self.stamp.version())
-            .map_err(|error| Error::unreadable(&self.path, error))?
-            .ok_or_else(|| not_a_tfrecord(&self.path, None))?;
-        let path = self.cached_index(cache);
-        let saved = cache.write(&path, &[&summary.to_bytes(), &table]);
-        Ok((summary, saved.then(|| Table::load(&path, &summary)).flatten().unwrap_or(table)))
-    }
+/// How a shard's records are reached.
+pub enum Access {
+    /// In a local file: the shard itself, or its inflated copy.
+    File(PlainFile),
+    /// By range requests.
+    Object,
+    /// By inflating from the nearest checkpoint.
+    Compressed(Checkpoints),
 }
 
 /// An indexed shard. It holds no descriptor, and a plain one is not mapped until it is read.
 pub struct Shard {
     pub source: Source,
     pub summary: Summary,
-    pub plain: PlainFile,
+    pub access: Access,
     cache: Cache,
     index_path: PathBuf,
     table: OnceLock<Table>,
 }
 
 impl Shard {
-    pub fn open(source: &Source, options: &OpenOptions, inflater: &Inflater) -> Result<Self> {
-        let cache = &options.cache;
-        let found = source.find_index(cache);
-        let compression = match &found {
-            Some((summary, _)) => summary.compression,
-            None => sniff(&source.open()?, &source.path)?,
-        };
-        let plain = if compression == Compression::None {
-            PlainFile::shard(source.absolute.clone(), source.stamp)
-        } else {
-            let expected = found.as_ref().map(|(summary, _)| summary.plain_bytes);
-            let (path, file) = inflater.copy_of(source, compression, expected)?;
-            PlainFile::copy(path, &file).map_err(|error| Error::unreadable(&source.path, error))?
-        };
-        let (summary, index_path, table) = match found {
-            Some((summary, path)) => (summary, path, OnceLock::new()),
-            None => {
-                let file = plain.open().map_err(|error| Error::unreadable(&source.path, error))?;
-                let (summary, table) = source.index(&file, compression, cache)?;
-                (summary, source.cached_index(cache), table.into())
-            }
-        };
+    pub fn new(
+        source: &Source,
+        access: Access,
+        index: Index,
+        options: &OpenOptions,
+    ) -> Result<Self> {
         let shard = Self {
             source: source.clone(),
-            summary,
-            plain,
-            cache: cache.clone(),
-            index_path,
-            table,
+            summary: index.summary,
+            access,
+            cache: options.cache.clone(),
+            index_path: index.path,
+            table: index.table.map_or_else(OnceLock::new, OnceLock::from),
         };
-        if compression != Compression::None {
-            // Later, the copy that a lost index would be rebuilt from may be gone too.
+        if shard.summary.compression != Compression::None || shard.is_remote() {
+            // Later, rebuilding a lost index would be slow, or its copy gone too.
             shard.table()?;
         }
         shard.check_damage(options)?;
         shard.check_record_size(options)?;
         Ok(shard)
+    }
+
+    /// Whether reading a record takes a request.
+    pub fn is_remote(&self) -> bool {
+        matches!(self.source.home, Home::Object(..)) && !matches!(self.access, Access::File(_))
     }
 
     fn check_damage(&self, options: &OpenOptions) -> Result<()> {
@@ -168,7 +108,11 @@ impl Shard {
         let table = match Table::load(&self.index_path, &self.summary) {
             Some(table) => table,
             None => match self.reindex()? {
-                (summary, table) if summary.fingerprint == self.summary.fingerprint => table,
+                Index { summary, table: Some(table), .. }
+                    if summary.fingerprint == self.summary.fingerprint =>
+                {
+                    table
+                }
                 _ => return Err(Error::new(ErrorKind::Io, self.source.path.display(), STALE)),
             },
         };
@@ -176,18 +120,29 @@ impl Shard {
     }
 
     /// Scans the shard again, and leaves the new index in the cache.
-    pub fn reindex(&self) -> Result<(Summary, Table)> {
-        let file = self.plain.open().map_err(|e| Error::unreadable(&self.source.path, e))?;
-        self.source.index(&file, self.summary.compression, &self.cache)
+    pub fn reindex(&self) -> Result<Index> {
+        let compression = self.summary.compression;
+        let plain = match &self.access {
+            Access::File(file) => file.open().and_then(FileStream::boxed),
+            Access::Object => self.source.open(RESCAN_PIECES),
+            Access::Compressed(_) => (self.source.open(RESCAN_PIECES))
+                .map(|stored| Box::new(Inflating::new(stored, compression)) as Box<dyn Stream>),
+        };
+        let mut plain = plain.map_err(|error| self.source.unreadable(error))?;
+        let is_in_place = matches!(self.access, Access::Compressed(_));
+        open::build(&self.source, &mut *plain, compression, is_in_place, &self.cache)
     }
 
     /// Writes the index beside the shard, and returns its path.
     pub fn export_index(&self) -> Result<PathBuf> {
-        let summary = Summary { witness: self.source.probe()?, ..self.summary };
-        let path = cache::beside(&self.source.absolute, INDEX_SUFFIX);
-        cache::write_atomically(&path, &[&summary.to_bytes(), self.table()?])
-            .map_err(|error| export_failed(&path, error))?;
-        Ok(path)
+        let witness = self.source.open(0).and_then(|mut stored| index::probe(&mut *stored));
+        let summary =
+            Summary { witness: witness.map_err(|e| self.source.unreadable(e))?, ..self.summary };
+        let table = self.table()?;
+        self.source.export(INDEX_SUFFIX, |file| {
+            file.write_all(&summary.to_bytes())?;
+            file.write_all(table)
+        })
     }
 
     pub fn describe_loss(&self, span: Span) -> String {
@@ -212,8 +167,3 @@ impl Shard {
 
 /// What to say when a shard turns out not to be the one that was indexed.
 pub const STALE: &str = "the shard has changed since it was indexed; open the dataset again";
-
-pub fn export_failed(path: &Path, error: io::Error) -> Error {
-    let cause = format_args!("cannot be written: {error}; the shards' folder must be writable");
-    Error::new(ErrorKind::Io, path.display(), cause)
-}

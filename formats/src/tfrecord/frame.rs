@@ -11,6 +11,14 @@ pub fn checksum(bytes: &[u8]) -> u32 {
     crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8)
 }
 
+/// The payload of a whole frame, if both checksums hold and the payload's is `expected`.
+pub fn payload(frame: &[u8], expected: u32) -> Option<&[u8]> {
+    let (payload, trailer) = frame.get(HEADER..)?.split_last_chunk()?;
+    let is_framed = Header::read(frame) == Some(Header::new(payload.len() as u64));
+    (is_framed && *trailer == expected.to_le_bytes() && checksum(payload) == expected)
+        .then_some(payload)
+}
+
 /// The first twelve bytes of a record, which may be damaged.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Header {

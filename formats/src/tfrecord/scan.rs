@@ -1,10 +1,9 @@
 //! Walking a plain shard from header to header, past any damage.
 
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 
 use super::frame::{HEADER, Header, OVERHEAD, TRAILER};
+use crate::stream::Stream;
 
 const CHUNK: usize = 256 << 10;
 /// Reading through a payload shorter than this is cheaper than a system call to skip it.
@@ -49,13 +48,20 @@ impl Span {
     }
 }
 
-/// Calls `visit` with spans that cover the `len` bytes of `file`, in order. Returns false,
-/// having visited none, if the file is no TFRecord.
-pub fn scan(file: &File, len: u64, mut visit: impl FnMut(Span)) -> io::Result<bool> {
-    let mut scanner = Scanner { file, len, window: Vec::new(), window_start: 0, short_run: 0 };
+/// Calls `visit` with spans that cover `stream`, in order. Returns false, having visited none, if
+/// it is no TFRecord.
+pub fn scan(stream: &mut dyn Stream, mut visit: impl FnMut(Span)) -> io::Result<bool> {
+    let mut scanner =
+        Scanner { len: stream.len(), stream, window: Vec::new(), window_start: 0, short_run: 0 };
     let mut start = 0;
-    while start < len {
-        let Some(span) = scanner.span_at(start)? else { return Ok(false) };
+    while start < scanner.len {
+        let len = scanner.len;
+        let span = scanner.span_at(start);
+        // An inflated stream's length shows only at its end, and may change the verdict.
+        if scanner.len != len {
+            continue;
+        }
+        let Some(span) = span? else { return Ok(false) };
         visit(span);
         start = span.end;
     }
@@ -63,7 +69,7 @@ pub fn scan(file: &File, len: u64, mut visit: impl FnMut(Span)) -> io::Result<bo
 }
 
 struct Scanner<'a> {
-    file: &'a File,
+    stream: &'a mut dyn Stream,
     len: u64,
     window: Vec<u8>,
     window_start: u64,
@@ -94,7 +100,10 @@ impl Scanner<'_> {
         }
         // Knowing the length beats searching, which a payload that holds records would mislead.
         if let Some(len) = header.original_len() {
-            return span(self.end_of(start, len).unwrap_or(self.len), Content::BadLength);
+            let end = self.end_of(start, len).unwrap_or(self.len);
+            // Finds the end of a stream that is shorter than that.
+            self.bytes_at(end - 1, 1, 1)?;
+            return span(end, Content::BadLength);
         }
         let limit = if start == 0 { self.len.min(FIRST_RECORD_WITHIN) } else { self.len };
         match self.find_header(start + 1, limit)? {
@@ -114,6 +123,9 @@ impl Scanner<'_> {
         let zeros = Header::read(&[0; HEADER]);
         for start in from..limit {
             let header = Header::read(self.bytes_at(start, HEADER, CHUNK)?);
+            if header.is_none() {
+                break;
+            }
             if header != zeros
                 && header.is_some_and(|h| self.end_of(start, h.len).is_some() && h.is_intact())
             {
@@ -127,11 +139,12 @@ impl Scanner<'_> {
     /// hand, `ahead` bytes are read.
     fn bytes_at(&mut self, offset: u64, need: usize, ahead: usize) -> io::Result<&[u8]> {
         let window_end = self.window_start + self.window.len() as u64;
-        if offset < self.window_start || offset + need as u64 > window_end {
+        if offset < self.window_start || offset.saturating_add(need as u64) > window_end {
             crate::Interrupt::check()?;
-            self.window.resize((self.len - offset).min(ahead as u64) as usize, 0);
-            self.file.read_exact_at(&mut self.window, offset)?;
-            self.window_start = offset;
+            self.window.resize(self.len.saturating_sub(offset).min(ahead as u64) as usize, 0);
+            let read = self.stream.read_at(&mut self.window, offset)?;
+            self.window.truncate(read);
+            (self.window_start, self.len) = (offset, self.stream.len());
         }
         Ok(&self.window[(offset - self.window_start) as usize..])
     }

@@ -1,14 +1,14 @@
 //! Telling from its first bytes what a file is.
 
 use std::fmt;
-use std::fs::File;
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 
 use super::frame::Header;
 use crate::error::{Error, ErrorKind, Result};
+use crate::stream::{Stream, from_start};
 
 /// Enough for every signature below.
 const HEAD: u64 = 512;
@@ -56,15 +56,14 @@ impl Compression {
         }
     }
 
-    /// Reads the plain contents of `file` from its start.
-    pub(crate) fn reader(self, mut file: &File) -> io::Result<Box<dyn Read + '_>> {
-        file.rewind()?;
-        let buffered = || BufReader::with_capacity(64 << 10, file);
-        Ok(match self {
-            Self::None => Box::new(file),
-            Self::Gzip => Box::new(MultiGzDecoder::new(buffered())),
-            Self::Zlib => Box::new(ZlibDecoder::new(buffered())),
-        })
+    /// Reads the plain contents of `stored` from its start.
+    pub(crate) fn reader(self, stored: &mut dyn Stream) -> Box<dyn Read + '_> {
+        let buffered = |stored| BufReader::with_capacity(64 << 10, from_start(stored));
+        match self {
+            Self::None => Box::new(from_start(stored)),
+            Self::Gzip => Box::new(MultiGzDecoder::new(buffered(stored))),
+            Self::Zlib => Box::new(ZlibDecoder::new(buffered(stored))),
+        }
     }
 }
 
@@ -76,15 +75,18 @@ impl fmt::Display for Compression {
 
 /// Whether a [`Compression::reader`] failed because of the data, and not of the storage.
 pub fn is_bad_stream(error: &io::Error) -> bool {
+    use io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
     error.raw_os_error().is_none()
+        && [InvalidData, InvalidInput, UnexpectedEof].contains(&error.kind())
 }
 
 /// Finds how a shard is compressed, and refuses a file that is plainly something else.
-pub fn sniff(file: &File, path: &Path) -> Result<Compression> {
-    let read_head = |compression: Compression| {
+pub fn sniff(stored: &mut dyn Stream, path: &Path) -> Result<Compression> {
+    let mut read_head = |compression: Compression| {
         let mut head = Vec::new();
-        let result =
-            compression.reader(file).and_then(|reader| reader.take(HEAD).read_to_end(&mut head));
+        // One read fills the buffer, where `read_to_end` alone would make several requests.
+        let reader = BufReader::with_capacity(HEAD as usize, compression.reader(stored));
+        let result = reader.take(HEAD).read_to_end(&mut head);
         match result {
             Err(error) if !is_bad_stream(&error) => Err(Error::unreadable(path, error)),
             _ => Ok((head, result.is_ok())),

@@ -1,4 +1,6 @@
-//! From the files, folders and patterns that a user names to a list of shards.
+//! From the files, folders, patterns and URLs that a user names to a list of shards.
+
+mod urls;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -6,6 +8,9 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt, fs, io};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::parallel::map_in_parallel;
+use crate::remote::{WAITING_THREADS, is_url};
+use crate::storage::Storage;
 use crate::tfds::Tfds;
 
 /// Files with these extensions describe a dataset and hold none of its records.
@@ -24,11 +29,12 @@ pub fn resolve(sources: &[String]) -> Result<Vec<PathBuf>> {
     if sources.is_empty() {
         return Err(refuse("the list of sources", "it is empty; name a file, folder or pattern"));
     }
-    let mut shards = Vec::new();
-    for source in sources {
-        shards.extend(resolve_one(source)?);
-    }
-    Ok(shards)
+    let storage = Storage::default();
+    let threads = if sources.iter().any(is_url) { WAITING_THREADS } else { 1 };
+    let resolve = |source: &String| {
+        if is_url(source) { urls::resolve(source, &storage) } else { resolve_one(source) }
+    };
+    Ok(map_in_parallel(sources, threads, resolve)?.concat())
 }
 
 fn resolve_one(source: &str) -> Result<Vec<PathBuf>> {
@@ -37,7 +43,7 @@ fn resolve_one(source: &str) -> Result<Vec<PathBuf>> {
     }
     let path = Path::new(source);
     let missing = match fs::metadata(path) {
-        Ok(metadata) if metadata.is_dir() => return select_shards(source, list_folder(path)?),
+        Ok(metadata) if metadata.is_dir() => return select_local(source, list_folder(path)?),
         Ok(_) => return Ok(vec![path.to_owned()]),
         Err(error) => error,
     };
@@ -46,10 +52,8 @@ fn resolve_one(source: &str) -> Result<Vec<PathBuf>> {
     {
         return resolve_one(&home.join(rest).to_string_lossy());
     }
-    if source.contains("://") {
-        Err(refuse(source, "URLs cannot be read; copy or mount the shards and give their path"))
-    } else if source.contains(['*', '?', '[']) {
-        select_shards(source, expand(source)?)
+    if source.contains(['*', '?', '[']) {
+        select_local(source, expand(source)?)
     } else if missing.kind() == io::ErrorKind::NotFound {
         Err(refuse(source, format_args!("no such file or folder{}", look_around(path))))
     } else {
@@ -91,20 +95,29 @@ fn expand(pattern: &str) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-fn select_shards(source: &str, mut paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+fn select_local(source: &str, paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+    select_shards(source, paths, Path::is_dir, Path::exists)
+}
+
+fn select_shards(
+    source: &str,
+    mut paths: Vec<PathBuf>,
+    is_folder: impl Fn(&Path) -> bool,
+    exists: impl Fn(&Path) -> bool,
+) -> Result<Vec<PathBuf>> {
     paths.sort_by(|a, b| a.as_os_str().as_bytes().cmp(b.as_os_str().as_bytes()));
     // A dangling link stays in, so that opening it fails and no shard is dropped silently.
     let (others, shards): (Vec<_>, Vec<_>) =
-        paths.into_iter().partition(|path| is_note(path) || path.is_dir());
+        paths.into_iter().partition(|path| is_note(path) || is_folder(path));
     if let Some(first) = shards.first() {
-        let has = |name| first.with_file_name(name).exists();
+        let has = |name| exists(&first.with_file_name(name));
         if has(".infeed/conversion") && !has("manifest.json") {
             let cause = "infeed convert has not finished here, so shards are missing; run it again";
             return Err(refuse(source, cause));
         }
         return Ok(shards);
     }
-    let cause = match others.iter().find(|path| path.is_dir()) {
+    let cause = match others.iter().find(|path| is_folder(path)) {
         Some(folder) => format!(
             "no shards here, and sub-folders are not searched; name one, such as {}",
             folder.display()
