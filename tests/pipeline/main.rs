@@ -1,6 +1,7 @@
 //! Pipelines as users run them, through the public API.
 
 mod bad_records;
+mod blocks;
 mod errors;
 mod exactness;
 mod fields;

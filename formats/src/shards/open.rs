@@ -96,7 +96,9 @@ impl<'a> Opener<'a> {
             return None;
         }
         let path = cached_index(source, true, &self.options.cache);
-        let summary = Summary::read(&path).filter(|it| it.witness == source.version())?;
+        let summary = Summary::read(&path).filter(|it| {
+            it.witness == source.version() && it.plain_bytes <= self.options.max_inflated_bytes
+        })?;
         let checkpoints = Checkpoints::load(&self.checkpoints_path(source), source.version())?;
         let table = Some(Table::load(&path, &summary)?);
         self.progress.skip(source.len());

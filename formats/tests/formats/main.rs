@@ -4,6 +4,7 @@ mod cache;
 mod compressed;
 mod damage;
 mod example;
+mod in_place;
 mod in_use;
 mod indexes;
 mod reading;

@@ -84,5 +84,9 @@ fn a_source_without_shards_says_why() {
         assert_fails(resolve(&site, &["d", source]), ErrorKind::Path, &[source, phrase]);
     }
     assert_fails(resolve(&site, &[]), ErrorKind::Path, &["empty"]);
-    assert_fails(infeed_formats::resolve(&["gs://bucket/*".into()]), ErrorKind::Path, &["URL"]);
+    assert_fails(
+        infeed_formats::resolve(&["ftp://host/*".into()]),
+        ErrorKind::Path,
+        &["ftp:// URLs"],
+    );
 }
