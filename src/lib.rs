@@ -33,10 +33,11 @@ pub use infeed_datatools::{
     VerifyReport, convert, index, inspect, preview, repair, verify,
 };
 pub use infeed_engine::{
-    BadRecord, Batch, BlockShuffle, BoxFormat, Boxes, Bytes, Colorspace, Dataset, Error, ErrorKind, Field,
-    FieldShape, Filter, Float, Fold, Image, Int, JpegCoefficients, JpegTables, LoadOptions, Loader,
-    Mask, OnError, Parameter, Pipeline, PipelineBuilder, RawImage, Records, Remainder, Result,
-    SampleInfo, SerializedTensor as Tensor, State, Stats, Value, mixture, parse_bytes, tfrecord,
+    BadRecord, Batch, BlockShuffle, BoxFormat, Boxes, Bytes, Colorspace, Dataset, Error, ErrorKind,
+    Field, FieldShape, Filter, Float, Fold, Image, Int, JpegCoefficients, JpegTables, LoadOptions,
+    Loader, Mask, OnError, Parameter, Pipeline, PipelineBuilder, RawImage, Records, Remainder,
+    Result, SampleInfo, SerializedTensor as Tensor, State, Stats, Value, mixture, parse_bytes,
+    tfrecord,
 };
 pub use infeed_formats::{ExampleBuilder, IoMode, RecordWriter};
 pub use infeed_tensor::{DType, Element, Tensor as Array};

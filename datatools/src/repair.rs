@@ -129,11 +129,15 @@ fn check_room<'a>(
 ) -> Result<()> {
     let folder = sink.path("");
     let real = folder.canonicalize().ok();
-    let is_there =
-        |path: &PathBuf| path.canonicalize().is_ok_and(|it| it.parent() == real.as_deref());
+    let is_there = |path: &PathBuf| {
+        path.parent() == Some(&folder)
+            || path.canonicalize().is_ok_and(|it| it.parent() == real.as_deref())
+    };
+    let present = sink.list("")?;
     let cause = if inputs.iter().any(is_there) {
         "the damaged shards are in this folder; write to another".into()
-    } else if let Some(name) = names.find(|name| !options.overwrite && sink.len_of(name).is_some())
+    } else if let Some(name) =
+        names.find(|name| !options.overwrite && present.iter().any(|it| it == name))
     {
         format!("it already holds {name}; choose another folder, or replace that with --overwrite")
     } else {

@@ -1,4 +1,4 @@
-//! Where output goes: a folder in which files appear whole or not at all.
+//! Where output goes: a folder, here or in a bucket, in which files appear whole or not at all.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, Write};
@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use infeed_engine::{Error, ErrorKind, Result};
+use infeed_formats::{Cache, Storage, check_for_credentials, is_url};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{misuse, unreadable};
 
@@ -16,6 +18,9 @@ const DRAFTS: &str = ".infeed/drafts";
 /// An output folder, held by one process at a time. Names are relative, with `/` between parts.
 pub struct Sink {
     root: PathBuf,
+    storage: Storage,
+    /// The local folder that is locked and holds the drafts: `root`, unless that is in a bucket.
+    home: PathBuf,
     is_new: bool,
     scratch: PathBuf,
     drafts: AtomicU64,
@@ -34,45 +39,48 @@ pub struct Draft {
 impl Sink {
     /// Creates the folder if need be, and clears away what a killed run left half written.
     pub fn open(root: &Path) -> Result<Self> {
-        if root.to_string_lossy().contains("://") {
-            return Err(misuse(format_args!(
-                "{}: the output must be a local folder",
-                root.display()
-            )));
-        }
-        let is_new = !root.exists();
-        let fail = |error| unwritable(root, &error);
-        fs::create_dir_all(root).map_err(fail)?;
-        let lock = File::open(root).map_err(fail)?;
+        let home = home_of(root)?;
+        let is_new = !home.exists();
+        let fail = |error| unwritable(&home, &error);
+        fs::create_dir_all(&home).map_err(fail)?;
+        let lock = File::open(&home).map_err(fail)?;
         // Some network file systems have no locks, which is no reason to refuse them.
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             let cause = "another infeed is writing here; wait for it, or choose another folder";
             return Err(misuse(format_args!("{}: {cause}", root.display())));
         }
-        let (scratch, drafts) = (root.join(DRAFTS), AtomicU64::new(0));
-        let sink = Self { root: root.to_owned(), is_new, scratch, drafts, lock: Some(lock) };
-        sink.clear_drafts()?;
+        let scratch = home.join(DRAFTS);
+        let mut sink = Self::new(root, home.clone(), scratch);
+        (sink.is_new, sink.lock) = (is_new, Some(lock));
+        sink.clear_drafts();
         fs::create_dir_all(&sink.scratch).map_err(fail)?;
         Ok(sink)
     }
 
     /// Writes into a folder that another process holds, perhaps on another machine.
     ///
-    /// The drafts lie among the holder's, so nothing can be published once that has let go.
+    /// On a shared disk the drafts lie among the holder's, so nothing can be published once that
+    /// has let go.
     pub fn join(root: &Path) -> Result<Self> {
+        let home = home_of(root)?;
+        if is_url(root) {
+            fs::create_dir_all(home.join(DRAFTS)).map_err(|error| unwritable(&home, &error))?;
+        }
         let scratch =
-            tempfile::tempdir_in(root.join(DRAFTS)).map_err(|error| match error.kind() {
+            tempfile::tempdir_in(home.join(DRAFTS)).map_err(|error| match error.kind() {
                 io::ErrorKind::NotFound => not_shared(root),
-                _ => unwritable(root, &error),
+                _ => unwritable(&home, &error),
             })?;
-        let (scratch, drafts) = (scratch.keep(), AtomicU64::new(0));
-        Ok(Self { root: root.to_owned(), is_new: false, scratch, drafts, lock: None })
+        Ok(Self::new(root, home, scratch.keep()))
     }
 
-    fn clear_drafts(&self) -> Result<()> {
+    fn new(root: &Path, home: PathBuf, scratch: PathBuf) -> Self {
+        let (root, storage, drafts) = (root.to_owned(), Storage::default(), AtomicU64::new(0));
+        Self { root, storage, home, is_new: false, scratch, drafts, lock: None }
+    }
+
+    fn clear_drafts(&self) {
         let _ = fs::remove_dir_all(&self.scratch);
-        let mut names = self.list(HIDDEN)?.into_iter().filter(|name| name.starts_with(".tmp"));
-        names.try_for_each(|name| self.remove(&format!("{HIDDEN}/{name}")))
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -87,22 +95,16 @@ impl Sink {
     /// The names in a folder, sorted; none if it is not there.
     pub fn list(&self, folder: &str) -> Result<Vec<String>> {
         let path = self.path(folder);
-        let name =
-            |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into());
-        let mut names = match fs::read_dir(&path).and_then(|entries| entries.map(name).collect()) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            names => names.map_err(|error| unreadable(&path, error))?,
-        };
-        names.sort();
-        Ok(names)
+        let entries = self.storage.list(&path).map_err(|error| unreadable(&path, error))?;
+        Ok(entries.into_iter().map(|entry| entry.name).collect())
     }
 
     pub fn read(&self, name: &str) -> Option<Vec<u8>> {
-        fs::read(self.path(name)).ok()
+        self.storage.read(&self.path(name)).ok()
     }
 
     pub fn len_of(&self, name: &str) -> Option<u64> {
-        fs::metadata(self.path(name)).ok().map(|metadata| metadata.len())
+        self.storage.len_of(&self.path(name)).ok()?
     }
 
     pub fn create(&self, name: &str) -> Result<Draft> {
@@ -118,48 +120,66 @@ impl Sink {
 
     /// Gives a draft its name, once it would survive a power cut.
     pub fn publish(&self, mut draft: Draft) -> Result<()> {
-        let synced = draft.flush().and_then(|()| draft.file.get_ref().sync_data());
-        synced.and_then(|()| self.reveal(&draft)).map_err(|error| self.failed(&draft.name, &error))
+        draft.flush().map_err(|error| self.failed(&draft.name, &error))?;
+        if !is_url(&self.root) {
+            draft.file.get_ref().sync_data().map_err(|error| self.failed(&draft.name, &error))?;
+        }
+        self.adopt(&draft.path, &draft.name)
     }
 
     /// Writes a small file, without waiting for the disk.
     pub fn put(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let mut draft = self.create(name)?;
-        let written = draft.write_all(bytes).and_then(|()| draft.flush());
-        written.and_then(|()| self.reveal(&draft)).map_err(|error| self.failed(name, &error))
+        draft
+            .write_all(bytes)
+            .and_then(|()| draft.flush())
+            .map_err(|error| self.failed(name, &error))?;
+        self.adopt(&draft.path, name)
     }
 
-    fn reveal(&self, draft: &Draft) -> io::Result<()> {
-        let path = self.path(&draft.name);
-        fs::rename(&draft.path, &path).or_else(|_| {
-            fs::create_dir_all(path.parent().unwrap_or(&self.root))?;
-            fs::rename(&draft.path, &path)
-        })
+    /// Moves a file from the scratch folder to its place.
+    pub fn adopt(&self, file: &Path, name: &str) -> Result<()> {
+        self.storage.move_file(file, &self.path(name)).map_err(|error| self.failed(name, &error))
     }
 
     pub fn remove(&self, name: &str) -> Result<()> {
-        match fs::remove_file(self.path(name)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(self.failed(name, &error)),
-            _ => Ok(()),
-        }
+        self.storage.remove(&self.path(name)).map_err(|error| self.failed(name, &error))
     }
 
     pub fn failed(&self, name: &str, error: &io::Error) -> Error {
-        unwritable(&self.path(name), error)
+        let path = self.path(name);
+        match error.raw_os_error() {
+            Some(_) if is_url(&path) => unwritable(&self.home, error),
+            // A bucket's errors bring their own way out.
+            None if is_url(&path) => Error::new(
+                ErrorKind::Io,
+                format_args!("{}: cannot be written: {error}", path.display()),
+            ),
+            _ => unwritable(&path, error),
+        }
     }
+}
+
+fn home_of(root: &Path) -> Result<PathBuf> {
+    let text = root.to_string_lossy();
+    if !is_url(root) {
+        return Ok(root.to_owned());
+    }
+    check_for_credentials(&text).map_err(misuse)?;
+    let key = xxh3_64(text.trim_end_matches('/').as_bytes());
+    Ok(Cache::from_env().path().join(format!("uploads/{key:016x}")))
 }
 
 impl Drop for Sink {
     fn drop(&mut self) {
+        self.clear_drafts();
         if self.lock.is_none() {
-            let _ = fs::remove_dir_all(&self.scratch);
             return;
         }
-        let _ = self.clear_drafts();
         // These two fail, as they should, unless the folders are empty.
-        let _ = fs::remove_dir(self.path(HIDDEN));
+        let _ = fs::remove_dir(self.home.join(HIDDEN));
         if self.is_new {
-            let _ = fs::remove_dir(&self.root);
+            let _ = fs::remove_dir(&self.home);
         }
     }
 }
@@ -168,6 +188,11 @@ impl Draft {
     /// The bytes written so far.
     pub fn len(&self) -> u64 {
         self.len
+    }
+
+    /// Where it can be read for now, with all that was written.
+    pub fn flushed(&mut self) -> io::Result<PathBuf> {
+        self.flush().map(|()| self.path.clone())
     }
 }
 

@@ -346,6 +346,8 @@ def _state_json(state: object) -> str:
 
 def _plain_state(state: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        key: _plain_state(value) if isinstance(value, Mapping) else plain(value, key, "the state's ")
+        key: _plain_state(value)
+        if isinstance(value, Mapping)
+        else plain(value, key, "the state's ")
         for key, value in state.items()
     }

@@ -99,7 +99,9 @@ class Handler(BaseHTTPRequestHandler):
     def error(self, status, code):
         # Real services repeat parts of the request like this.
         details = escape(self.headers.get("Authorization", ""))
-        self.answer(status, f"<Error><Code>{code}</Code><Details>{details}</Details></Error>".encode())
+        self.answer(
+            status, f"<Error><Code>{code}</Code><Details>{details}</Details></Error>".encode()
+        )
 
     def get(self, key):
         if key not in self.server.objects:

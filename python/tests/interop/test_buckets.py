@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import pickle
+import re
 import socket
 import time
 
@@ -87,6 +88,12 @@ def size_of(folder):
     return sum(path.stat().st_size for path in folder.glob("*.tfrec"))
 
 
+def least_memory(pipeline):
+    with pytest.raises(infeed.SpecError) as raised:
+        pipeline.load(memory=1)
+    return int(re.search(r"at least (\d+)MiB", str(raised.value))[1]) << 20
+
+
 def assert_loads_like(source, local, options=None, **settings):
     remote = pipeline_over(source, **settings).load(**options or {})
     assert_same_batches(remote, pipeline_over(local, **settings).load())
@@ -133,7 +140,9 @@ def test_a_tfds_split_in_a_bucket(gcs, local):
     gcs.put("bucket/set/1.10.0/dataset_info.json", info.encode())
     gcs.put("bucket/set/1.2.0/dataset_info.json", b"")
     for name, shard in ("test", "train-00.tfrec"), ("train", "train-01.tfrec"):
-        gcs.put(f"bucket/set/1.10.0/set-{name}.tfrecord-00000-of-00001", (local / shard).read_bytes())
+        gcs.put(
+            f"bucket/set/1.10.0/set-{name}.tfrecord-00000-of-00001", (local / shard).read_bytes()
+        )
     assert infeed.tfrecord("gs://bucket/set:train")[0]["number"] == [32]
     with pytest.raises(infeed.SpecError, match="splits test, train"):
         len(infeed.tfrecord("gs://bucket/set/1.10.0"))
@@ -181,7 +190,9 @@ def test_a_lasting_fault_ends_in_an_error_and_is_never_masked(gcs, monkeypatch, 
     monkeypatch.setenv("INFEED_RETRY_SECONDS", "0.1")
     monkeypatch.setenv("INFEED_TIMEOUT_SECONDS", "0.3" if fault == "stalled" else "20")
     gcs.fault = lambda method, key: fault if method == "GET" and key.endswith("02.tfrec") else None
-    with pytest.raises(infeed.Error, match=f"train-02.tfrec, record 0.*{message}.*4 tries") as raised:
+    with pytest.raises(
+        infeed.Error, match=f"train-02.tfrec, record 0.*{message}.*4 tries"
+    ) as raised:
         list(pipeline.load())
     assert not isinstance(raised.value, infeed.DataError)
 
@@ -189,7 +200,7 @@ def test_a_lasting_fault_ends_in_an_error_and_is_never_masked(gcs, monkeypatch, 
 @pytest.mark.parametrize("change", ["changed", "vanished"])
 def test_an_object_that_changes_in_use_is_an_error(gcs, change):
     pipeline = pipeline_over("gs://bucket/data", shuffle=True, epochs=None, on_error="mask")
-    loader = pipeline.load(memory="4MiB")
+    loader = pipeline.load(memory="8MiB")
     next(loader)
     data, _ = gcs.objects["bucket/data/train-01.tfrec"]
     if change == "changed":
@@ -229,7 +240,7 @@ def test_neighbours_share_a_request_and_no_byte_is_fetched_twice(gcs, local):
 
 @pytest.mark.parametrize("shuffle", [True, BLOCKS])
 def test_any_memory_cap_holds(gcs, local, shuffle):
-    for memory in 600_000, 1_500_000:
+    for memory in least_memory(pipeline_over("gs://bucket/data", shuffle=shuffle)), 8 << 20:
         loader = pipeline_over("gs://bucket/data", shuffle=shuffle).load(memory=memory, epoch=1)
         assert_same_batches(loader, pipeline_over(local, shuffle=shuffle).load(epoch=1))
         assert loader.stats()["memory_peak_bytes"] <= memory
@@ -263,7 +274,7 @@ def test_gzip_in_a_bucket(gcs, local, monkeypatch, tmp_path, shuffle):
 
 def test_selections_and_tools_read_buckets(gcs, local):
     def chosen(source):
-        return infeed.tfrecord(source).filter("label", equals=1).ids
+        return infeed.tfrecord(source).filter("label", equals=1).ids()
 
     np.testing.assert_array_equal(chosen("gs://bucket/data"), chosen(local))
     assert max(collections.Counter(key for key, *_ in gcs.served).values()) < 8
@@ -317,3 +328,50 @@ def test_an_opened_dataset_works_after_a_fork(gcs):
         print(dataset[41]["number"])
     """
     assert run_python(code).split() == ["[40]", "[41]"]
+
+
+@pytest.fixture(scope="module")
+def converted(tmp_path_factory):
+    """Class folders, and their conversion: two shards, each large enough to go up in parts."""
+    folder = tmp_path_factory.mktemp("converted")
+    for n in range(20):
+        path = folder / "photos" / f"class {n % 2}" / f"{n}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(encode(noise(n, (96, 96, 3)), "JPEG", quality=95) + bytes(1 << 20))
+    infeed.convert(folder / "photos", folder / "shards", shards=2)
+    files = (path for path in (folder / "shards").rglob("*") if path.is_file())
+    return folder / "photos", {
+        str(it.relative_to(folder / "shards")): it.read_bytes() for it in files
+    }
+
+
+def test_converting_into_s3_gives_the_local_files(s3, converted):
+    photos, files = converted
+    infeed.convert(photos, "s3://bucket/out", shards=2)
+    keys = [it["Key"] for it in s3.list_objects_v2(Bucket="bucket", Prefix="out/")["Contents"]]
+    objects = {key[4:]: s3.get_object(Bucket="bucket", Key=key)["Body"].read() for key in keys}
+    assert objects == files
+    assert [it["name"] for it in infeed.inspect("s3://bucket/out")["classes"]] == [
+        "class 0",
+        "class 1",
+    ]
+
+
+def test_converting_into_a_failing_bucket_resumes(gcs, converted, tmp_path):
+    photos, files = converted
+    gcs.fault = lambda method, key: "403" if method == "PUT" and "00001-of" in key else None
+    with pytest.raises(infeed.Error, match=r"gs://bucket/out/shard-00001.*cannot be written.*403"):
+        infeed.convert(photos, "gs://bucket/out", shards=2)
+    assert not gcs.uploads
+    with pytest.raises(infeed.SpecError, match="has not finished"):
+        len(infeed.tfrecord("gs://bucket/out"))
+
+    gcs.fail_a_share(0.25, FAULTS[:-1])
+    assert infeed.convert(photos, "gs://bucket/out/", shards=2)["resumed_shards"] == 1
+    out = {
+        key[11:]: data for key, (data, _) in gcs.objects.items() if key.startswith("bucket/out/")
+    }
+    assert out == files
+    assert not list((tmp_path / "cache" / "uploads").iterdir())
+    with pytest.raises(infeed.SpecError, match="already holds"):
+        infeed.convert(photos, "gs://bucket/out", shards=3)

@@ -134,18 +134,28 @@ impl Written {
 
     /// Makes the shard visible, then its index and seek points, then its receipt.
     pub fn publish(self, sink: &Sink) -> Result<()> {
-        let Self { receipt, index, draft, seek_points } = self;
-        sink.publish(draft)?;
-        if receipt.shard.name.ends_with(".tfrec") {
+        let Self { receipt, index, mut draft, seek_points } = self;
+        let name = &receipt.shard.name;
+        let path = draft.flushed().map_err(|error| sink.failed(name, &error))?;
+        let mut exported = Vec::new();
+        if name.ends_with(".tfrec") {
             let cache = Cache::at(sink.scratch());
             let opening = OpenOptions { cache: cache.clone(), ..tolerant(1) };
-            let set = ShardSet::open(&[sink.path(&receipt.shard.name)], &opening);
+            let set = ShardSet::open(std::slice::from_ref(&path), &opening);
             let set = Arc::new(set.map_err(Error::storage)?);
-            set.export_indexes().map_err(Error::storage)?;
+            exported = set.export_indexes().map_err(Error::storage)?;
             for (feature, mut points) in seek_points {
                 let store = SeekStore::open(&set, &cache, &feature);
-                store.export_from(|id, _| points.remove(&id)).map_err(Error::storage)?;
+                exported
+                    .extend(store.export_from(|id, _| points.remove(&id)).map_err(Error::storage)?);
             }
+        }
+        sink.publish(draft)?;
+        for file in exported {
+            // It is named after the draft, whose name is a number.
+            let drafted = file.file_name().unwrap_or_default().to_string_lossy();
+            let suffix = drafted.trim_start_matches(|c: char| c.is_ascii_digit());
+            sink.adopt(&file, &format!("{HIDDEN}/{name}{suffix}"))?;
         }
         sink.put(&receipt_name(index), &serde_json::to_vec(&receipt).expect("it is plain data"))
     }
