@@ -195,6 +195,7 @@ impl Pipeline {
             seek_stores: self.recipe.open_seek_stores(&records),
             steps: options.steps(&self.spec, &order)?,
             slots,
+            is_scouted: self.spec.shuffle.blocks().is_some() || records.shards().is_remote(),
             traced: false,
             records,
             order,

@@ -122,14 +122,18 @@ pub(crate) fn replace<T>(
     path: &Path,
     fill: impl FnOnce(&mut fs::File) -> io::Result<T>,
 ) -> io::Result<T> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    // The umask decides who may read, as it does for any other file.
-    let shared = Permissions::from_mode(0o666);
-    let mut file = tempfile::Builder::new().permissions(shared).tempfile_in(folder)?;
+    let mut file = draft_of(path)?;
     let result = fill(file.as_file_mut())?;
     file.persist(path)?;
     Ok(result)
+}
+
+/// A new file in the folder of `path`, which is removed unless it is persisted.
+pub(crate) fn draft_of(path: &Path) -> io::Result<tempfile::NamedTempFile> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    // The umask decides who may read, as it does for any other file.
+    tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)
 }
 
 /// Where the file that belongs to `shard` and ends in `suffix` is exported to. A hidden folder

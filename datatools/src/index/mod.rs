@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use infeed_engine::{Error, ErrorKind, Result};
-use infeed_formats::{Cache, ShardSet};
+use infeed_formats::{Cache, OpenOptions, ShardSet};
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::control::{Control, control_setters};
@@ -94,7 +94,8 @@ pub fn index(
     options: &IndexOptions,
 ) -> Result<IndexReport> {
     let (threads, paths) = (options.control.threads()?, find_shards(&as_strings(sources))?);
-    let opening = tolerant(threads);
+    // Other hosts can use a compressed shard's checkpoints, but not our copy of it.
+    let opening = OpenOptions { inflate_in_place: options.beside, ..tolerant(threads) };
     let set = Arc::new(ShardSet::open(&paths, &opening).map_err(Error::storage)?);
     check_writable(&opening.cache)?;
 

@@ -104,12 +104,13 @@ impl<'a> Pass<'a> {
 
     fn visit_run(&self, ids: Range<u64>) -> Result<Tally> {
         let (mut tally, mut decoder) = (self.empty_tally(), Decoder::new());
-        for id in ids {
-            // With no JPEGs to look for, only lost spans are visited, which have no length.
-            if self.stores.is_empty() && self.set.record_len(id) > 0 {
-                continue;
-            }
-            match self.visit(id, &mut decoder, &mut tally.features) {
+        // With no JPEGs to look for, only lost spans are visited, which have no length.
+        let longest =
+            if self.stores.is_empty() { 0 } else { OpenOptions::DEFAULT_MAX_RECORD_BYTES };
+        let ids = ids.filter(|&id| self.set.record_len(id) <= longest);
+        for (id, fetched) in ids.clone().zip(self.set.fetch_all(ids)) {
+            let fetched = fetched.map_err(Error::storage);
+            match fetched.and_then(|it| self.visit(id, &it, &mut decoder, &mut tally.features)) {
                 Err(problem) if problem.kind() == ErrorKind::Data => {
                     tally.bad_records += 1;
                     tally.problems.push(problem);
@@ -120,8 +121,13 @@ impl<'a> Pass<'a> {
         Ok(tally)
     }
 
-    fn visit(&self, id: u64, decoder: &mut Decoder, counts: &mut [IndexedFeature]) -> Result<()> {
-        let Some(fetched) = fetch(self.set, id)? else { return Ok(()) };
+    fn visit(
+        &self,
+        id: u64,
+        fetched: &Fetched,
+        decoder: &mut Decoder,
+        counts: &mut [IndexedFeature],
+    ) -> Result<()> {
         let Ok(example) = Example::parse(fetched.payload().map_err(Error::storage)?) else {
             return Ok(());
         };

@@ -66,7 +66,7 @@ impl Crew {
         let stats =
             Stats { threads: workers, memory_cap_bytes: sizing.cap as u64, ..Stats::default() };
         let (bookings, booked) = mpsc::channel();
-        let is_scouted = sizing.waves > 0;
+        let is_scouted = job.is_scouted;
         let shared = Shared {
             buffers: slot_lens.iter().map(new_pool).collect(),
             slot_lens,

@@ -27,6 +27,8 @@ pub(crate) struct Job {
     pub(crate) steps: Range<u64>,
     /// This host's slots of the global batch.
     pub(crate) slots: Range<usize>,
+    /// Whether records are ordered far ahead, because each read is slow.
+    pub(crate) is_scouted: bool,
     /// Whether to note each slot's record and parameters.
     pub(crate) traced: bool,
 }
@@ -42,8 +44,15 @@ impl Job {
         let strings = slots.len() * self.recipe.string_overhead();
         let ids: Vec<_> =
             slots.map_while(|slot| self.order.record(self.position(step, slot))).collect();
-        let bytes: u64 = ids.iter().map(|&id| self.records.shards().record_len(id)).sum();
-        (ids, bytes as usize + strings)
+        let bytes: usize =
+            ids.iter().map(|&id| self.cost_of(self.records.shards().record_len(id))).sum();
+        (ids, bytes + strings)
+    }
+
+    /// The memory that a fetched record takes. The scout adds its books, and seek points.
+    pub(super) fn cost_of(&self, len: u64) -> usize {
+        const BOOKS: u64 = 256;
+        (if self.is_scouted { len + len / 16 + BOOKS } else { len }) as usize
     }
 
     pub(super) fn features<'a>(&'a self, id: u64, payload: &'a [u8]) -> Result<Features<'a>> {

@@ -46,7 +46,7 @@ pub(super) struct Sizing {
     pub(super) record_bytes: usize,
     pub(super) scratch_bytes: usize,
     pub(super) fetch_threads: usize,
-    /// The scout's waves that may be under way; with none, there is no scout.
+    /// The scout's waves that may be under way.
     pub(super) waves: usize,
     pub(super) wave_bytes: usize,
     /// Whether a wave is a window of a block shuffle, as far as `wave_bytes` allows.
@@ -59,7 +59,7 @@ impl Sizing {
         let (shards, slots) = (job.records.shards(), job.slots.len());
         let slot_bytes: usize = job.recipe.slot_lens().iter().sum();
         let batch = (slot_bytes * slots).max(1);
-        let largest = shards.largest_record().max(1) as usize;
+        let largest = job.cost_of(shards.largest_record().max(1));
         let (group, overhead) = (job.recipe.group_size(), job.recipe.string_overhead());
         let strings: usize = job.recipe.string_fields().map(|(_, count)| count).sum();
         let strings = slots * (overhead + strings * USUAL_STRING);
@@ -139,7 +139,7 @@ impl Sizing {
             record_bytes,
             scratch_bytes,
             fetch_threads,
-            waves: if has_windows || shards.is_remote() { waves } else { 0 },
+            waves: waves,
             wave_bytes: wave_bytes.min(record_bytes / 2),
             has_windows,
             readers,

@@ -86,6 +86,9 @@ mod tests {
     #[test]
     fn golden_vector() {
         let shuffle = BlockShuffle::new().block(3).window(12).lanes(2);
-        assert_eq!(epoch(0, 17, shuffle, 4), [0]);
+        assert_eq!(
+            epoch(0, 17, shuffle, 4),
+            [16, 15, 9, 6, 12, 13, 4, 10, 0, 14, 11, 5, 3, 2, 8, 7, 1]
+        );
     }
 }

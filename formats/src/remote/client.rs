@@ -119,6 +119,11 @@ impl<T: Send + 'static> Transfer<T> {
     pub fn wait(self) -> io::Result<T> {
         self.task?.wait()
     }
+
+    /// Gives it some time to end, however it does.
+    pub fn give(self, time: Duration) {
+        let _ = self.task.map(|task| task.outcome.recv_timeout(time));
+    }
 }
 
 struct Task<T> {

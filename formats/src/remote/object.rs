@@ -6,6 +6,7 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
@@ -182,13 +183,22 @@ impl Object {
         });
         let id = begin.wait()?;
         let parts = self.upload_parts(&id, (0..len).step_by(part_bytes as usize).map(read));
+        let completed = parts.and_then(|parts| self.complete(id.clone(), parts, len));
+        if completed.is_err() {
+            // Parts that are left behind are billed, so this outlasts an interrupt.
+            let key = self.key.clone();
+            let abort = self.client.start(move |store| async move {
+                store.bucket()?.abort_multipart(&key, &id).await.map_err(io::Error::other)
+            });
+            abort.give(Duration::from_secs(2));
+        }
+        completed
+    }
+
+    fn complete(&self, id: String, parts: Vec<PartId>, len: u64) -> io::Result<()> {
         let key = self.key.clone();
         let end = self.client.start(move |store| async move {
             let bucket = store.bucket()?;
-            let Ok(parts) = &parts else {
-                let _ = bucket.abort_multipart(&key, &id).await;
-                return parts.map(drop);
-            };
             let complete =
                 || async { Ok(bucket.complete_multipart(&key, &id, parts.clone()).await?) };
             store.retry.run(complete).await.map(drop)

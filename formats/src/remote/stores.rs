@@ -1,8 +1,8 @@
 //! Setting up a store from the environment: endpoint, credentials and time-outs.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, UNIX_EPOCH};
 use std::{env, io};
 
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as AwsKey, resolve_bucket_region};
@@ -25,9 +25,12 @@ const DEFAULT_RETRY_SECONDS: f64 = 30.0;
 const MOST_REQUESTS: u64 = 1024;
 const METADATA_PATIENCE: Duration = Duration::from_secs(3);
 
-/// Set once this machine is seen to have no metadata server, which takes seconds to find out.
-static NO_AWS_METADATA: AtomicBool = AtomicBool::new(false);
-static NO_GOOGLE_METADATA: AtomicBool = AtomicBool::new(false);
+/// How long a metadata server that gave nothing is left alone: asking takes seconds.
+const METADATA_REST_SECONDS: u64 = 120;
+
+/// When that rest ends, in seconds since 1970.
+static NO_AWS_METADATA: AtomicU64 = AtomicU64::new(0);
+static NO_GOOGLE_METADATA: AtomicU64 = AtomicU64::new(0);
 
 /// What buckets can do and web servers cannot.
 pub trait Bucket: PaginatedListStore + MultipartStore {}
@@ -50,14 +53,11 @@ impl Store {
         let _ = rustls::crypto::ring::default_provider().install_default();
         let url = Url::parse(&origin).map_err(io::Error::other)?;
         let timeout = number("INFEED_TIMEOUT_SECONDS", DEFAULT_TIMEOUT_SECONDS)?;
-        let options = ClientOptions::new()
-            .with_allow_http(true)
-            .with_timeout_disabled()
-            .with_read_timeout(Duration::from_secs_f64(timeout));
+        let connector = Connector(Duration::from_secs_f64(timeout));
         let store = match url.service {
-            Service::Gcs => google(url.name, options).await,
-            Service::S3 => amazon(url.name, options).await,
-            Service::Http => web(url.origin, options),
+            Service::Gcs => google(url.name, connector).await,
+            Service::S3 => amazon(url.name, connector).await,
+            Service::Http => web(url.origin, connector),
         };
         let (objects, bucket, advice) = store?;
         let patience = number("INFEED_RETRY_SECONDS", DEFAULT_RETRY_SECONDS)?;
@@ -82,11 +82,11 @@ type Parts = (Arc<dyn ObjectStore>, Option<Arc<dyn Bucket>>, &'static str);
 
 const NOT_ALLOWED: &str = "check that the credentials are current and allow this";
 
-async fn google(bucket: &str, options: ClientOptions) -> io::Result<Parts> {
+async fn google(bucket: &str, connector: Connector) -> io::Result<Parts> {
     let mut builder = GoogleCloudStorageBuilder::from_env()
         .with_bucket_name(bucket)
-        .with_client_options(options)
-        .with_http_connector(Connector)
+        .with_client_options(usual_options())
+        .with_http_connector(connector)
         .with_retry(no_retries());
     let emulator = variable("STORAGE_EMULATOR_HOST");
     if let Some(host) = &emulator {
@@ -121,7 +121,7 @@ async fn google(bucket: &str, options: ClientOptions) -> io::Result<Parts> {
     Ok((store.clone(), Some(store), advice))
 }
 
-async fn amazon(bucket: &str, options: ClientOptions) -> io::Result<Parts> {
+async fn amazon(bucket: &str, connector: Connector) -> io::Result<Parts> {
     let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
     let has = |builder: &AmazonS3Builder, keys: &[AwsKey]| {
         keys.iter().any(|key| builder.get_config_value(key).is_some())
@@ -149,15 +149,14 @@ async fn amazon(bucket: &str, options: ClientOptions) -> io::Result<Parts> {
     }
     // The user's usual region need not be this bucket's.
     if !has(&builder, &endpoints) {
-        let region =
-            tokio::time::timeout(METADATA_PATIENCE, resolve_bucket_region(bucket, &options));
-        if let Ok(Ok(region)) = region.await {
+        let options = usual_options();
+        if let Some(region) = briefly(|| resolve_bucket_region(bucket, &options)).await {
             builder = builder.with_region(region);
         }
     }
     let builder = builder
-        .with_client_options(options)
-        .with_http_connector(Connector)
+        .with_client_options(usual_options())
+        .with_http_connector(connector)
         .with_retry(no_retries());
     let is_given = has(&builder, &credentials);
     let build = |builder: AmazonS3Builder| {
@@ -178,41 +177,70 @@ async fn amazon(bucket: &str, options: ClientOptions) -> io::Result<Parts> {
     Ok((store.clone(), Some(store), advice))
 }
 
-fn web(origin: &str, mut options: ClientOptions) -> io::Result<Parts> {
-    if let Some(text) =
-        variable("INFEED_HTTP_AUTHORIZATION").filter(|_| !is_set("INFEED_ANONYMOUS"))
-    {
-        let cause = "INFEED_HTTP_AUTHORIZATION must be one line of ASCII, such as \"Bearer TOKEN\"";
-        let mut value = HeaderValue::from_str(text.trim()).map_err(|_| io::Error::other(cause))?;
-        value.set_sensitive(true);
-        let headers = HeaderMap::from_iter([(reqwest::header::AUTHORIZATION, value)]);
-        options = options.with_default_headers(headers);
+fn web(origin: &str, connector: Connector) -> io::Result<Parts> {
+    let mut options = usual_options();
+    if let Some(value) = authorization_for(origin)? {
+        options = options
+            .with_default_headers(HeaderMap::from_iter([(reqwest::header::AUTHORIZATION, value)]));
     }
     let builder = HttpBuilder::new().with_url(origin).with_client_options(options);
-    let store = builder.with_http_connector(Connector).with_retry(no_retries()).build();
-    let advice = "set INFEED_HTTP_AUTHORIZATION to a valid header, such as \"Bearer TOKEN\"";
+    let store = builder.with_http_connector(connector).with_retry(no_retries()).build();
+    let advice = "set INFEED_HTTP_AUTHORIZATION, as in \"https://HOST=Bearer TOKEN\"";
     Ok((Arc::new(store.map_err(io::Error::other)?), None, advice))
+}
+
+/// Each header is for one named origin, so that no dataset's URL can draw another's token.
+fn authorization_for(origin: &str) -> io::Result<Option<HeaderValue>> {
+    let text = variable("INFEED_HTTP_AUTHORIZATION").filter(|_| !is_set("INFEED_ANONYMOUS"));
+    let malformed = || {
+        io::Error::other(
+            "INFEED_HTTP_AUTHORIZATION must read \"https://HOST=Bearer TOKEN\", with `;` between hosts",
+        )
+    };
+    for entry in text.iter().flat_map(|text| text.split_terminator(';')) {
+        let (named, value) = entry
+            .split_once('=')
+            .filter(|(named, _)| named.contains("://"))
+            .ok_or_else(malformed)?;
+        if named.trim().trim_end_matches('/').eq_ignore_ascii_case(origin) {
+            let mut value = HeaderValue::from_str(value.trim()).map_err(|_| malformed())?;
+            value.set_sensitive(true);
+            return Ok(Some(value));
+        }
+    }
+    Ok(None)
+}
+
+/// Custom endpoints and web servers may well be plain HTTP.
+fn usual_options() -> ClientOptions {
+    ClientOptions::new().with_allow_http(true)
 }
 
 /// Whether the machine's metadata server gives credentials.
 async fn answers<T>(
     provider: &dyn CredentialProvider<Credential = T>,
-    absent: &AtomicBool,
+    rest_end: &AtomicU64,
 ) -> bool {
-    if absent.load(Relaxed) {
+    let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    if now < rest_end.load(Relaxed) {
         return false;
     }
-    let ask = async {
-        for _ in 0..3 {
-            if provider.get_credential().await.is_ok() {
-                return true;
-            }
-        }
-        false
-    };
-    let answers = tokio::time::timeout(METADATA_PATIENCE, ask).await.unwrap_or(false);
-    absent.store(!answers, Relaxed);
+    let answers = briefly(|| provider.get_credential()).await.is_some();
+    rest_end.store(if answers { 0 } else { now + METADATA_REST_SECONDS }, Relaxed);
     answers
+}
+
+/// Tries for a few seconds at something that we can do without.
+async fn briefly<T, E, F: Future<Output = Result<T, E>>>(attempt: impl Fn() -> F) -> Option<T> {
+    let persist = async {
+        loop {
+            if let Ok(value) = attempt().await {
+                return value;
+            }
+            tokio::time::sleep(METADATA_PATIENCE / 8).await;
+        }
+    };
+    tokio::time::timeout(METADATA_PATIENCE, persist).await.ok()
 }
 
 /// [`Retry`] does that, for bodies and listings as well.

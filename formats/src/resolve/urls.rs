@@ -34,12 +34,15 @@ pub fn resolve(source: &str, storage: &Storage) -> Result<Vec<PathBuf>> {
     let is_pattern = url.key.contains(WILDCARDS);
     // Asking for a pattern as an object could be refused for the wrong reason.
     let may_be_object = !is_folder && !url.key.contains(['*', '?']);
-    if may_be_object && storage.len_of(source.as_ref()).map_err(|e| bucket.failed(e))?.is_some() {
-        Ok(vec![source.into()])
-    } else if is_pattern {
-        bucket.matching()
-    } else {
-        bucket.in_folder(url)
+    let listed = || if is_pattern { bucket.matching() } else { bucket.in_folder(url) };
+    match may_be_object.then(|| storage.len_of(source.as_ref())) {
+        Some(Ok(Some(_))) => Ok(vec![source.into()]),
+        None | Some(Ok(None)) => listed(),
+        // A policy for `data/*` refuses to say whether there is an object `data`.
+        Some(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => {
+            listed().map_err(|_| bucket.failed(error))
+        }
+        Some(Err(error)) => Err(bucket.failed(error)),
     }
 }
 

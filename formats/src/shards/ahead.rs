@@ -124,7 +124,7 @@ impl<'a> ReadAhead<'a> {
             group.iter().map(|it| (it.record, it.span)).collect(),
             self.mode,
             self.mirrors.get(position).cloned().flatten(),
-            seek_points.collect(),
+            seek_points,
         )
     }
 }

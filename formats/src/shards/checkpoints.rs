@@ -2,7 +2,7 @@
 //!
 //! The file is little-endian: each checkpoint's 32 KiB of history; then 26 bytes for each (its
 //! plain and stored offsets, its history's XXH3 and its spare bits); their number; and an XXH3 of
-//! those entries, seeded with the shard's version.
+//! those entries, seeded with a witness of the shard.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -20,6 +20,8 @@ use crate::tfrecord::inflating::{Checkpoint, HISTORY, Inflating};
 /// The plain bytes between checkpoints. A read wastes about this many, and the file takes a
 /// sixteenth of the plain shard.
 pub const SPACING: u64 = 512 << 10;
+/// Some compressors, such as zlib-ng at level 1, write one deflate block with no place to start in.
+const WIDEST_SPACING: u64 = 32 << 20;
 const ENTRY: usize = 26;
 
 pub struct Checkpoints {
@@ -30,8 +32,8 @@ pub struct Checkpoints {
 }
 
 impl Checkpoints {
-    /// The checkpoints at `path`, if they are intact and those of this version of the shard.
-    pub fn load(path: &Path, version: u64) -> Option<Self> {
+    /// The checkpoints at `path`, if they are intact and were written with this witness.
+    pub fn load(path: &Path, witness: u64) -> Option<Self> {
         let opened = File::open(path).ok()?;
         let file: Box<dyn Deref<Target = [u8]> + Send + Sync> =
             match Mapping::new(&opened, opened.metadata().ok()?.len()) {
@@ -45,7 +47,7 @@ impl Checkpoints {
             return None;
         }
         let entries = &rest[count * HISTORY..];
-        if xxh3_64_with_seed(entries, version) != u64::from_le_bytes(*checksum) {
+        if xxh3_64_with_seed(entries, witness) != u64::from_le_bytes(*checksum) {
             return None;
         }
         let entries = entries.as_chunks::<ENTRY>().0.iter().map(|entry| {
@@ -57,6 +59,19 @@ impl Checkpoints {
         });
         let entries = entries.collect();
         Some(Self { file, entries })
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.file
+    }
+
+    /// Whether reading any part of a shard of this plain length would be quick.
+    pub fn are_close_enough(&self, len: u64) -> bool {
+        let mut places = self.entries.iter().map(|(checkpoint, _)| checkpoint.plain).chain([len]);
+        let next = |last: u64, place: u64| {
+            place.checked_sub(last).filter(|&gap| gap <= WIDEST_SPACING).map(|_| place)
+        };
+        places.try_fold(0, next).is_some()
     }
 
     /// The plain shard, ready to read `range` at the least cost.
@@ -107,10 +122,10 @@ impl<'a> CheckpointWriter<'a> {
         }
     }
 
-    pub fn finish(mut self, version: u64) -> io::Result<()> {
+    pub fn finish(mut self, witness: u64) -> io::Result<()> {
         self.outcome?;
         let trailer =
-            [(self.entries.len() / ENTRY) as u64, xxh3_64_with_seed(&self.entries, version)];
+            [(self.entries.len() / ENTRY) as u64, xxh3_64_with_seed(&self.entries, witness)];
         self.file.write_all(&self.entries)?;
         self.file.write_all(trailer.map(u64::to_le_bytes).as_flattened())?;
         self.file.flush()

@@ -35,7 +35,7 @@ impl Fetched {
                 Ok(fetched)
             }
             (Content::Record(_), _) => {
-                Run::start(shard, vec![(record, span)], mode, None, Vec::new()).take(0)
+                Run::start(shard, vec![(record, span)], mode, None, std::iter::empty()).take(0)
             }
             _ => Ok(fetched),
         }

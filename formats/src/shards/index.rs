@@ -15,6 +15,7 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 use crate::os::{self, Mapping};
 use crate::stream::Stream;
 use crate::tfrecord::Compression;
+use crate::tfrecord::frame::OVERHEAD;
 use crate::tfrecord::scan::{Content, Span, scan};
 
 const MAGIC: [u8; 8] = *b"infdidx1";
@@ -44,6 +45,32 @@ pub struct Summary {
 }
 
 impl Summary {
+    fn empty(compression: Compression, witness: u64) -> Self {
+        Self {
+            witness,
+            compression,
+            plain_bytes: 0,
+            records: 0,
+            fingerprint: 0,
+            largest_len: 0,
+            largest_record: 0,
+            lost_bytes: 0,
+            first_lost_record: 0,
+        }
+    }
+
+    fn add(&mut self, span: Span) {
+        if !matches!(span.content, Content::Record(_)) {
+            if self.lost_bytes == 0 {
+                self.first_lost_record = self.records;
+            }
+            self.lost_bytes += span.end - span.start;
+        } else if span.payload_len() > self.largest_len {
+            (self.largest_len, self.largest_record) = (span.payload_len(), self.records);
+        }
+        (self.records, self.plain_bytes) = (self.records + 1, span.end);
+    }
+
     /// The summary of the index at `path`, if that is there, of this version and intact.
     pub fn read(path: &Path) -> Option<Self> {
         let mut bytes = [0; SUMMARY];
@@ -64,7 +91,7 @@ impl Summary {
             lost_bytes: word(8),
             first_lost_record: word(9),
         };
-        (summary.to_bytes() == bytes).then_some(summary)
+        (summary.to_bytes() == bytes && summary.records <= summary.plain_bytes).then_some(summary)
     }
 
     pub fn to_bytes(self) -> Vec<u8> {
@@ -114,9 +141,19 @@ impl Table {
         table.if_described_by(summary)
     }
 
+    /// A checksum shows only that the table is as it was written, by whatever program. What
+    /// readers rely on is checked too.
     fn if_described_by(self, summary: &Summary) -> Option<Self> {
-        let is_whole = summary.records.checked_mul(ENTRY as u64) == Some(self.len() as u64);
-        (is_whole && xxh3_64(&self) == summary.fingerprint).then_some(self)
+        if summary.records.checked_mul(ENTRY as u64) != Some(self.len() as u64) {
+            return None;
+        }
+        let mut found = Summary::empty(summary.compression, summary.witness);
+        for span in (0..summary.records).map(|record| self.span(record)) {
+            let least = if let Content::Record(_) = span.content { OVERHEAD } else { 1 };
+            span.end.checked_sub(span.start).filter(|&len| len >= least)?;
+            found.add(span);
+        }
+        (Summary { fingerprint: xxh3_64(&self), ..found } == *summary).then_some(self)
     }
 
     pub fn span(&self, record: u64) -> Span {
@@ -159,17 +196,7 @@ pub fn build(
     compression: Compression,
     witness: u64,
 ) -> io::Result<Option<(Summary, Table)>> {
-    let mut summary = Summary {
-        witness,
-        compression,
-        plain_bytes: 0,
-        records: 0,
-        fingerprint: 0,
-        largest_len: 0,
-        largest_record: 0,
-        lost_bytes: 0,
-        first_lost_record: 0,
-    };
+    let mut summary = Summary::empty(compression, witness);
     let mut table = Vec::new();
     let is_tfrecord = scan(plain, |span| {
         let (flag, detail) = match span.content {
@@ -179,17 +206,9 @@ pub fn build(
         };
         table.extend((span.end | flag).to_le_bytes());
         table.extend(detail.to_le_bytes());
-        if flag == LOST {
-            if summary.lost_bytes == 0 {
-                summary.first_lost_record = summary.records;
-            }
-            summary.lost_bytes += span.end - span.start;
-        } else if span.payload_len() > summary.largest_len {
-            (summary.largest_len, summary.largest_record) = (span.payload_len(), summary.records);
-        }
-        summary.records += 1;
+        summary.add(span);
     })?;
-    (summary.plain_bytes, summary.fingerprint) = (plain.len(), xxh3_64(&table));
+    summary.fingerprint = xxh3_64(&table);
     Ok(is_tfrecord.then_some((summary, Table::Owned(table))))
 }
 

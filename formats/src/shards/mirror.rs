@@ -99,28 +99,31 @@ fn admit(
         let (path, metadata) = entry.and_then(|it| Ok((it.path(), it.metadata()?))).ok()?;
         Some((metadata.modified().ok()?, metadata.len(), path))
     });
-    let mut idle: Vec<_> = files.collect();
+    let mut idle: Vec<_> = files.filter(|(.., path)| !own.contains(path)).collect();
     let mut used: u64 = idle.iter().map(|(_, len, _)| len).sum();
-    idle.retain(|(time, _, path)| {
-        !own.contains(path) && time.elapsed().is_ok_and(|age| age > IN_USE)
-    });
+    idle.retain(|(time, ..)| time.elapsed().is_ok_and(|age| age > IN_USE));
     idle.sort_by(|a, b| b.cmp(a));
 
+    let mut seen = HashSet::new();
     let mut admit = |(mirror, len): (Mirror, u64)| {
-        let more = if mirror.path.exists() { 0 } else { len };
-        while used + more > limit
-            && more <= limit
+        // What is there counts like the rest, since the limit may have been lowered.
+        if !seen.insert(mirror.path.clone()) {
+            return Ok(mirror.path.exists().then_some(mirror));
+        }
+        while used + len > limit
+            && len <= limit
             && let Some((_, len, path)) = idle.pop()
         {
             used -= fs::remove_file(path).map_or(0, |()| len);
         }
-        if more > 0 && used + more > limit {
+        if used + len > limit {
+            let _ = fs::remove_file(&mirror.path);
             return Ok(None);
         }
         let file = File::options().write(true).create(true).truncate(false).open(&mirror.path)?;
         file.set_len(len)?;
         let _ = file.set_modified(SystemTime::now());
-        used += more;
+        used += len;
         Ok(Some(mirror))
     };
     let admitted = wanted.into_iter().map(|wanted| wanted.map_or(Ok(None), &mut admit)).collect();

@@ -3,7 +3,9 @@
 mod ahead;
 mod checkpoints;
 mod fetch;
+mod in_place;
 mod index;
+mod indexing;
 mod inflate;
 mod mirror;
 mod open;
@@ -14,7 +16,6 @@ mod shard;
 mod source;
 
 use std::collections::HashMap;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, iter, thread};
@@ -212,10 +213,13 @@ impl ShardSet {
         Fetched::new(&self.shards[position].shard, record, mode)
     }
 
-    /// Reads a stretch of records in order, in large requests where requests are slow.
-    pub fn fetch_all(&self, ids: Range<u64>) -> impl Iterator<Item = Result<Fetched>> {
+    /// Reads records in turn, in large requests where requests are slow.
+    pub fn fetch_all(
+        &self,
+        mut ids: impl Iterator<Item = u64>,
+    ) -> impl Iterator<Item = Result<Fetched>> {
         const STRETCH_BYTES: u64 = 2 << 20;
-        let (ahead, mut ids) = (ReadAhead::new(self, IoMode::Auto), ids);
+        let ahead = ReadAhead::new(self, IoMode::Auto);
         let stretches = iter::from_fn(move || {
             let (mut stretch, mut bytes) = (Vec::new(), 0);
             while bytes < STRETCH_BYTES
@@ -246,7 +250,8 @@ impl ShardSet {
 
     /// Writes each index beside its shard, where other hosts find it, and returns the files.
     pub fn export_indexes(&self) -> Result<Vec<PathBuf>> {
-        map_in_parallel(&self.shards, self.threads_for(1), |info| info.shard.export_index())
+        Ok(map_in_parallel(&self.shards, self.threads_for(1), |it| it.shard.export_index())?
+            .concat())
     }
 
     /// The position of a record's shard in the list, and of the record in that shard.

@@ -54,6 +54,10 @@ impl PlainFile {
         Ok(Self { path, stamp, is_copy: true, view: View::of(file, stamp.len).into() })
     }
 
+    pub fn len(&self) -> u64 {
+        self.stamp.len
+    }
+
     pub fn open(&self) -> io::Result<File> {
         let file = File::open(&self.path).map_err(explain_absence)?;
         self.compare(Stamp::of(&file.metadata()?))?;

@@ -42,12 +42,13 @@ impl Run {
         records: Vec<(u64, Span)>,
         mode: IoMode,
         mirror: Option<Mirror>,
-        seek_points: Vec<SeekDownload>,
+        seek_points: impl Iterator<Item = SeekDownload>,
     ) -> Self {
         let is_in_mirror =
             mirror.as_ref().is_some_and(|it| it.holds(records.iter().map(|it| it.0)));
         let run = Self { shard: Arc::clone(shard), records, mode, mirror, state: Mutex::default() };
-        let download = if is_in_mirror { None } else { run.download() };
+        let (download, seek_points) =
+            if is_in_mirror { (None, Vec::new()) } else { (run.download(), seek_points.collect()) };
         *run.state.lock() = State { is_in_mirror, download, seek_points, frames: None };
         run
     }

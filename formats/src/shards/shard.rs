@@ -4,12 +4,12 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use super::OpenOptions;
 use super::checkpoints::Checkpoints;
-use super::index::{self, Summary, Table};
-use super::open::{self, Index};
+use super::index::{Summary, Table};
+use super::indexing::{self, Index};
 use super::plain::PlainFile;
 use super::source::{Home, Source};
+use super::{OpenOptions, in_place};
 use crate::cache::Cache;
 use crate::error::{Error, ErrorKind, Result, Thousands, name_record};
 use crate::stream::{FileStream, Stream};
@@ -17,7 +17,6 @@ use crate::tfrecord::Compression;
 use crate::tfrecord::inflating::Inflating;
 use crate::tfrecord::scan::{Content, Span};
 
-pub const INDEX_SUFFIX: &str = ".index";
 /// The MiB downloaded ahead when a remote shard must be scanned again.
 const RESCAN_PIECES: usize = 4;
 
@@ -109,7 +108,7 @@ impl Shard {
             Some(table) => table,
             None => match self.reindex()? {
                 Index { summary, table: Some(table), .. }
-                    if summary.fingerprint == self.summary.fingerprint =>
+                    if summary == (Summary { witness: summary.witness, ..self.summary }) =>
                 {
                     table
                 }
@@ -129,20 +128,24 @@ impl Shard {
                 .map(|stored| Box::new(Inflating::new(stored, compression)) as Box<dyn Stream>),
         };
         let mut plain = plain.map_err(|error| self.source.unreadable(error))?;
-        let is_in_place = matches!(self.access, Access::Compressed(_));
-        open::build(&self.source, &mut *plain, compression, is_in_place, &self.cache)
+        indexing::build(&self.source, &mut *plain, compression, &self.cache)
     }
 
-    /// Writes the index beside the shard, and returns its path.
-    pub fn export_index(&self) -> Result<PathBuf> {
-        let witness = self.source.open(0).and_then(|mut stored| index::probe(&mut *stored));
-        let summary =
-            Summary { witness: witness.map_err(|e| self.source.unreadable(e))?, ..self.summary };
+    /// Writes the index and any checkpoints beside the shard, and returns their paths.
+    pub fn export_index(&self) -> Result<Vec<PathBuf>> {
+        let summary = Summary { witness: indexing::probe(&self.source)?, ..self.summary };
         let table = self.table()?;
-        self.source.export(INDEX_SUFFIX, |file| {
+        let mut paths = vec![self.source.export(indexing::SUFFIX, |file| {
             file.write_all(&summary.to_bytes())?;
             file.write_all(table)
-        })
+        })?];
+        if let Access::Compressed(checkpoints) = &self.access {
+            paths.push(
+                self.source
+                    .export(in_place::SUFFIX, |file| file.write_all(checkpoints.as_bytes()))?,
+            );
+        }
+        Ok(paths)
     }
 
     pub fn describe_loss(&self, span: Span) -> String {

@@ -100,7 +100,7 @@ impl<'a> Inflating<'a> {
         let [num_bits, bit_buf] = checkpoint.spare_bits;
         let state = BlockBoundaryState { num_bits: num_bits % 8, bit_buf, ..Default::default() };
         self.phase = Phase::Body(DecompressorOxide::from_block_boundary_state(&state).into());
-        self.input.seek(checkpoint.stored);
+        self.input.seek(checkpoint.stored.min(self.input.stream.len()));
         self.output[..HISTORY].copy_from_slice(history);
         (self.start, self.filled) = (checkpoint.plain.saturating_sub(HISTORY as u64), HISTORY);
     }

@@ -12,6 +12,13 @@ use crate::support::*;
 
 const CHECKPOINTS: &str = "checkpoints-v1";
 
+/// At the usual level: the fastest writes a single deflate block.
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzBuilder::new().write(Vec::new(), flate2::Compression::default());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
 fn in_place(site: &Site) -> OpenOptions {
     // With no room for a copy.
     let cache = site.cache().with_inflated_limit(0);
@@ -81,6 +88,23 @@ fn damaged_or_deleted_checkpoints_cost_only_time() {
     let set = open(&path, &in_place(&site)).unwrap();
     fs::remove_dir_all(site.cache().path()).unwrap();
     assert!(is_whole(&set));
+}
+
+#[test]
+fn checkpoints_beside_a_shard_save_other_hosts_the_scan() {
+    let (site, records) = (Site::new(), echoing(3));
+    let path = site.write("a", &gzip(&shard(&records)));
+    assert_eq!(open(&path, &in_place(&site)).unwrap().export_indexes().unwrap().len(), 2);
+    let other_host = OpenOptions { cache: site.blocked_cache(), ..in_place(&site) };
+    assert!(read(&open(&path, &other_host).unwrap(), 170, IoMode::Auto).unwrap() == records[170]);
+}
+
+#[test]
+fn a_stream_with_no_place_to_start_in_is_copied() {
+    let site = Site::new();
+    let path = site.write("a", &crate::support::gzip(&shard(&vec![vec![0; 1 << 20]; 33])));
+    let set = open(&path, &OpenOptions { inflate_in_place: true, ..site.options() }).unwrap();
+    assert_eq!((set.len(), set.inflates_in_place()), (33, false));
 }
 
 #[test]

@@ -57,7 +57,7 @@ def gcs(monkeypatch, local):
     server.put_folder(local, "bucket/data")
     monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.address)
     monkeypatch.setenv("GOOGLE_BEARER_TOKEN", TOKEN)
-    monkeypatch.setenv("INFEED_HTTP_AUTHORIZATION", f"Bearer {TOKEN}")
+    monkeypatch.setenv("INFEED_HTTP_AUTHORIZATION", f"{server.address}=Bearer {TOKEN}")
     yield server
     server.shutdown()
     server.server_close()
@@ -248,7 +248,11 @@ def test_any_memory_cap_holds(gcs, local, shuffle):
 
 def test_the_disk_cache_makes_later_epochs_local_within_its_cap(gcs, local, tmp_path):
     downloads = tmp_path / "cache" / "downloads-v1"
-    for cap, share_fetched in (size_of(local) // 2, 0.6), (size_of(local) * 2, 0):
+    for cap, share_fetched in (
+        (size_of(local) // 2, 0.6),
+        (size_of(local) * 2, 0),
+        (size_of(local) // 3, 0.8),
+    ):
         for _ in range(2):
             gcs.served.clear()
             assert_loads_like("gs://bucket/data", local, {"disk_cache": cap}, shuffle=True)
@@ -257,8 +261,9 @@ def test_the_disk_cache_makes_later_epochs_local_within_its_cap(gcs, local, tmp_
     with next(downloads.iterdir()).open("r+b") as file:
         file.seek(5000)
         file.write(b"damage")
-    assert_loads_like("gs://bucket/data", local, {"disk_cache": "1GiB"}, shuffle=True)
-    assert len(gcs.served) >= 1
+    gcs.served.clear()
+    assert_loads_like("gs://bucket/data", local, {"disk_cache": cap}, shuffle=True)
+    assert gcs.bytes_served() / size_of(local) > share_fetched + 0.003
 
 
 @pytest.mark.parametrize("shuffle", [True, BLOCKS])
@@ -270,6 +275,17 @@ def test_gzip_in_a_bucket(gcs, local, monkeypatch, tmp_path, shuffle):
     if shuffle == BLOCKS:
         monkeypatch.setenv("INFEED_CACHE_LIMIT", "1MB")
     assert_loads_like("gs://bucket/whole.gz", tmp_path / "whole.tfrec", shuffle=shuffle)
+
+
+def test_gzip_with_checkpoints_beside_it_is_not_scanned_again(gcs, local, monkeypatch):
+    whole = b"".join(path.read_bytes() for path in sorted(local.glob("*.tfrec"))) * 4
+    gcs.put("bucket/big/whole.gz", gzip.compress(whole))
+    assert len(infeed.index("gs://bucket/big", beside=True)["exported"]) == 3
+    monkeypatch.setenv("INFEED_CACHE", os.environ["INFEED_CACHE"] + "-fresh")
+    gcs.served.clear()
+    shuffle = infeed.BlockShuffle(block=320, window=640, lanes=2)
+    assert len(list(pipeline_over("gs://bucket/big", shuffle=shuffle).load(host=(0, 2)))) == 80
+    assert 0.45 < gcs.bytes_served() / len(whole) < 0.75
 
 
 def test_selections_and_tools_read_buckets(gcs, local):
@@ -291,6 +307,8 @@ def test_credentials_reach_no_message_spec_or_state(gcs, monkeypatch, tmp_path, 
             pipeline_over(source).load()
         seen.append(raised.value)
 
+    other_origin = gcs.address.replace("127.0.0.1", "localhost")
+    refusal(other_origin + "/bucket/data/train-00.tfrec", "403")
     gcs.token = "another"
     refusal("gs://bucket/data/*", "403 AccessDenied")
     refusal(gcs.address + "/bucket/data/train-00.tfrec", "403.*INFEED_HTTP_AUTHORIZATION")
@@ -338,7 +356,7 @@ def converted(tmp_path_factory):
         path = folder / "photos" / f"class {n % 2}" / f"{n}.jpg"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(encode(noise(n, (96, 96, 3)), "JPEG", quality=95) + bytes(1 << 20))
-    infeed.convert(folder / "photos", folder / "shards", shards=2)
+    infeed.convert(folder / "photos", folder / "shards", shard_size="11MB")
     files = (path for path in (folder / "shards").rglob("*") if path.is_file())
     return folder / "photos", {
         str(it.relative_to(folder / "shards")): it.read_bytes() for it in files
@@ -347,7 +365,7 @@ def converted(tmp_path_factory):
 
 def test_converting_into_s3_gives_the_local_files(s3, converted):
     photos, files = converted
-    infeed.convert(photos, "s3://bucket/out", shards=2)
+    infeed.convert(photos, "s3://bucket/out", shard_size="11MB")
     keys = [it["Key"] for it in s3.list_objects_v2(Bucket="bucket", Prefix="out/")["Contents"]]
     objects = {key[4:]: s3.get_object(Bucket="bucket", Key=key)["Body"].read() for key in keys}
     assert objects == files
@@ -361,17 +379,17 @@ def test_converting_into_a_failing_bucket_resumes(gcs, converted, tmp_path):
     photos, files = converted
     gcs.fault = lambda method, key: "403" if method == "PUT" and "00001-of" in key else None
     with pytest.raises(infeed.Error, match=r"gs://bucket/out/shard-00001.*cannot be written.*403"):
-        infeed.convert(photos, "gs://bucket/out", shards=2)
+        infeed.convert(photos, "gs://bucket/out", shard_size="11MB")
     assert not gcs.uploads
     with pytest.raises(infeed.SpecError, match="has not finished"):
         len(infeed.tfrecord("gs://bucket/out"))
 
     gcs.fail_a_share(0.25, FAULTS[:-1])
-    assert infeed.convert(photos, "gs://bucket/out/", shards=2)["resumed_shards"] == 1
+    assert infeed.convert(photos, "gs://bucket/out/", shard_size="11MB")["resumed_shards"] == 1
     out = {
         key[11:]: data for key, (data, _) in gcs.objects.items() if key.startswith("bucket/out/")
     }
     assert out == files
     assert not list((tmp_path / "cache" / "uploads").iterdir())
     with pytest.raises(infeed.SpecError, match="already holds"):
-        infeed.convert(photos, "gs://bucket/out", shards=3)
+        infeed.convert(photos, "gs://bucket/out", shard_size="7MB")
