@@ -30,7 +30,7 @@ def attach(pipeline: Pipeline, workers: Workers, *, in_flight: int = 4) -> Pipel
     """The same pipeline, with the same batches, but loaded by workers. Adapters take it too.
 
     Each worker makes an equal slice of every batch, so their number has the limits that the
-    number of hosts has. `load`'s `threads`, `memory`, `prefetch` and `io` apply to each worker.
+    number of hosts has. `load`'s options for speed, such as `threads`, apply to each worker.
     `map_samples` runs in the workers; `map_batches`, and whatever follows it, runs here.
 
     Args:
@@ -84,8 +84,8 @@ class AttachedPipeline(Pipeline):
 
     def _probe(self, given: dict[str, Any]) -> tuple[str, int | None]:
         """The state at the start, and the number of steps."""
-        options = load_options(**given | {"threads": 1, "prefetch": 1, "memory": None})
-        engine = self._engine.load(options, [])
+        place = {name: given.get(name) for name in ("host", "epoch", "resume")}
+        engine = self._engine.load(load_options(**place, threads=1, prefetch=1), [])
         try:
             return engine.state(), engine.remaining()
         finally:
