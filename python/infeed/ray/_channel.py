@@ -14,10 +14,12 @@ from ray import cloudpickle
 from .. import _native
 from .._errors import Error, SpecError
 from ._actor import Recipe, Reply
-from ._workers import POLL_SECONDS, Member, Workers
+from ._workers import CONNECTION_LOCK, Member, Workers
 
 _MOST_LOSSES = 4
 """After this many in a row with no reply, it is probably the work that kills the worker."""
+
+_POLL_SECONDS = 0.002
 
 _keys = itertools.count()
 
@@ -59,7 +61,7 @@ class Channel:
         member, self._member = self._member, None
         self._sent.clear()
         self.answered.clear()
-        with contextlib.suppress(Exception):
+        with contextlib.suppress(Exception), CONNECTION_LOCK:
             self._workers._check_usable()
             if member:
                 member.actor.release.remote(self._key)
@@ -101,23 +103,16 @@ class Channel:
             ) from None
 
 
-def poll(workers: Workers, channels: Sequence[Channel], timeout: float = POLL_SECONDS) -> None:
-    """Sends what was asked, and waits a short while for a reply."""
-    try:
+def poll(workers: Workers, channels: Sequence[Channel], pause: float = _POLL_SECONDS) -> None:
+    """Sends what was asked and takes what has arrived. If nothing has, it pauses, unlocked."""
+    with CONNECTION_LOCK:
         workers._check_usable()
         for channel in channels:
             channel._send()
         waiting = {channel._sent[0]: channel for channel in channels if channel._sent}
-        if not waiting:
-            return time.sleep(timeout)
-        # Waiting also fetches, so all workers' replies cross the network at once.
-        ray.wait(list(waiting), timeout=timeout)
-        workers._check_usable()
-        for reference in ray.wait(list(waiting), num_returns=len(waiting), timeout=0)[0]:
+        # Asking starts the transfers, so all workers' replies cross the network at once.
+        arrived = waiting and ray.wait(list(waiting), num_returns=len(waiting), timeout=0)[0]
+        for reference in arrived:
             waiting[reference]._receive()
-    except Error:
-        raise
-    except Exception:
-        # Another thread may have shut Ray down meanwhile, which explains more than Ray's error.
-        workers._check_usable()
-        raise
+    if not arrived:
+        time.sleep(pause)

@@ -158,7 +158,7 @@ class _RemoteEngine:
                 return None
         slices: list[Slice] = [it.answered.popleft()[1].unwrap(self._warned) for it in channels]
         self._ask(1)
-        poll(self._workers, channels, timeout=0)
+        poll(self._workers, channels, pause=0)
         for part in slices:
             for record in part.bad_records:
                 self._bad_records.setdefault(record["id"], record)

@@ -13,8 +13,8 @@ from .._errors import Error, SpecError
 from .._spec import count as whole_number
 from ._actor import Actor
 
-POLL_SECONDS = 0.05
-"""The longest that a wait goes without looking whether it should end."""
+CONNECTION_LOCK = getattr(ray._private.worker, "_connect_or_shutdown_lock", threading.RLock())
+"""Holds `ray.shutdown` off. Ray ends the process if another thread calls it during a shutdown."""
 
 
 class Workers:
@@ -46,13 +46,12 @@ class Workers:
         self._threads = max(math.ceil(num_cpus), 1)
         self._start_timeout = float(start_timeout)
         self._process = os.getpid()
-        self._lock = threading.Lock()
         self._is_closed = False
         self._members = [Member(self._class, self._start_timeout) for _ in range(count)]
         self._connection = _connection()
         try:
             for member in self._members:
-                while not member.has_started(POLL_SECONDS):
+                while not member.has_started(timeout=0.05):
                     self._check_deadline(member)
                 if member.failure:
                     raise Error(
@@ -71,7 +70,7 @@ class Workers:
         """Ends the actors. A loader that still needs them raises an error."""
         if self._process != os.getpid():
             return
-        with self._lock:
+        with CONNECTION_LOCK:
             if not self._is_closed:
                 self._is_closed = True
                 for member in self._members:
@@ -114,7 +113,7 @@ class Workers:
 
     def _replace(self, index: int, lost: "Member") -> None:
         """Starts another actor, unless another user of the lost one already has."""
-        with self._lock:
+        with CONNECTION_LOCK:
             self._check_usable()
             if self._members[index] is lost:
                 lost.kill()

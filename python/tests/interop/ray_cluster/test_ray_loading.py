@@ -60,6 +60,15 @@ def test_every_way_of_loading_gives_the_local_batches(numbered, workers):
     assert batch.preview() == local.batch_at(0).preview()
 
 
+def test_workers_share_a_block_shuffles_lanes(numbered, workers):
+    def shuffled(lanes):
+        return pipeline_over(numbered, 12, shuffle=infeed.BlockShuffle(2, 24, lanes), epochs=2)
+
+    assert_identical(infeed.ray.attach(shuffled(4), workers).load(), shuffled(4).load())
+    with pytest.raises(infeed.SpecError, match=r"2 workers cannot .* 3 lanes"):
+        infeed.ray.attach(shuffled(3), workers).load()
+
+
 def test_functions_give_the_local_results(numbered, workers):
     def per_sample(sample, rng):
         assert sample["image"].any(), "it was shown padding"
