@@ -85,7 +85,10 @@ pub fn figures(report: &Report) -> Vec<Section> {
             pass(&feed.first_pass),
         )
         .row("later passes", pass(&feed.later))
-        .row("over a sample of", sampled.then(|| count(feed.records_measured, "record")))
+        .row(
+            "later passes read",
+            sampled.then(|| format!("a sample of {}", count(feed.records_measured, "record"))),
+        )
         .row("per core", rate(feed.later.samples_per_core_second))
         .row("waiting for storage", percent(feed.later.storage_wait_fraction));
 

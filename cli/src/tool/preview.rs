@@ -66,7 +66,7 @@ pub fn run(
         )
     } else {
         let drawn = batch.valid().iter().filter(|&&valid| valid).take(samples.get()).count();
-        format!("wrote {} with {drawn} of the samples of step {step}\n", output.display())
+        format!("Wrote {} with {drawn} of the samples of step {step}.\n", output.display())
     };
     Ok(Outcome { report, problems: Vec::new() })
 }

@@ -3,7 +3,7 @@
 use super::escape;
 use crate::bench::report::{Moment, Pass, Point, Report};
 use crate::bench::summary::costs;
-use crate::text::{count, number, percent, time};
+use crate::text::{count, number, percent, rate, time};
 
 /// How many steps the timeline shows.
 const TIMELINE_STEPS: usize = 12;
@@ -90,8 +90,12 @@ pub fn curve(report: &Report) -> String {
             let best = device.mxu_utilization_with_perfect_feed;
             let name = if best.is_some() { "MXU utilisation" } else { "Busy time" };
             let ceiling = best.unwrap_or(1.0) * 100.0;
-            let caption = "Filled points vary the threads, and hollow ones throttle the feed. The \
-                           dashed line is the best that this step can do.";
+            let caption = format!(
+                "Filled points vary the threads, and hollow ones throttle the feed. The dashed line \
+                 is the best that this step can do: it levels off at {}, from {}.",
+                percent(ceiling / 100.0),
+                rate(device.capacity_samples_per_second)
+            );
             let slope = ceiling / device.capacity_samples_per_second;
             (
                 format!("{name} in %, against feed rate{mark}"),
@@ -107,7 +111,7 @@ pub fn curve(report: &Report) -> String {
             (
                 title.into(),
                 "threads",
-                "The dashed line gives each thread a whole core.",
+                "The dashed line gives each thread a whole core.".into(),
                 slope,
                 f64::INFINITY,
             )
@@ -152,7 +156,7 @@ pub fn curve(report: &Report) -> String {
             last_label = cx;
         }
     }
-    figure("curve", &title, [520.0, 295.0], &svg, caption)
+    figure("curve", &title, [520.0, 295.0], &svg, &caption)
 }
 
 /// A bar for each stage and op.

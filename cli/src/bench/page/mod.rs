@@ -9,9 +9,13 @@ use crate::text::{number, percent};
 const STYLE: &str = include_str!("style.css");
 
 pub fn render(report: &Report) -> String {
-    let list = |class: &str, items: Vec<&String>| {
+    let list = |class: &str, title: &str, items: Vec<&String>| {
         let items: String = items.iter().map(|text| format!("<li>{}</li>", prose(text))).collect();
-        if items.is_empty() { items } else { format!("<ul class=\"{class}\">{items}</ul>") }
+        if items.is_empty() {
+            items
+        } else {
+            format!("<aside class=\"{class}\"><h2>{title}</h2><ul>{items}</ul></aside>")
+        }
     };
     let tables = summary::figures(report).into_iter().chain(summary::sweep(report));
     format!(
@@ -27,8 +31,12 @@ pub fn render(report: &Report) -> String {
         bottleneck = summary::name(report.bottleneck),
         verdict = prose(&report.verdict),
         tiles = tiles(report),
-        advice = list("advice", report.advice.iter().map(|advice| &advice.text).collect()),
-        warnings = list("warnings", report.warnings.iter().collect()),
+        advice = list(
+            "advice",
+            "What would help",
+            report.advice.iter().map(|advice| &advice.text).collect()
+        ),
+        warnings = list("warnings", "Notes", report.warnings.iter().collect()),
         curve = charts::curve(report),
         stages = charts::stages(&report.feed.later),
         timeline = charts::timeline(report),
@@ -49,6 +57,10 @@ fn tiles(report: &Report) -> String {
             ),
             (Some(percent(device.fed.busy_fraction)), format!("device busy{mark}")),
             (device.mxu_utilization.map(percent), format!("MXU utilisation{mark}")),
+            (
+                device.mxu_utilization_with_perfect_feed.map(percent),
+                format!("MXU with a perfect feed{mark}"),
+            ),
         ],
         None => vec![
             (
