@@ -10,7 +10,7 @@ from train_jax import initial_params, make_pipeline, parse_arguments, train_step
 import infeed
 
 args = parse_arguments(__doc__)
-pipeline = make_pipeline(args.shards, args.epochs)
+pipeline = make_pipeline(infeed.tfrecord(args.shards), args.epochs)
 with tempfile.TemporaryDirectory() as folder:
     infeed.jax.export_step(train_step, initial_params(args.classes), pipeline, folder)
     feeder = infeed.device.Feeder(folder)

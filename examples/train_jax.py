@@ -14,10 +14,10 @@ import infeed.jax
 from infeed import ops
 
 
-def make_pipeline(shards, epochs=1):
+def make_pipeline(dataset, epochs=1):
     image = infeed.Image("image", [ops.RandomResizedCrop(64), ops.RandomHorizontalFlip()])
     fields = {"image": image, "label": infeed.Int("label")}
-    return infeed.Pipeline(infeed.tfrecord(shards), fields, 32, shuffle=True, epochs=epochs)
+    return infeed.Pipeline(dataset, fields, 32, shuffle=True, epochs=epochs)
 
 
 def initial_params(classes):
@@ -26,12 +26,16 @@ def initial_params(classes):
     return list(map(jax.nn.initializers.he_normal(), keys, shapes))
 
 
-def loss_of(params, batch):
-    x = batch["image"] / 64 - 2  # Sent as uint8, and normalised on the device.
+def scores_of(params, images):
+    x = images / 64 - 2  # Sent as uint8, and normalised on the device.
     for kernel in params[:-1]:
         layout = "NHWC", "HWIO", "NHWC"
         x = jax.nn.relu(jax.lax.conv_general_dilated(x, kernel, (2, 2), "SAME", None, None, layout))
-    scores = jax.nn.log_softmax(x.mean((1, 2)) @ params[-1])
+    return jax.nn.log_softmax(x.mean((1, 2)) @ params[-1])
+
+
+def loss_of(params, batch):
+    scores = scores_of(params, batch["image"])
     return -jnp.take_along_axis(scores, batch["label"][:, None], 1)[:, 0].mean(where=batch["valid"])
 
 
@@ -51,7 +55,7 @@ def parse_arguments(description):
 
 if __name__ == "__main__":
     args = parse_arguments(__doc__)
-    loader = infeed.jax.Loader(make_pipeline(args.shards))
+    loader = infeed.jax.Loader(make_pipeline(infeed.tfrecord(args.shards)))
     params = initial_params(args.classes)
     for epoch in range(args.epochs):
         for batch in loader:

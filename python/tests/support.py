@@ -106,15 +106,20 @@ def run_python(code, *arguments, **environment):
     return output_of(start_python(code, *arguments, **environment))
 
 
-def losses_of_example(name, shard):
-    """Runs a script in `examples` for six epochs, and returns the losses that it prints."""
+def start_example(name, *arguments):
+    """Starts a script in `examples`."""
     code = """
         import os, runpy, sys
         del sys.argv[0]
         sys.path.insert(0, os.path.dirname(sys.argv[0]))
         runpy.run_path(sys.argv[0], run_name="__main__")
     """
-    out = run_python(code, ROOT / "examples" / name, shard, "--epochs", 6, KERAS_BACKEND="jax")
+    return start_python(code, ROOT / "examples" / name, *arguments, KERAS_BACKEND="jax")
+
+
+def losses_of_example(name, shard):
+    """Runs a script in `examples` for six epochs, and returns the losses that it prints."""
+    out = output_of(start_example(name, shard, "--epochs", 6))
     return [float(loss) for loss in re.findall(r"\bloss:? ([\d.]+)", out)]
 
 

@@ -10,6 +10,7 @@ import convnet
 import infeed
 import infeed.jax
 from infeed import ops
+from rust_tools import BUILD
 from support import ROOT
 
 
@@ -34,7 +35,7 @@ def test_the_rust_example_trains_an_exported_convnet(shared_data, write_shard, t
     infeed.jax.export_step(convnet.train_step, start, train, tmp_path / "step")
     (tmp_path / "train.toml").write_text(train.to_toml())
 
-    command = ["cargo", "run", "--quiet", "--example", "train", "--", tmp_path / "train.toml"]
+    command = [BUILD / "examples" / "train", tmp_path / "train.toml"]
     command += ["--step", tmp_path / "step", "--save", tmp_path / "trained", "--log-every", "1"]
     log = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True).stdout
     losses = [float(loss) for loss in re.findall(r"loss (\S+)", log)]
