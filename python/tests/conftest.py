@@ -1,6 +1,7 @@
 """Fixtures for every Python test, light or heavy."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,12 @@ from support import ROOT, numbered_records
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")
+
+# Many images forbid bytecode beside the source. Each interpreter that a test starts would then
+# compile JAX or TensorFlow again, which takes longer than most tests, so keep it under target/.
+if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
+    sys.pycache_prefix = os.environ["PYTHONPYCACHEPREFIX"] = str(ROOT / "target" / "pycache")
+    sys.dont_write_bytecode = False
 
 
 @pytest.fixture(scope="session", autouse=True)
