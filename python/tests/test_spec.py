@@ -157,3 +157,10 @@ def test_the_defaults_that_python_shows_are_the_engines(kind):
 def test_mistakes_are_spec_errors_that_name_the_cause(make, message):
     with pytest.raises(infeed.SpecError, match=message):
         make()
+
+
+@pytest.mark.parametrize("op", [ops.ColorJitter(hue=0.1), ops.RandomCrop(9)])
+def test_an_op_that_cannot_apply_is_refused_with_its_field_before_any_data_is_read(op):
+    fields = {"cells": infeed.RawImage("pixels", [op], shape=(8, 8, 6))}
+    with pytest.raises(infeed.SpecError, match=f'field "cells".*{type(op).__name__}'):
+        infeed.Pipeline(infeed.tfrecord("absent"), fields, 1)
