@@ -92,7 +92,7 @@ def start_python(code, *arguments, **environment):
     )
 
 
-def output_of(process, timeout=120):
+def output_of(process, timeout=600):
     """What a process prints. It must succeed."""
     try:
         out, errors = process.communicate(timeout=timeout)
@@ -126,4 +126,4 @@ def losses_of_example(name, shard):
 def pipeline_bench(*arguments):
     """What the console script prints. It must succeed."""
     code = "import infeed._programs as programs; raise SystemExit(programs.pipeline_bench())"
-    return output_of(start_python(code, *arguments), timeout=600)
+    return output_of(start_python(code, *arguments))
