@@ -36,6 +36,10 @@ def test_choosing_records():
     assert len(names["train"]) + len(names["validation"]) == 32
 
 
+def test_the_block_shuffle():
+    assert len(manual.run("docs/buckets.md")["train"]) == 1
+
+
 def test_decoding():
     assert manual.run("docs/jpeg.md")["patch"].shape == (224, 224, 3)
 
