@@ -1,24 +1,28 @@
-//! Copies `tensor/src/sync.rs` with loom's locks in place of the standard ones.
+//! Copies the two files of `tensor` that cannot be compiled under loom as they are.
 
 use std::path::Path;
 use std::{env, fs};
 
-const SOURCE: &str = "../../tensor/src/sync.rs";
-
-const CHANGES: [(&str, &str); 5] = [
-    ("use std::sync::{self, ", "use loom::sync;\nuse std::sync::{"),
-    ("std::thread::yield_now", "loom::thread::yield_now"),
-    ("const fn", "fn"),
-    // Loom replays schedules, so none may depend on the clock.
-    ("start.elapsed() > patience", "{ let _ = (start, patience); false }"),
-    ("//!", "//"),
-];
-
-fn main() {
-    println!("cargo::rerun-if-changed={SOURCE}");
-    let text = CHANGES.iter().fold(fs::read_to_string(SOURCE).unwrap(), |text, (old, new)| {
-        assert!(text.contains(old), "{SOURCE} no longer has {old:?}; update CHANGES");
+fn copy(name: &str, changes: &[(&str, &str)]) {
+    let source = format!("../../tensor/src/{name}");
+    println!("cargo::rerun-if-changed={source}");
+    let text = changes.iter().fold(fs::read_to_string(&source).unwrap(), |text, (old, new)| {
+        assert!(text.contains(old), "{source} no longer has {old:?}; update build.rs");
         text.replace(old, new)
     });
-    fs::write(Path::new(&env::var_os("OUT_DIR").unwrap()).join("sync.rs"), text).unwrap();
+    let copy = Path::new(&env::var_os("OUT_DIR").unwrap()).join(name);
+    fs::write(copy, text.replace("//!", "//")).unwrap();
+}
+
+fn main() {
+    let locks = [
+        ("use std::sync::{self, ", "use loom::sync;\nuse std::sync::{"),
+        ("std::thread::yield_now", "loom::thread::yield_now"),
+        ("const fn", "fn"),
+        // Loom replays schedules, so none may depend on the clock.
+        ("start.elapsed() > patience", "{ let _ = (start, patience); false }"),
+    ];
+    copy("sync.rs", &locks);
+    // Its own tests would take loom's locks outside a model.
+    copy("pool.rs", &[("#[cfg(test)]", "#[cfg(any())]")]);
 }

@@ -14,8 +14,6 @@ extern crate self as infeed_tensor;
 mod budget;
 #[path = "../../../tensor/src/buffer.rs"]
 mod buffer;
-#[path = "../../../tensor/src/pool.rs"]
-mod pool;
 #[path = "../../src/loader/ring.rs"]
 mod ring;
 #[path = "../../src/loader/slots.rs"]
@@ -24,6 +22,9 @@ mod slots;
 mod tasks;
 #[path = "../../src/sample/tools.rs"]
 mod tools;
+mod pool {
+    include!(concat!(env!("OUT_DIR"), "/pool.rs"));
+}
 mod sync {
     include!(concat!(env!("OUT_DIR"), "/sync.rs"));
 }
