@@ -131,9 +131,20 @@ pub(crate) fn replace<T>(
 /// A new file in the folder of `path`, which is removed unless it is persisted.
 pub(crate) fn draft_of(path: &Path) -> io::Result<tempfile::NamedTempFile> {
     let folder = path.parent().unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
     // The umask decides who may read, as it does for any other file.
-    tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)
+    create_in(folder, || {
+        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)
+    })
+}
+
+/// Makes `folder` and calls `create`, again if the folder is deleted in between.
+pub(crate) fn create_in<T>(folder: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    let attempt = || fs::create_dir_all(folder).and_then(|()| create());
+    (0..8).fold(attempt(), |outcome, _| match outcome.as_ref().map_err(io::Error::kind) {
+        // Making a folder reports that it exists if it did so only for a moment.
+        Err(io::ErrorKind::NotFound | io::ErrorKind::AlreadyExists) => attempt(),
+        _ => outcome,
+    })
 }
 
 /// Where the file that belongs to `shard` and ends in `suffix` is exported to. A hidden folder

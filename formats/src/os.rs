@@ -100,6 +100,20 @@ fn residency_is_known(file: &File, len: u64) -> bool {
     map.is_ok_and(|map| !is_resident(&map, 0..1))
 }
 
+/// Room for records. Unlike `vec!`, it does not abort the process when the system refuses.
+pub(crate) fn zeroed(len: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(len).map_err(|_| {
+        let cause = format!(
+            "the system has no memory for {} bytes; give the process more, or lower memory",
+            crate::Thousands(len as u64)
+        );
+        io::Error::new(io::ErrorKind::OutOfMemory, cause)
+    })?;
+    bytes.resize(len, 0);
+    Ok(bytes)
+}
+
 /// The version of a file, as far as its metadata tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stamp {

@@ -40,6 +40,18 @@ impl Stream for FileStream {
     }
 }
 
+pub struct MemoryStream<'a>(pub &'a [u8]);
+
+impl Stream for MemoryStream<'_> {
+    fn len(&self) -> u64 {
+        self.0.len() as u64
+    }
+
+    fn read_at(&mut self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        self.0.get(offset as usize..).unwrap_or_default().read(buffer)
+    }
+}
+
 /// Reads a stream from its start.
 pub fn from_start(stream: &mut dyn Stream) -> impl Read + '_ {
     struct Cursor<'a>(&'a mut dyn Stream, u64);

@@ -4,22 +4,24 @@
 //! plain and stored offsets, its history's XXH3 and its spare bits); their number; and an XXH3 of
 //! those entries, seeded with a witness of the shard.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::ops::{Deref, Range};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::source::Source;
-use crate::os::Mapping;
+use crate::os::{Mapping, zeroed};
 use crate::stream::Stream;
 use crate::tfrecord::Compression;
 use crate::tfrecord::inflating::{Checkpoint, HISTORY, Inflating};
 
 /// The plain bytes between checkpoints. A read wastes about this many, and the file takes a
 /// sixteenth of the plain shard.
-pub const SPACING: u64 = 512 << 10;
+#[allow(unexpected_cfgs, reason = "a fuzzer's shards are small")]
+pub const SPACING: u64 = if cfg!(fuzzing) { 1 << 10 } else { 512 << 10 };
 /// Some compressors, such as zlib-ng at level 1, write one deflate block with no place to start in.
 const WIDEST_SPACING: u64 = 32 << 20;
 const ENTRY: usize = 26;
@@ -34,12 +36,19 @@ pub struct Checkpoints {
 impl Checkpoints {
     /// The checkpoints at `path`, if they are intact and were written with this witness.
     pub fn load(path: &Path, witness: u64) -> Option<Self> {
-        let opened = File::open(path).ok()?;
-        let file: Box<dyn Deref<Target = [u8]> + Send + Sync> =
-            match Mapping::new(&opened, opened.metadata().ok()?.len()) {
-                Some(mapping) => Box::new(mapping),
-                None => Box::new(fs::read(path).ok()?),
-            };
+        Self::read(&File::open(path).ok()?, witness)
+    }
+
+    pub fn read(opened: &File, witness: u64) -> Option<Self> {
+        let len = opened.metadata().ok()?.len();
+        let file: Box<dyn Deref<Target = [u8]> + Send + Sync> = match Mapping::new(opened, len) {
+            Some(mapping) => Box::new(mapping),
+            None => {
+                let mut bytes = zeroed(len as usize).ok()?;
+                opened.read_exact_at(&mut bytes, 0).ok()?;
+                Box::new(bytes)
+            }
+        };
         let (rest, checksum) = file.split_last_chunk()?;
         let (rest, count) = rest.split_last_chunk()?;
         let count = u64::from_le_bytes(*count) as usize;

@@ -60,9 +60,12 @@ pub fn build(
     }?;
     let witness = witness(source, &index.summary);
     writer.finish(witness).map_err(unwritable)?;
-    let checkpoints = Checkpoints::load(draft.path(), witness);
-    let checkpoints = checkpoints.ok_or_else(|| unwritable(io::ErrorKind::NotFound.into()))?;
-    draft.persist(path).map_err(|error| unwritable(error.error))?;
+    // The open file serves even if the cache has just been deleted.
+    let checkpoints = Checkpoints::read(draft.as_file(), witness);
+    let checkpoints = checkpoints.ok_or_else(|| unwritable(io::ErrorKind::InvalidData.into()))?;
+    if let Err(failure) = draft.persist(path) {
+        cache.warn_unwritable(&failure.error);
+    }
     Ok((index, checkpoints))
 }
 

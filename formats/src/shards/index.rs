@@ -91,7 +91,8 @@ impl Summary {
             lost_bytes: word(8),
             first_lost_record: word(9),
         };
-        (summary.to_bytes() == bytes && summary.records <= summary.plain_bytes).then_some(summary)
+        let is_possible = summary.records.max(summary.largest_len) <= summary.plain_bytes;
+        (summary.to_bytes() == bytes && is_possible).then_some(summary)
     }
 
     pub fn to_bytes(self) -> Vec<u8> {

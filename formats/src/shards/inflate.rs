@@ -69,10 +69,10 @@ impl<'a> Inflater<'a> {
             let claimed = claim(&partial_path).map_err(|error| self.unwritable(source, error))?;
             let Some(partial) = claimed else { continue };
             let result = self.inflate(source, stored, compression, &partial).and_then(|()| {
-                let publish = partial.sync_data().and_then(|()| fs::rename(&partial_path, &path));
-                publish.map_err(|error| self.unwritable(source, error))
+                publish(&partial, &partial_path, &path)
+                    .map_err(|error| self.unwritable(source, error))
             });
-            if result.is_err() {
+            if result.is_err() && is_at(&partial, &partial_path) {
                 let _ = fs::remove_file(&partial_path);
             }
             // Closing would not do: a mapping or a forked child keeps the lock alive.
@@ -199,11 +199,10 @@ pub fn too_large(source: &Source, limit: u64) -> Error {
 /// Locks and empties the file that a copy is written to, so that the ranks of a job inflate each
 /// shard once between them. `None` if another process had it, and has now finished or given up.
 fn claim(path: &Path) -> io::Result<Option<File>> {
-    fs::create_dir_all(path.parent().unwrap_or(path))?;
-    let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+    let open = || File::options().read(true).write(true).create(true).truncate(false).open(path);
+    let file = crate::cache::create_in(path.parent().unwrap_or(path), open)?;
     file.lock()?;
-    let inode = file.metadata()?.ino();
-    if !fs::metadata(path).is_ok_and(|now| now.ino() == inode) {
+    if !is_at(&file, path) {
         file.unlock()?;
         return Ok(None);
     }
@@ -211,6 +210,38 @@ fn claim(path: &Path) -> io::Result<Option<File>> {
     Ok(Some(file))
 }
 
+/// Gives a finished copy its name. If the cache was deleted meanwhile, the open file still serves,
+/// and what is now at `partial_path` is another process's unfinished copy.
+fn publish(copy: &File, partial_path: &Path, path: &Path) -> io::Result<()> {
+    copy.sync_data()?;
+    match is_at(copy, partial_path).then(|| fs::rename(partial_path, path)) {
+        Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn is_at(file: &File, path: &Path) -> bool {
+    matches!((file.metadata(), fs::metadata(path)), (Ok(it), Ok(there)) if it.ino() == there.ino())
+}
+
 fn is_being_written(path: &Path) -> bool {
     path.extension().is_some() && File::open(path).is_ok_and(|file| file.try_lock_shared().is_err())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rivals_unfinished_copy_is_not_published_after_the_cache_was_deleted() {
+        let cache = tempfile::tempdir().unwrap();
+        let (partial, whole) = (cache.path().join("a.partial"), cache.path().join("a"));
+        let ours = claim(&partial).unwrap().unwrap();
+        fs::remove_dir_all(cache.path()).unwrap();
+        let rivals = claim(&partial).unwrap().unwrap();
+        publish(&ours, &partial, &whole).unwrap();
+        assert!(!whole.exists());
+        publish(&rivals, &partial, &whole).unwrap();
+        assert!(is_at(&rivals, &whole));
+    }
 }

@@ -61,7 +61,7 @@ impl Mirror {
     pub fn read(&self, records: &[(u64, Span)]) -> Option<Vec<Vec<u8>>> {
         let file = File::open(&self.path).ok()?;
         let read = |&(_, span): &(u64, Span)| {
-            let mut bytes = vec![0; (span.end - span.start) as usize];
+            let mut bytes = crate::os::zeroed((span.end - span.start) as usize).ok()?;
             file.read_exact_at(&mut bytes, self.range(span).start).ok()?;
             frame::payload(&bytes, span.checksum()).is_some().then_some(bytes)
         };

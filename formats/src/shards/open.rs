@@ -10,7 +10,7 @@ use super::shard::{Access, Shard};
 use super::source::{Home, Source};
 use super::{OpenOptions, in_place};
 use crate::error::Result;
-use crate::stream::{FileStream, Stream};
+use crate::stream::Stream;
 use crate::tfrecord::Compression;
 use crate::tfrecord::sniff::sniff;
 
@@ -104,7 +104,7 @@ impl<'a> Opener<'a> {
         let index = match found.filter(|_| expected == Some(copy.len())) {
             Some(index) => index,
             None => {
-                let mut plain = copy.open().and_then(FileStream::boxed).map_err(unreadable)?;
+                let mut plain = copy.stream().map_err(unreadable)?;
                 indexing::build(source, &mut *plain, compression, &self.options.cache)?
             }
         };

@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 
 use crate::error::Thousands;
 use crate::os::{self, Mapping, Stamp};
+use crate::stream::{FileStream, MemoryStream, Stream};
 
 /// How records are read from local files. It changes speed, never data.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -64,10 +65,20 @@ impl PlainFile {
         Ok(file)
     }
 
+    /// The whole file, for scanning.
+    pub fn stream(&self) -> io::Result<Box<dyn Stream + '_>> {
+        match self.open() {
+            Err(error) if self.outlives(&error) => {
+                Ok(Box::new(MemoryStream(self.mapped(0..self.stamp.len as usize)?)))
+            }
+            file => Ok(FileStream::boxed(file?)?),
+        }
+    }
+
     /// Makes `range` resident: as a copy, or else (`None`) in [`mapped`](Self::mapped).
     pub fn load(&self, range: Range<usize>, mode: IoMode) -> io::Result<Option<Vec<u8>>> {
         let Some(file) = self.populate_or_open(range.clone(), mode)? else { return Ok(None) };
-        let mut bytes = vec![0; range.len()];
+        let mut bytes = os::zeroed(range.len())?;
         file.read_exact_at(&mut bytes, range.start as u64)?;
         Ok(Some(bytes))
     }
@@ -85,7 +96,7 @@ impl PlainFile {
         else {
             return Ok(Vec::new());
         };
-        let mut pieces: Vec<_> = lens.into_iter().map(|len| vec![0; len]).collect();
+        let mut pieces: Vec<_> = lens.into_iter().map(os::zeroed).collect::<io::Result<_>>()?;
         let mut slices: Vec<_> = pieces.iter_mut().map(|piece| IoSliceMut::new(piece)).collect();
         let mut unfilled = &mut slices[..];
         file.seek(SeekFrom::Start(start as u64))?;

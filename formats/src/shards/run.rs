@@ -129,7 +129,7 @@ impl Run {
             Access::Compressed(checkpoints) => with_retries(|| {
                 let mut plain = checkpoints.open_at(source, summary.compression, self.range())?;
                 let read = |((_, span), len): (&(u64, Span), usize)| {
-                    let mut bytes = vec![0; len];
+                    let mut bytes = crate::os::zeroed(len)?;
                     plain.read_at(&mut bytes, span.start).map(|_| bytes)
                 };
                 self.records.iter().zip(self.lens()).map(read).collect()

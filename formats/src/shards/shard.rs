@@ -12,7 +12,7 @@ use super::source::{Home, Source};
 use super::{OpenOptions, in_place};
 use crate::cache::Cache;
 use crate::error::{Error, ErrorKind, Result, Thousands, name_record};
-use crate::stream::{FileStream, Stream};
+use crate::stream::Stream;
 use crate::tfrecord::Compression;
 use crate::tfrecord::inflating::Inflating;
 use crate::tfrecord::scan::{Content, Span};
@@ -122,10 +122,11 @@ impl Shard {
     pub fn reindex(&self) -> Result<Index> {
         let compression = self.summary.compression;
         let plain = match &self.access {
-            Access::File(file) => file.open().and_then(FileStream::boxed),
+            Access::File(file) => file.stream(),
             Access::Object => self.source.open(RESCAN_PIECES),
-            Access::Compressed(_) => (self.source.open(RESCAN_PIECES))
-                .map(|stored| Box::new(Inflating::new(stored, compression)) as Box<dyn Stream>),
+            Access::Compressed(_) => (self.source.open(RESCAN_PIECES)).map(|stored| {
+                Box::new(Inflating::new(stored, compression)) as Box<dyn Stream + '_>
+            }),
         };
         let mut plain = plain.map_err(|error| self.source.unreadable(error))?;
         indexing::build(&self.source, &mut *plain, compression, &self.cache)

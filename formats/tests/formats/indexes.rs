@@ -3,6 +3,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use infeed_formats::{ErrorKind, IoMode, OpenOptions, resolve};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::support::*;
 
@@ -110,6 +111,35 @@ fn records_that_moved_between_the_samples_are_not_taken_for_damage() {
     let (site, path) = other_host(&indexed, &shard(&records));
     assert_fails(read(&site.open(&path).unwrap(), 4, IoMode::Auto), ErrorKind::Io, &["changed"]);
     assert_eq!(read_all(&site.open(&path).unwrap(), IoMode::Auto), records);
+}
+
+#[test]
+fn a_wrong_index_with_right_checksums_is_never_believed() {
+    let records = payloads(0, &[3, 9000, 5]);
+    // The summary's counts and sizes, then where each record ends.
+    for at in [24, 32, 48, 56, 64, 88, 100, 112] {
+        for number in [2_u64, 20_000, 1 << 62] {
+            let site = Site::new();
+            let path = site.write("a", &shard(&records));
+            let exported = site.open(&path).unwrap().export_indexes().unwrap().remove(0);
+            fs::remove_dir_all(site.cache().path()).unwrap();
+            let mut index = fs::read(&exported).unwrap();
+            index[at..][..8].copy_from_slice(&number.to_le_bytes());
+            for (sum, of) in [(40, 88..index.len()), (80, 0..80)] {
+                let digest = xxh3_64(&index[of]);
+                index[sum..][..8].copy_from_slice(&digest.to_le_bytes());
+            }
+            fs::write(exported, index).unwrap();
+
+            // The first read may find it out, and that leaves a new index.
+            let first = site.open(&path).and_then(|set| read(&set, set.len() - 1, IoMode::Mmap));
+            match first {
+                Ok(last) => assert_eq!(last, records[2], "{number} at {at}"),
+                error => _ = assert_fails(error, ErrorKind::Io, &["open the dataset again"]),
+            }
+            assert_eq!(read_all(&site.open(&path).unwrap(), IoMode::Mmap), records);
+        }
+    }
 }
 
 #[test]
