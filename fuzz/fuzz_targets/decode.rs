@@ -2,7 +2,7 @@
 #![no_main]
 
 use infeed_codec::{Decoder, Format, Request};
-use infeed_fuzz::{decode, options, request};
+use infeed_fuzz::jpeg::{decode, options, request};
 use infeed_tensor::{DType, Pixels, Rect, Size};
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {

@@ -4,7 +4,7 @@
 #![no_main]
 
 use infeed_codec::{Decoder, Request};
-use infeed_fuzz::{decode, options, request};
+use infeed_fuzz::jpeg::{decode, options, request};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let end = input.windows(2).rposition(|pair| pair == [0xFF, 0xD9]);

@@ -1,4 +1,4 @@
-//! What the fuzz targets share.
+//! Requests and decoding, for the JPEG targets.
 
 use infeed_codec::{Decoder, Error, Options, Request};
 use infeed_tensor::{Rect, Size};

@@ -1,0 +1,183 @@
+"""Fills `corpus/` with small valid inputs for every target. Needs NumPy, Pillow and infeed."""
+
+import io
+import itertools
+import json
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.Image
+
+import infeed
+
+ROOT = Path(__file__).resolve().parents[1]
+CORPUS = ROOT / "fuzz" / "corpus"
+SHARD = CORPUS / "records.tfrec"
+FOLLOWERS = """\
+fields.mask = { type = "Mask", feature = "mask", follows = "image" }
+fields.boxes = { type = "Boxes", feature = "boxes", follows = "image", count = 2 }"""
+
+
+def jpeg(height: int, width: int, mode: str = "RGB", **options: Any) -> bytes:
+    """Noise over a gradient: busy enough to be worth several seek points."""
+    noise = np.random.default_rng(height).integers(0, 96, (height, width, 3))
+    pixels = (noise + np.arange(width)[:, None] * 2).astype(np.uint8)
+    file = io.BytesIO()
+    PIL.Image.fromarray(pixels).convert(mode).save(file, "JPEG", **options)
+    return file.getvalue()
+
+
+def transposed(file: bytes) -> bytes:
+    """4:4:0, which Pillow cannot write, from 4:2:2: the same MCUs, read as tall ones."""
+    at = file.index(b"\xff\xc0") + 5
+    frame = file[at + 2 : at + 4] + file[at : at + 2] + b"\x03\x01\x12"
+    return file[:at] + frame + file[at + len(frame) :]
+
+
+def sequential_jpegs() -> Iterator[bytes]:
+    for size, restart, optimize in itertools.product([(9, 17), (50, 70)], [0, 3], [False, True]):
+        options = {"restart_marker_blocks": restart, "optimize": optimize}
+        yield jpeg(*size, "L", **options)
+        yield from (jpeg(*size, subsampling=sampling, **options) for sampling in range(3))
+        yield transposed(jpeg(*size, subsampling=1, **options))
+    yield jpeg(1, 1)
+    yield jpeg(24, 24, quality=100)
+    yield jpeg(150, 40, quality=15)
+    yield jpeg(16, 16, qtables=[[300] * 64] * 2)
+
+
+def decode() -> Iterator[bytes]:
+    yield from sequential_jpegs()
+    exif = PIL.Image.Exif()
+    exif[0x0112] = 6
+    yield jpeg(16, 24, exif=exif)
+    yield jpeg(16, 24, keep_rgb=True)
+    yield jpeg(16, 24, "CMYK")
+    yield jpeg(16, 24, progressive=True)
+
+
+def seek_points() -> Iterator[bytes]:
+    for file in sequential_jpegs():
+        yield file + bytes([100, 100, 128, 128, 0]) + b"\x01\x10\x00\x80"
+
+
+def field(number: int, contents: bytes) -> bytes:
+    """A protobuf field of under 128 bytes."""
+    return bytes([number << 3 | 2, len(contents)]) + contents
+
+
+def tensor_proto(code: int, shape: list[int], values: bytes) -> bytes:
+    axes = b"".join(field(2, bytes([8, axis])) for axis in shape)
+    return bytes([8, code]) + field(2, axes) + values
+
+
+def tensor() -> Iterator[bytes]:
+    yield tensor_proto(3, [2, 3], field(4, bytes(range(24))))
+    yield tensor_proto(10, [3], field(4, b"\1\0\1"))
+    yield tensor_proto(1, [4], field(5, struct.pack("<2f", 1.5, 2)))
+    yield tensor_proto(2, [], field(6, struct.pack("<d", 1.5)))
+    yield tensor_proto(9, [0, 2], b"\x50\x81\x01")
+
+
+def example() -> Iterator[bytes]:
+    plain = infeed.encode_example({"a": [1, -1, 300], "b": [0.5], "c": ["x", ""], "d": []})
+    steps = field(1, field(3, field(1, b"\1\2"))) * 2
+    yield from [plain, plain * 2, plain + field(2, field(1, field(1, b"s") + field(2, steps)))]
+
+
+def tfrecord() -> Iterator[bytes]:
+    def framed(payload: bytes) -> bytes:
+        return struct.pack("<Q", len(payload)) + b"LCRC" + payload + b"PCRC"
+
+    shard = b"".join(map(framed, [b"first", b"", b"x" * 40]))
+    yield from [shard, shard[:-9], b"junk" + shard, shard + bytes(30) + shard]
+    yield framed(b"long" * 600) + shard
+
+
+def gzip() -> Iterator[bytes]:
+    """Stored, fixed and dynamic blocks, with a checkpoint after each record of a long shard."""
+
+    def framed(payload: bytes) -> bytes:
+        with infeed.RecordWriter(CORPUS / "frame") as writer:
+            writer.write(payload)
+        return (CORPUS / "frame").read_bytes()
+
+    def deflated(frames: list[bytes], level: int, wrapping: int) -> bytes:
+        packer = zlib.compressobj(level, wbits=wrapping)
+        blocks = (packer.compress(frame) + packer.flush(zlib.Z_BLOCK) for frame in frames)
+        return b"".join(blocks) + packer.flush()
+
+    words = framed(b" ".join(b"%d" % n**3 for n in range(60)))
+    short = [framed(b"first"), words]
+    long = [words, framed(b"ab" * 16_000), words, framed(b"c" * 1500), words]
+    files = [deflated(short, level, wrapping) for level in (0, 6) for wrapping in (15, 31)]
+    files += [deflated(long, 9, 15), deflated(long, 9, 31) + files[1]]
+    files += [deflated([framed(bytes(170_000)), words], 9, 31)]
+    files += [b"\x1f\x8b\x08\x1c" + bytes(6) + b"\2\0exname\0comment\0" + files[3][10:]]
+    yield from (file + bytes([choices]) for file in files for choices in range(3))
+
+
+def index() -> Iterator[bytes]:
+    """No change to the true index of the target's four records."""
+    yield bytes(1 + 88 + 4 * 12)
+
+
+def write_shard() -> None:
+    """Records for `spec` and `state` to load."""
+    with infeed.RecordWriter(SHARD) as writer:
+        for n in range(8):
+            labels = io.BytesIO()
+            PIL.Image.new("L", (16, 12), n).save(labels, "PNG")
+            writer.write(
+                {
+                    "image": jpeg(12, 16),
+                    "mask": labels.getvalue(),
+                    "raw": bytes(range(n, n + 96)),
+                    "tokens": tensor_proto(3, [3], field(4, bytes(12))),
+                    "boxes": [0.1, 0.2, 0.5, 0.9],
+                    "label": n % 2,
+                    "age": n * 10.0,
+                    "name": f"photo {n // 2}",
+                }
+            )
+
+
+def state() -> Iterator[bytes]:
+    yield (ROOT / "tests" / "fixtures" / "state-v1.json").read_bytes()
+    fields = {"label": infeed.Int("label")}
+    pipeline = infeed.Pipeline(infeed.tfrecord(SHARD), fields, 3, shuffle=True, epochs=None)
+    yield json.dumps(pipeline.batch_at(4).state).encode()
+
+
+def spec() -> Iterator[bytes]:
+    yield (ROOT / "tests" / "fixtures" / "spec-v1.toml").read_bytes()
+    yield from (path.read_bytes() for path in sorted((ROOT / "examples" / "specs").iterdir()))
+    for part in (ROOT / "fuzz" / "spec_seeds.txt").read_text().split("\n\n")[1:]:
+        if part.startswith("{"):
+            resize = '{ op = "Resize", size = [6, 6] }'
+            image = f'type = "Image", feature = "image", ops = [{part.strip()}, {resize}]'
+            part = f"fields.image = {{ {image} }}\n{FOLLOWERS}"
+        source = "" if "mixture" in part else 'dataset.tfrecord = "any"\n'
+        yield f"batch_size = 2\n{source}{part}\n".encode()
+
+
+def step() -> Iterator[bytes]:
+    manifest = (ROOT / "device/tests/device/fixtures/linear/step.json").read_bytes()
+    header = b'{"weights":{"dtype":"F32","shape":[2,3],"data_offsets":[0,24]}}' + b" " * 24
+    weights = struct.pack("<Q", len(header)) + header + bytes(24)
+    compiled = {"flops": 1e6, "compiled": {"device_kind": "cpu", "devices": 2}}
+    yield manifest + b"\0" + weights
+    yield json.dumps(json.loads(manifest) | compiled).encode() + b"\0" + weights
+
+
+if __name__ == "__main__":
+    CORPUS.mkdir(exist_ok=True)
+    write_shard()
+    for target in decode, example, gzip, index, seek_points, spec, state, step, tensor, tfrecord:
+        (CORPUS / target.__name__).mkdir(exist_ok=True)
+        for number, seed in enumerate(target()):
+            (CORPUS / target.__name__ / f"seed-{number}").write_bytes(seed)
