@@ -25,7 +25,7 @@ args = parser.parse_args()
 jax.distributed.initialize(args.coordinator, args.hosts, args.index)
 
 # The same on every host: each loader takes the rows that its own devices hold.
-train = make_pipeline(args.train)
+train = make_pipeline(infeed.tfrecord(args.train))
 image = infeed.Image("image", [ops.Resize(64), ops.CenterCrop(64)])
 validation = infeed.Pipeline(infeed.tfrecord(args.validation), {**train.fields, "image": image}, 32)
 train_loader, validation_loader = infeed.jax.Loader(train), infeed.jax.Loader(validation)

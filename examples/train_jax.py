@@ -8,6 +8,7 @@ import itertools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 import infeed
 import infeed.jax
@@ -22,8 +23,8 @@ def make_pipeline(dataset, epochs=1):
 
 def initial_params(classes):
     shapes = [(3, 3, a, b) for a, b in itertools.pairwise([3, 16, 32])] + [(32, classes)]
-    keys = jax.random.split(jax.random.key(0), len(shapes))
-    return list(map(jax.nn.initializers.he_normal(), keys, shapes))
+    rng = np.random.default_rng(0)
+    return [jnp.asarray(rng.normal(0, (2 / np.prod(it[:-1])) ** 0.5, it)) for it in shapes]
 
 
 def scores_of(params, images):
