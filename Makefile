@@ -11,6 +11,8 @@ REAL_DATA := $(if $(wildcard ../shared/data),--include-ignored)
 OFFLINE := scripts/offline
 OFFLINE_IF_ALLOWED = $(shell $(OFFLINE) true 2>/dev/null && echo $(OFFLINE))
 
+IN_PARALLEL := --numprocesses 2 --dist loadfile
+
 export TF_CPP_MIN_LOG_LEVEL ?= 1
 
 .PHONY: demo test test-interop test-slow lint bench plugin extension
@@ -26,21 +28,24 @@ demo: plugin
 ## The Rust tests, and the Python tests with light dependencies.
 test: plugin extension .venv/installed
 	$(OFFLINE_IF_ALLOWED) cargo test --workspace --locked --no-fail-fast -- $(REAL_DATA)
-	$(OFFLINE_IF_ALLOWED) .venv/bin/python -m pytest
+	$(OFFLINE_IF_ALLOWED) .venv/bin/python -m pytest $(IN_PARALLEL)
 
-## The tests against TensorFlow, PyTorch, Keras and libtpu: about 8 GB of downloads.
+## The tests against TensorFlow, PyTorch, Keras, Ray, an S3 server and libtpu: about 8 GB of downloads.
 test-interop: plugin extension .venv-interop/installed
 	PYTHON=$(PYTHON) scripts/install-plugin tpu
 	$(if $(REAL_DATA),PYTHON=.venv-interop/bin/python scripts/download-weights)
-	$(OFFLINE) .venv-interop/bin/python -m pytest python/tests/interop
+	$(OFFLINE) .venv-interop/bin/python -m pytest $(IN_PARALLEL) python/tests/interop
 
 ## Suites that are too slow for CI.
 test-slow: plugin extension .venv-slow/installed
 	$(OFFLINE) .venv-slow/bin/python -m pytest python/tests/slow
+	cargo test --manifest-path engine/loom/Cargo.toml
 	scripts/check-install
 
 lint: .venv/installed
 	cargo fmt --all --check
+	cargo fmt --check --manifest-path fuzz/Cargo.toml
+	cargo fmt --check --manifest-path engine/loom/Cargo.toml
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check

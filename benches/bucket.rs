@@ -18,8 +18,8 @@ use std::{env, fs, thread};
 use infeed::{BlockShuffle, Image, Int, Pipeline, PipelineBuilder, ops};
 
 const LATENCY: Duration = Duration::from_millis(50);
-const WARM_UP: Duration = Duration::from_secs(1);
-const MEASURED: Duration = Duration::from_secs(3);
+const WARM_UP: Duration = Duration::from_millis(500);
+const MEASURED: Duration = Duration::from_secs(2);
 const ROUNDS: usize = 3;
 /// Listing the shards this often keeps chance neighbours, which share a request, as rare as in a
 /// large dataset.
@@ -62,8 +62,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 fn compare(folder: &Path) -> Result<(), Box<dyn Error>> {
     let mut names: Vec<_> = fs::read_dir(folder)?.flatten().map(|it| it.file_name()).collect();
     names.retain(|name| name.to_string_lossy().ends_with(".tfrec"));
-    let training = |root: &Path| {
-        let shards = names.iter().cycle().take(names.len() * REPEATS).map(|name| root.join(name));
+    let training = |root: &Path, repeats: usize| {
+        let shards = names.iter().cycle().take(names.len() * repeats).map(|name| root.join(name));
         let image = Image::new("image").op(ops::RandomResizedCrop::new(224));
         let builder = Pipeline::builder(infeed::tfrecord(shards))
             .field("image", image.op(ops::RandomHorizontalFlip::new()))
@@ -72,11 +72,12 @@ fn compare(folder: &Path) -> Result<(), Box<dyn Error>> {
     };
     let bucket = Path::new("s3://bucket");
     let ways = [
-        ("local", training(folder)),
-        ("bucket", training(bucket)),
+        ("local", training(folder, REPEATS)),
+        ("bucket", training(bucket, REPEATS)),
+        ("bucket, shards once", training(bucket, 1)),
         (
             "bucket, block shuffle",
-            training(bucket).block_shuffle(BlockShuffle::new().window(512).lanes(1)),
+            training(bucket, REPEATS).block_shuffle(BlockShuffle::new().window(512).lanes(1)),
         ),
     ];
     let mut rates = ways.each_ref().map(|_| Vec::new());

@@ -24,10 +24,11 @@ const FETCH_THREADS: RangeInclusive<usize> = 4..=32;
 /// Each reader of a compressed object has only one request in flight.
 const REMOTE_READERS: RangeInclusive<usize> = 16..=128;
 
-/// Without a block shuffle, the scout orders this much at a time, and this many times as much
-/// ahead for each worker: a quarter of a second's photos, which covers a request and its retry.
-const WAVE_BYTES: usize = 4 << 20;
-const WAVES_PER_THREAD: usize = 12;
+/// The scout orders this much ahead for each worker: a quarter of a second's photos, which covers
+/// a request and its retry.
+const AHEAD_BYTES: usize = 48 << 20;
+/// Without a block shuffle, it orders a third of that at a time, up to this much.
+const WAVE_BYTES: usize = 32 << 20;
 
 /// A request costs about as much memory and time as this many bytes.
 pub(super) const LEAST_RECORD_COST: usize = 16 << 10;
@@ -124,12 +125,12 @@ impl Sizing {
         let record_bytes = record_bytes - readers * inflating;
         let has_windows = job.order.steps_per_window().is_some();
         let window = job.order.steps_per_window().map_or(0, |steps| steps as usize * slots);
-        let wave_bytes = if has_windows { usize::MAX } else { WAVE_BYTES };
-        // Small windows go further ahead than the next one.
-        let ahead = threads * WAVES_PER_THREAD * WAVE_BYTES;
-        let usual_wave =
-            if has_windows { window * mean_record.max(LEAST_RECORD_COST) } else { WAVE_BYTES };
-        let waves = (ahead.min(record_bytes) / usual_wave).max(2);
+        let ahead = (threads * AHEAD_BYTES).min(record_bytes);
+        let (wave_bytes, usual_wave) = match has_windows {
+            true => (usize::MAX, window.saturating_mul(mean_record.max(LEAST_RECORD_COST))),
+            false => (WAVE_BYTES.min(ahead / 3), WAVE_BYTES.min(ahead / 3)),
+        };
+        let waves = (ahead / usual_wave.max(1)).max(2);
         Ok(Self {
             cap,
             depth,

@@ -8,7 +8,7 @@ pub const OVERHEAD: u64 = (HEADER + TRAILER) as u64;
 
 /// CRC-32C, masked as TFRecords store it.
 pub fn checksum(bytes: &[u8]) -> u32 {
-    crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8)
+    crc_fast::crc32_iscsi(bytes).rotate_right(15).wrapping_add(0xa282_ead8)
 }
 
 /// The payload of a whole frame, if both checksums hold and the payload's is `expected`.

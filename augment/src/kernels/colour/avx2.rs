@@ -92,3 +92,64 @@ pub(super) fn greys(pixels: &[u8], out: &mut [u8]) {
     }
     portable::greys(pixels_left, out_left);
 }
+
+#[target_feature(enable = "avx2")]
+pub(super) fn turn_hue(pixels: &mut [u8], sixths: i16) {
+    let (blocks, rest) = pixels.as_chunks_mut::<96>();
+    let zero = _mm256_setzero_si256();
+    for block in blocks {
+        // Each lane takes 16 pixels. Their order does not matter, so a channel is a blend of the
+        // three vectors, turned to line up with red.
+        let lanes = |at: usize| _mm256_set_m128i(load(&block[48 + at..]), load(&block[at..]));
+        let [first, second, third] = [lanes(0), lanes(16), lanes(32)];
+        let [r, g, b] =
+            [weave(first, third, second), weave(second, first, third), weave(third, second, first)];
+        let [g, b] = [_mm256_alignr_epi8::<1>(g, g), _mm256_alignr_epi8::<2>(b, b)];
+
+        let (low, high) =
+            (|it| _mm256_unpacklo_epi8(it, zero), |it| _mm256_unpackhi_epi8(it, zero));
+        let low = turned([low(r), low(g), low(b)], sixths);
+        let high = turned([high(r), high(g), high(b)], sixths);
+        let channel = |channel: usize| _mm256_packus_epi16(low[channel], high[channel]);
+
+        let [r, g, b] = [channel(0), channel(1), channel(2)];
+        let [g, b] = [_mm256_alignr_epi8::<15>(g, g), _mm256_alignr_epi8::<14>(b, b)];
+        for (at, woven) in [(0, weave(r, g, b)), (16, weave(g, b, r)), (32, weave(b, r, g))] {
+            store(&mut block[at..], _mm256_castsi256_si128(woven));
+            store(&mut block[48 + at..], _mm256_extracti128_si256::<1>(woven));
+        }
+    }
+    portable::turn_hue(rest, sixths);
+}
+
+/// Takes the bytes of each lane from the three vectors in turn.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn weave(first: __m256i, second: __m256i, third: __m256i) -> __m256i {
+    let two = _mm256_blendv_epi8(first, second, shuffle!(|i| if i % 3 == 1 { 0xff } else { 0 }));
+    _mm256_blendv_epi8(two, third, shuffle!(|i| if i % 3 == 2 { 0xff } else { 0 }))
+}
+
+/// [`super::level::turned`] for 16 pixels.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn turned([r, g, b]: [__m256i; 3], sixths: i16) -> [__m256i; 3] {
+    let (add, sub) = (|a, b| _mm256_add_epi16(a, b), |a, b| _mm256_sub_epi16(a, b));
+    let most = _mm256_max_epi16(_mm256_max_epi16(r, g), b);
+    let least = _mm256_min_epi16(_mm256_min_epi16(r, g), b);
+    let chroma = sub(most, least);
+    let (two, three) = (add(chroma, chroma), add(add(chroma, chroma), chroma));
+    let hue =
+        _mm256_blendv_epi8(sub(sub(r, g), two), add(sub(b, r), two), _mm256_cmpeq_epi16(most, g));
+    let hue = _mm256_blendv_epi8(hue, sub(g, b), _mm256_cmpeq_epi16(most, r));
+    let shift = _mm256_mulhi_epi16(_mm256_slli_epi16::<5>(chroma), _mm256_set1_epi16(sixths));
+    let hue = add(hue, _mm256_srai_epi16::<1>(add(shift, _mm256_set1_epi16(1))));
+    let channel = |from_primary| {
+        let distance = _mm256_abs_epi16(sub(
+            three,
+            _mm256_abs_epi16(sub(_mm256_abs_epi16(from_primary), three)),
+        ));
+        _mm256_max_epi16(sub(most, _mm256_subs_epu16(distance, chroma)), least)
+    };
+    [channel(hue), channel(sub(hue, two)), channel(add(hue, two))]
+}

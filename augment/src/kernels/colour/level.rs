@@ -32,13 +32,13 @@ pub(in crate::kernels) trait Level: Pod + PartialOrd {
     fn greys(isa: Isa, pixels: &[Self], out: &mut [Self]);
     /// Multiplies each value's distance from its RGB pixel's brightness.
     fn saturate(isa: Isa, pixels: &mut [Self], factor: f32);
-    fn turn_hue(pixels: &mut [Self], turn: f32);
+    fn turn_hue(isa: Isa, pixels: &mut [Self], turn: f32);
 }
 
 /// Keeps a pixel's largest and smallest value and moves it around the colour wheel. The hue is held
 /// in sixths of a turn times the chroma, which saves a division. `shift` gives the turn in that unit.
 #[inline(always)]
-fn turned<T>([r, g, b]: [T; 3], shift: impl Fn(T) -> T, abs: impl Fn(T) -> T) -> [T; 3]
+pub(super) fn turned<T>([r, g, b]: [T; 3], shift: impl Fn(T) -> T, abs: impl Fn(T) -> T) -> [T; 3]
 where
     T: Copy + Default + PartialOrd + Add<Output = T> + Sub<Output = T>,
 {
@@ -123,14 +123,8 @@ impl Level for u8 {
     }
 
     #[inline(always)]
-    fn turn_hue(pixels: &mut [Self], turn: f32) {
-        // The upper half of a product of 16-bit numbers is one instruction. It has one spare bit.
-        let sixths = i32::from((6.0 * turn * 4096.0).round() as i16);
-        let shift = |chroma: i16| (((i32::from(chroma << 5) * sixths) >> 16) as i16 + 1) >> 1;
-        for [r, g, b] in pixels.as_chunks_mut().0 {
-            let rgb = turned([i16::from(*r), i16::from(*g), i16::from(*b)], shift, i16::abs);
-            (*r, *g, *b) = (rgb[0] as u8, rgb[1] as u8, rgb[2] as u8);
-        }
+    fn turn_hue(isa: Isa, pixels: &mut [Self], turn: f32) {
+        twins!(isa, turn_hue(pixels, (6.0 * turn * 4096.0).round() as i16));
     }
 }
 
@@ -211,7 +205,7 @@ impl Level for f32 {
     }
 
     #[inline(always)]
-    fn turn_hue(pixels: &mut [Self], turn: f32) {
+    fn turn_hue(_: Isa, pixels: &mut [Self], turn: f32) {
         for pixel in pixels.as_chunks_mut().0 {
             let [r, g, b] = turned(*pixel, |chroma| chroma * (6.0 * turn), f32::abs);
             *pixel = [Self::clip(r), Self::clip(g), Self::clip(b)];

@@ -66,7 +66,7 @@ fn change<T: Level>(isa: Isa, colour: Colour, values: &mut [T], form: Form, aren
             T::stretch(isa, values, mean, factor);
         }
         Colour::Saturation(factor) => T::saturate(isa, values, factor),
-        Colour::Hue(turn) => T::turn_hue(values, turn),
+        Colour::Hue(turn) => T::turn_hue(isa, values, turn),
         Colour::Solarize(level) => {
             let least = T::at_least(level);
             each(values, |value| if value >= least { value.inverted() } else { value });

@@ -1,6 +1,6 @@
 //! Changes to the colours of bytes, in plain Rust.
 
-use super::Level;
+use super::level::{Level, turned};
 
 /// Pillow's weights of red, green and blue in a pixel's brightness, out of 65,536.
 pub(super) const LUMA: [u32; 3] = [19595, 38470, 7471];
@@ -25,4 +25,14 @@ pub(super) fn saturate(pixels: &mut [u8], factor: f32) {
 
 pub(super) fn greys(pixels: &[u8], out: &mut [u8]) {
     out.iter_mut().zip(pixels.as_chunks().0).for_each(|(out, pixel)| *out = grey(pixel));
+}
+
+/// `sixths` of a turn, out of 4,096.
+pub(super) fn turn_hue(pixels: &mut [u8], sixths: i16) {
+    // The upper half of a product of 16-bit numbers is one instruction. It has one spare bit.
+    let shift =
+        |chroma: i16| (((i32::from(chroma << 5) * i32::from(sixths)) >> 16) as i16 + 1) >> 1;
+    for pixel in pixels.as_chunks_mut::<3>().0 {
+        *pixel = turned(pixel.map(i16::from), shift, i16::abs).map(|level| level as u8);
+    }
 }
