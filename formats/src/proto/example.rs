@@ -81,8 +81,9 @@ impl<'a> Example<'a> {
 
     /// Every [`sequence`](Self::sequence) once, sorted by name.
     pub fn sequences(&self) -> impl Iterator<Item = (&'a str, Feature<'a>)> + use<'a> {
-        let named = |entry| Some((str::from_utf8(name_of(entry)).ok()?, Feature::joined(entry)?));
-        self.sequence_entries().filter_map(named).collect::<BTreeMap<_, _>>().into_iter()
+        let named = |entry| Some((str::from_utf8(name_of(entry)).ok()?, entry));
+        let last: BTreeMap<_, _> = self.sequence_entries().filter_map(named).collect();
+        last.into_iter().filter_map(|(name, entry)| Some((name, Feature::joined(entry)?)))
     }
 
     /// What to append to another serialised example to give it this one's sequences.

@@ -13,7 +13,7 @@ use super::source::Source;
 use crate::error::{Error, ErrorKind, Result, Thousands};
 use crate::stream::Stream;
 use crate::tfrecord::Compression;
-use crate::tfrecord::inflating::BREAK_MARK;
+use crate::tfrecord::inflating::Inflating;
 use crate::tfrecord::sniff::is_bad_stream;
 
 const KIND: &str = "inflated-v1";
@@ -95,8 +95,8 @@ impl<'a> Inflater<'a> {
         let unreadable = |error| Error::unreadable(&source.path, error);
         let mut write =
             |bytes: &[u8]| copy.write_all(bytes).map_err(|e| self.unwritable(source, e));
-        let mut stored = stored().map_err(unreadable)?;
-        let mut reader = compression.reader(&mut *stored);
+        let mut stream = stored().map_err(unreadable)?;
+        let mut reader = compression.reader(&mut *stream);
         let mut chunk = vec![0; 256 << 10];
         let mut total = 0;
         loop {
@@ -111,7 +111,13 @@ impl<'a> Inflater<'a> {
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) if !is_bad_stream(&error) => return Err(unreadable(error)),
-                Err(_) if self.options.tolerate_damage => return write(&[BREAK_MARK]),
+                Err(_) if self.options.tolerate_damage => {
+                    // The failed read has dropped what it inflated before it met the damage.
+                    let again = Inflating::new(stored().map_err(unreadable)?, compression);
+                    let rest = again.salvage(total, chunk.len()).map_err(unreadable)?;
+                    self.admit(source, total + rest.len() as u64, rest.len() as u64)?;
+                    return write(&rest);
+                }
                 Err(error) => {
                     let cause = format_args!(
                         "the {compression} stream is truncated or damaged after {} inflated bytes \

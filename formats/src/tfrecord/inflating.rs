@@ -53,7 +53,7 @@ pub struct Inflating<'a> {
 enum Phase {
     Header,
     Body(Box<DecompressorOxide>),
-    Ended,
+    Ended { is_broken: bool },
 }
 
 impl<'a> Inflating<'a> {
@@ -88,6 +88,18 @@ impl<'a> Inflating<'a> {
 
     pub fn is_past_limit(&self) -> bool {
         self.end() > self.limit
+    }
+
+    /// The next bytes from `offset` on, at most `len`, and then one [`BREAK_MARK`].
+    pub fn salvage(mut self, offset: u64, len: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; len];
+        let read = self.read_at(&mut bytes, offset)?;
+        bytes.truncate(read);
+        let is_marked = matches!(self.phase, Phase::Ended { is_broken: true })
+            && read > 0
+            && offset + read as u64 == self.len;
+        bytes.extend((!is_marked).then_some(BREAK_MARK));
+        Ok(bytes)
     }
 
     /// Reads nothing beyond this stored offset until it has to.
@@ -169,7 +181,7 @@ impl<'a> Inflating<'a> {
             self.output.push(BREAK_MARK);
             self.filled += 1;
         }
-        (self.phase, self.len) = (Phase::Ended, self.end());
+        (self.phase, self.len) = (Phase::Ended { is_broken }, self.end());
     }
 }
 
@@ -192,7 +204,7 @@ impl Stream for Inflating<'_> {
                 let len = ready.len().min(buffer.len() - done);
                 buffer[done..][..len].copy_from_slice(&ready[..len]);
                 done += len;
-            } else if matches!(self.phase, Phase::Ended) {
+            } else if matches!(self.phase, Phase::Ended { .. }) {
                 break;
             } else {
                 self.advance()?;

@@ -1,4 +1,5 @@
 use std::fs::{self, File};
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::thread;
@@ -165,4 +166,16 @@ fn a_flipped_bit_in_a_stream_is_refused_or_masked() {
     let read = read_masked(&site.open_tolerantly(&path).unwrap());
     assert!(read.iter().zip(&records).take(5).all(|(read, record)| read.as_ref() == Some(record)));
     assert_eq!(read[5], None);
+}
+
+#[test]
+fn every_record_before_a_bad_deflate_block_is_kept() {
+    const RESERVED_BLOCK_TYPE: u8 = 0b111;
+    let records = payloads(0, &[1000; 10]);
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    encoder.write_all(&shard(&records)).and_then(|()| encoder.flush()).unwrap();
+    let site = Site::new();
+    let path = site.write("a", &[&encoder.get_ref()[..], &[RESERVED_BLOCK_TYPE; 20]].concat());
+    let expected: Vec<_> = records.into_iter().map(Some).chain([None]).collect();
+    assert_eq!(read_masked(&site.open_tolerantly(&path).unwrap()), expected);
 }

@@ -16,6 +16,7 @@ fn a_sequence_reads_as_its_steps_end_to_end() {
         list("ints", &[(3, &[1, 2]), (3, &[3, 4])]),
         list("words", &[(1, b"a"), (1, b"bc"), (1, b"")]),
         list("mixed", &[(3, &[1]), (1, b"a")]),
+        list("cut", &[(3, &[1])]),
         list("cut", &[(3, &[0x80])]),
     ];
     let lists = field(2, &lists.concat());
