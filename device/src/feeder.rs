@@ -9,7 +9,7 @@ use std::time::Instant;
 use std::{fmt, iter};
 
 use infeed_engine::{Batch, Error, FieldShape, Result};
-use infeed_tensor::Tensor;
+use infeed_tensor::Array;
 
 use crate::backend::{Backend, CompiledStep, Pending};
 use crate::inputs::misfit;
@@ -166,7 +166,7 @@ impl Feeder {
         Ok((bytes, [upload.queued, upload.pending.wait()?.0]))
     }
 
-    fn gather(&self, batch: &Batch) -> Result<Vec<Tensor>> {
+    fn gather(&self, batch: &Batch) -> Result<Vec<Array>> {
         inputs::gather(&self.inputs, batch).map_err(misfit(&self.origin))
     }
 
@@ -186,7 +186,7 @@ impl Feeder {
         self.stats.steps() + self.unfinished.len() as u64
     }
 
-    fn upload(&mut self, tensors: &[Tensor]) -> Result<Work> {
+    fn upload(&mut self, tensors: &[Array]) -> Result<Work> {
         let (queued, step) = (Instant::now(), self.next_step() + u64::from(self.staged.is_some()));
         Ok(Work {
             queued,

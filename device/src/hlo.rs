@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::fmt::{self, Display};
 use std::ops::{Add, Div, Mul, Sub};
 
-use infeed_tensor::{DType, Tensor};
+use infeed_tensor::{DType, Array};
 
 /// Items with commas between.
 pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
@@ -12,7 +12,7 @@ pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
 }
 
 /// Reproducible `float32` weights that scale what they multiply by about `gain`.
-pub(crate) fn random_matrix(shape: [usize; 2], gain: f32, seed: u32) -> Option<Tensor> {
+pub(crate) fn random_matrix(shape: [usize; 2], gain: f32, seed: u32) -> Option<Array> {
     let bound = gain * (3.0 / shape[0] as f32).sqrt();
     let mut state = u64::from(seed).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let draw = |_| {
@@ -20,7 +20,7 @@ pub(crate) fn random_matrix(shape: [usize; 2], gain: f32, seed: u32) -> Option<T
             state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         (state >> 32) as i32 as f32 / i32::MAX as f32 * bound
     };
-    Tensor::from_slice(&shape, &(0..shape[0] * shape[1]).map(draw).collect::<Vec<_>>())
+    Array::from_slice(&shape, &(0..shape[0] * shape[1]).map(draw).collect::<Vec<_>>())
 }
 
 /// A tensor's type, printed as MLIR spells it.

@@ -1,7 +1,7 @@
 //! Matching a batch's fields to a step's inputs. Plugins check little more than sizes in bytes.
 
 use infeed_engine::{Batch, Error, FieldShape, Result};
-use infeed_tensor::{DType, Tensor};
+use infeed_tensor::{DType, Array};
 
 use crate::hlo::list;
 use crate::{at, failure};
@@ -56,22 +56,22 @@ pub(crate) fn misfit(origin: &str) -> impl FnOnce(Error) -> Error {
 }
 
 /// The tensor for each of a step's `inputs`.
-pub(crate) fn gather(inputs: &[FieldShape], batch: &Batch) -> Result<Vec<Tensor>> {
-    let shape_of = |(name, it): (&str, &Tensor)| FieldShape::new(name, it.dtype(), it.shape());
+pub(crate) fn gather(inputs: &[FieldShape], batch: &Batch) -> Result<Vec<Array>> {
+    let shape_of = |(name, it): (&str, &Array)| FieldShape::new(name, it.dtype(), it.shape());
     check(inputs, &batch.arrays().map(shape_of).collect::<Vec<_>>())?;
     let tensor_for = |input: &FieldShape| match batch.array(input.name()) {
         Some(tensor) if tensor.dtype() == input.dtype() => Ok(tensor.clone()),
         Some(tensor) => narrow(input.name(), tensor),
         None => {
             let flags: Vec<u8> = batch.valid().iter().map(|&valid| valid.into()).collect();
-            Tensor::from_bytes(DType::Bool, input.shape(), &flags).ok_or_else(no_memory)
+            Array::from_bytes(DType::Bool, input.shape(), &flags).ok_or_else(no_memory)
         }
     };
     inputs.iter().map(tensor_for).collect()
 }
 
 /// Integer fields are `int64` by default, and JAX's steps take `int32`.
-fn narrow(name: &str, tensor: &Tensor) -> Result<Tensor> {
+fn narrow(name: &str, tensor: &Array) -> Result<Array> {
     let fit = |&value: &i64| {
         i32::try_from(value).map_err(|_| {
             failure(format!(
@@ -81,7 +81,7 @@ fn narrow(name: &str, tensor: &Tensor) -> Result<Tensor> {
         })
     };
     let values: Result<Vec<i32>> = tensor.as_slice().unwrap_or_default().iter().map(fit).collect();
-    Tensor::from_slice(tensor.shape(), &values?).ok_or_else(no_memory)
+    Array::from_slice(tensor.shape(), &values?).ok_or_else(no_memory)
 }
 
 fn no_memory() -> Error {

@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use infeed_tensor::{DType, Tensor};
+use infeed_tensor::{DType, Array};
 
 /// The results of one finished step.
 #[derive(Clone, Debug)]
 pub struct Metrics {
     pub(crate) step: u64,
-    pub(crate) tensors: Vec<(String, Tensor)>,
+    pub(crate) tensors: Vec<(String, Array)>,
     pub(crate) upload: Range<Instant>,
     pub(crate) compute: Range<Instant>,
 }
@@ -21,12 +21,12 @@ impl Metrics {
     }
 
     /// The metric of this name.
-    pub fn array(&self, name: &str) -> Option<&Tensor> {
+    pub fn array(&self, name: &str) -> Option<&Array> {
         self.arrays().find_map(|(metric, tensor)| (metric == name).then_some(tensor))
     }
 
     /// Every metric with its name, in the manifest's order.
-    pub fn arrays(&self) -> impl Iterator<Item = (&str, &Tensor)> {
+    pub fn arrays(&self) -> impl Iterator<Item = (&str, &Array)> {
         self.tensors.iter().map(|(name, tensor)| (name.as_str(), tensor))
     }
 

@@ -1,7 +1,7 @@
 //! What a loader delivers.
 
 use infeed_augment::Key;
-use infeed_tensor::{DType, Tensor};
+use infeed_tensor::{DType, Array};
 
 use crate::{SampleInfo, State};
 
@@ -40,7 +40,7 @@ impl FieldShape {
 /// A batch is never overwritten: its buffers go back to the loader when the last clone is dropped.
 #[derive(Clone, Debug)]
 pub struct Batch {
-    pub(crate) tensors: Vec<(String, Tensor)>,
+    pub(crate) tensors: Vec<(String, Array)>,
     pub(crate) strings: Vec<(String, Vec<Vec<u8>>)>,
     pub(crate) valid: Vec<bool>,
     pub(crate) ids: Vec<i64>,
@@ -55,8 +55,8 @@ pub struct Batch {
 
 impl Batch {
     /// A batch made by hand, to feed a step from another source. Every slot is valid.
-    pub fn from_arrays(tensors: impl IntoIterator<Item = (impl Into<String>, Tensor)>) -> Self {
-        let tensors: Vec<(String, Tensor)> =
+    pub fn from_arrays(tensors: impl IntoIterator<Item = (impl Into<String>, Array)>) -> Self {
+        let tensors: Vec<(String, Array)> =
             tensors.into_iter().map(|(name, tensor)| (name.into(), tensor)).collect();
         let first_axis = tensors.first().and_then(|(_, tensor)| tensor.shape().first().copied());
         let slots = first_axis.unwrap_or(0);
@@ -74,17 +74,17 @@ impl Batch {
     }
 
     /// The array of a field. [`Bytes`](crate::Bytes) fields have none: see [`bytes`](Self::bytes).
-    pub fn array(&self, field: &str) -> Option<&Tensor> {
+    pub fn array(&self, field: &str) -> Option<&Array> {
         self.arrays().find_map(|(name, tensor)| (name == field).then_some(tensor))
     }
 
     /// Every array with its field's name, in the pipeline's order.
-    pub fn arrays(&self) -> impl Iterator<Item = (&str, &Tensor)> {
+    pub fn arrays(&self) -> impl Iterator<Item = (&str, &Array)> {
         self.tensors.iter().map(|(name, tensor)| (name.as_str(), tensor))
     }
 
     /// The arrays alone, so that they can be changed in place.
-    pub fn into_arrays(self) -> Vec<(String, Tensor)> {
+    pub fn into_arrays(self) -> Vec<(String, Array)> {
         self.tensors
     }
 

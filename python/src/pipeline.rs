@@ -66,7 +66,7 @@ impl Pipeline {
         ids: Vec<i64>,
     ) -> PyResult<Vec<u8>> {
         let fields = self.0.roles().filter_map(|(name, role)| {
-            let tensor = tensors.get(name).map(|memory| Values::Tensor(&memory.get().0));
+            let tensor = tensors.get(name).map(|memory| Values::Array(&memory.get().0));
             let values = tensor.or(strings.get(name).map(|values| Values::Strings(values)))?;
             Some(Shown { name, role, values })
         });

@@ -7,10 +7,10 @@ mod dtype;
 mod pixels;
 mod pool;
 pub mod sync;
-mod tensor;
+mod array;
 
 pub use buffer::{ALIGNMENT, Buffer};
 pub use dtype::{DType, Element};
 pub use pixels::{Pixels, Rect, Size};
 pub use pool::BufferPool;
-pub use tensor::Tensor;
+pub use array::Array;

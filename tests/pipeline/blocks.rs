@@ -62,6 +62,15 @@ fn resampled_datasets_are_read_in_blocks_too() {
 }
 
 #[test]
+fn a_version_1_state_resumes_with_the_same_records() {
+    let shards = Shards::numbered(&[60]);
+    let shuffle = BlockShuffle::new().block(4).window(24).lanes(2);
+    let pipeline = labels(shards.dataset(), 12).block_shuffle(shuffle).seed(7).epochs(2).build().unwrap();
+    let state = infeed::State::from_json(include_str!("../fixtures/state-v1-blocks.json")).unwrap();
+    assert_eq!(load(&pipeline, quietly().resume(&state))[0].ids(), [@@]);
+}
+
+#[test]
 fn what_cannot_keep_the_order_is_refused() {
     let shards = Shards::numbered(&[60]);
     let with = |shuffle| labels(shards.dataset(), 12).block_shuffle(shuffle).build();

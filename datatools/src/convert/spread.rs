@@ -73,6 +73,7 @@ impl Coordinator {
 /// A process that writes some of a [`Coordinator`]'s shards.
 pub struct ShardWriter {
     plan: Plan,
+    digest: u64,
     sink: Sink,
 }
 
@@ -94,15 +95,17 @@ impl ShardWriter {
                  keep the input unchanged, on storage that all nodes share",
             ));
         }
+        // A bucket that refuses this worker says why here.
+        sink.list(HIDDEN)?;
         if !is_claimed_for(&sink, ticket.0) {
             return Err(not_shared(output));
         }
-        Ok(Self { plan, sink })
+        Ok(Self { plan, digest: ticket.0, sink })
     }
 
     /// Writes a shard unless it is there already, and returns its receipt.
     pub fn write(&self, index: usize) -> Result<String> {
-        let Self { plan, sink } = self;
+        let Self { plan, digest, sink } = self;
         if index >= plan.shards {
             return Err(misuse(format_args!("there is no shard {index} of {}", plan.shards)));
         }
@@ -112,6 +115,10 @@ impl ShardWriter {
                 let meter = plan.options.control.meter(plan.positions(index).len() as u64);
                 let shard = write_shard(plan, index, sink, &meter)?;
                 let receipt = shard.receipt.clone();
+                // A bucket has no lock, and the caller may have given up and begun another.
+                if !is_claimed_for(sink, *digest) {
+                    return Err(not_shared(&sink.path("")));
+                }
                 if receipt.is_kept(plan) {
                     shard.publish(sink)?;
                 }

@@ -9,7 +9,7 @@ use super::{Sheet, Values};
 pub(super) fn lines(sheet: &Sheet, slot: usize) -> Vec<String> {
     let fields = sheet.fields.iter().filter_map(|field| {
         let text = match (field.role, field.values) {
-            (Role::OneHot, Values::Tensor(tensor)) if tensor.shape().len() == 2 => {
+            (Role::OneHot, Values::Array(tensor)) if tensor.shape().len() == 2 => {
                 classes(&numbers(tensor, slot))
             }
             (Role::OneHot | Role::Values, values) => {

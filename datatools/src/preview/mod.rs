@@ -6,7 +6,7 @@ mod tile;
 mod values;
 
 use infeed_engine::{Batch, Error, ErrorKind, Pipeline, Result, Role};
-use infeed_tensor::Tensor;
+use infeed_tensor::Array;
 
 use canvas::{Canvas, GLYPH, LINE};
 use tile::Picture;
@@ -22,7 +22,7 @@ const INK: [u8; 3] = [225, 225, 225];
 pub fn preview(pipeline: &Pipeline, batch: &Batch, samples: usize) -> Result<Vec<u8>> {
     let fields = pipeline.roles().filter_map(|(name, role)| {
         let values =
-            batch.array(name).map(Values::Tensor).or(batch.bytes(name).map(Values::Strings))?;
+            batch.array(name).map(Values::Array).or(batch.bytes(name).map(Values::Strings))?;
         Some(Shown { name, role, values })
     });
     Sheet { fields: fields.collect(), valid: batch.valid(), ids: batch.ids() }.to_png(samples)
@@ -52,7 +52,7 @@ pub struct Shown<'a> {
 #[derive(Clone, Copy)]
 pub enum Values<'a> {
     /// Numbers, with a row for each slot.
-    Tensor(&'a Tensor),
+    Array(&'a Array),
     /// An equal number of strings for each slot.
     Strings(&'a [Vec<u8>]),
 }

@@ -2,7 +2,7 @@
 
 use infeed_augment::Layout;
 use infeed_engine::Role;
-use infeed_tensor::{DType, Rect, Size, Tensor};
+use infeed_tensor::{DType, Rect, Size, Array};
 
 use super::canvas::{Canvas, Colour, GLYPH};
 use super::values::{numbers, texts};
@@ -26,7 +26,7 @@ const IGNORED: Colour = [128, 128, 128];
 /// An image field, and how to show it.
 pub(super) struct Picture<'a> {
     name: &'a str,
-    tensor: &'a Tensor,
+    tensor: &'a Array,
     stored: Size,
     /// The distance between neighbouring pixels, and between channels.
     strides: (usize, usize),
@@ -38,7 +38,7 @@ pub(super) struct Picture<'a> {
 
 impl<'a> Picture<'a> {
     pub(super) fn of(field: &Shown<'a>, slots: &[usize]) -> Option<Self> {
-        let (Role::Image(layout), Values::Tensor(tensor)) = (field.role, field.values) else {
+        let (Role::Image(layout), Values::Array(tensor)) = (field.role, field.values) else {
             return None;
         };
         let (stored, channels, strides) = match (layout, tensor.shape()) {
@@ -74,7 +74,7 @@ impl<'a> Picture<'a> {
     pub(super) fn tile(&self, sheet: &Sheet, slot: usize) -> Canvas {
         let (size, values) = (self.size(), numbers(self.tensor, slot));
         let masks = sheet.fields.iter().filter_map(|field| match (field.role, field.values) {
-            (Role::Mask { image, ignore }, Values::Tensor(mask)) if image == self.name => {
+            (Role::Mask { image, ignore }, Values::Array(mask)) if image == self.name => {
                 Some((numbers(mask, slot), ignore))
             }
             _ => None,
@@ -117,7 +117,7 @@ impl<'a> Picture<'a> {
     }
 
     fn draw_boxes(&self, tile: &mut Canvas, sheet: &Sheet, boxes: &Shown, slot: usize) {
-        let Values::Tensor(corners) = boxes.values else { return };
+        let Values::Array(corners) = boxes.values else { return };
         let corners = numbers(corners, slot);
         let labels = sheet.fields.iter().find(|field| field.role == Role::BoxLabels(boxes.name));
         let labels =

@@ -1,12 +1,12 @@
 //! One slot's values of any type, as floats or as text.
 
 use half::{bf16, f16};
-use infeed_tensor::{DType, Tensor};
+use infeed_tensor::{DType, Array};
 
 use super::Values;
 
 /// The numbers in one slot; none if the tensor has no such slot.
-pub(super) fn numbers(tensor: &Tensor, slot: usize) -> Vec<f64> {
+pub(super) fn numbers(tensor: &Array, slot: usize) -> Vec<f64> {
     let len = tensor.shape().iter().skip(1).product::<usize>() * tensor.dtype().size();
     let bytes = tensor.as_bytes().get(slot * len..(slot + 1) * len).unwrap_or_default();
     macro_rules! all {
@@ -42,7 +42,7 @@ pub(super) fn numbers(tensor: &Tensor, slot: usize) -> Vec<f64> {
 /// Each value in one of `slots` slots, as short text.
 pub(super) fn texts(values: Values, slot: usize, slots: usize) -> Vec<String> {
     match values {
-        Values::Tensor(tensor) => numbers(tensor, slot).into_iter().map(number_text).collect(),
+        Values::Array(tensor) => numbers(tensor, slot).into_iter().map(number_text).collect(),
         Values::Strings(strings) => {
             let count = strings.len() / slots;
             let text =

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use infeed_engine::Result;
-use infeed_tensor::Tensor;
+use infeed_tensor::Array;
 
 use super::{Backend, Pending};
 use crate::pjrt::{Client, Completion, Device, DeviceBuffer, Download, Lend, LoadedExecutable};
@@ -81,7 +81,7 @@ fn load(devices: &Devices, step: &Step) -> Result<(LoadedExecutable, Option<f64>
 }
 
 impl Backend for CompiledStep {
-    fn upload(&mut self, inputs: &[Tensor]) -> Result<Box<dyn Pending>> {
+    fn upload(&mut self, inputs: &[Array]) -> Result<Box<dyn Pending>> {
         let (devices, arrival) = (self.executable.devices(), Completion::new());
         let mut buffers: PerDevice = devices.iter().map(|_| Vec::new()).collect();
         for (tensor, input) in inputs.iter().zip(&self.step.inputs) {
@@ -145,7 +145,7 @@ impl Pending for Queued {
         self.end.has_ended() && self.metrics.iter().all(|(_, download)| download.has_ended())
     }
 
-    fn wait(self: Box<Self>) -> Result<(Instant, Vec<(String, Tensor)>)> {
+    fn wait(self: Box<Self>) -> Result<(Instant, Vec<(String, Array)>)> {
         let end = self.end.wait();
         let copies: Vec<_> =
             self.metrics.into_iter().map(|(name, it)| Ok((name, it.wait()?))).collect();

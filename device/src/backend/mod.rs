@@ -6,7 +6,7 @@ mod stand_in;
 use std::time::Instant;
 
 use infeed_engine::Result;
-use infeed_tensor::Tensor;
+use infeed_tensor::Array;
 
 pub(crate) use compiled::CompiledStep;
 pub(crate) use stand_in::StandIn;
@@ -16,7 +16,7 @@ use crate::Step;
 /// Devices with a step loaded. No method but [`Self::snapshot`] waits for them.
 pub(crate) trait Backend: Send {
     /// Starts uploading a step's inputs, behind those already uploaded.
-    fn upload(&mut self, inputs: &[Tensor]) -> Result<Box<dyn Pending>>;
+    fn upload(&mut self, inputs: &[Array]) -> Result<Box<dyn Pending>>;
 
     /// Queues a step on the oldest uploaded inputs.
     fn launch(&mut self) -> Result<Box<dyn Pending>>;
@@ -33,5 +33,5 @@ pub(crate) trait Pending: Send {
     fn has_ended(&self) -> bool;
 
     /// Waits for the end. Returns when that was, and a step's metrics.
-    fn wait(self: Box<Self>) -> Result<(Instant, Vec<(String, Tensor)>)>;
+    fn wait(self: Box<Self>) -> Result<(Instant, Vec<(String, Array)>)>;
 }

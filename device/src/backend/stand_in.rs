@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use infeed_engine::Result;
-use infeed_tensor::Tensor;
+use infeed_tensor::Array;
 
 use super::{Backend, Pending};
 use crate::{Step, failure};
@@ -27,7 +27,7 @@ impl StandIn {
 }
 
 impl Backend for StandIn {
-    fn upload(&mut self, inputs: &[Tensor]) -> Result<Box<dyn Pending>> {
+    fn upload(&mut self, inputs: &[Array]) -> Result<Box<dyn Pending>> {
         let bytes: usize = inputs.iter().map(|tensor| tensor.as_bytes().len()).sum();
         let time = Duration::from_secs_f64(bytes as f64 / self.upload_bytes_per_second);
         self.link_free = self.link_free.max(Instant::now()) + time;
@@ -56,7 +56,7 @@ impl Pending for Instant {
         *self <= Instant::now()
     }
 
-    fn wait(self: Box<Self>) -> Result<(Instant, Vec<(String, Tensor)>)> {
+    fn wait(self: Box<Self>) -> Result<(Instant, Vec<(String, Array)>)> {
         thread::sleep(self.saturating_duration_since(Instant::now()));
         Ok((*self, Vec::new()))
     }

@@ -1,7 +1,7 @@
 //! The built-in classifier's forward pass, gradients and optimiser, written out as StableHLO.
 
 use infeed_engine::{FieldShape, Result};
-use infeed_tensor::{DType, Tensor};
+use infeed_tensor::{DType, Array};
 
 use super::Classifier;
 use crate::hlo::{Function, Value, random_matrix};
@@ -123,15 +123,15 @@ impl<'a> Network<'a> {
     }
 
     /// The step count, then each layer's weights and their two moments.
-    fn initial_state(&self) -> Option<Vec<(String, Tensor)>> {
+    fn initial_state(&self) -> Option<Vec<(String, Array)>> {
         let width = self.width;
         let mut layers = vec![("embedding".to_owned(), [self.patches.len(), width], 1.0)];
         layers.extend((0..self.depth).map(|block| (format!("block{block}"), [width, width], 1.0)));
         layers.push(("head".to_owned(), [width, self.classes], 0.1));
 
-        let mut state = vec![("steps".to_owned(), Tensor::from_slice(&[], &[0f32])?)];
+        let mut state = vec![("steps".to_owned(), Array::from_slice(&[], &[0f32])?)];
         for (seed, (name, shape, gain)) in layers.into_iter().enumerate() {
-            let zeros = Tensor::from_slice(&shape, &vec![0f32; shape[0] * shape[1]])?;
+            let zeros = Array::from_slice(&shape, &vec![0f32; shape[0] * shape[1]])?;
             state.push((name.clone(), random_matrix(shape, gain, seed as u32)?));
             state.push((format!("{name}.mean"), zeros.clone()));
             state.push((format!("{name}.variance"), zeros));

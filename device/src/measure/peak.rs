@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use infeed_engine::{Batch, FieldShape, Result};
-use infeed_tensor::{DType, Tensor};
+use infeed_tensor::{DType, Array};
 
 use crate::hlo::{Function, random_matrix};
 use crate::step::Program;
@@ -70,7 +70,7 @@ pub fn probe_peak_flops(devices: &Devices, time: Duration) -> Result<f64> {
         metrics: vec![FieldShape::new("largest", DType::Float32, [])],
         flops: None,
     };
-    let nothing = Batch::from_arrays(Vec::<(String, Tensor)>::new());
+    let nothing = Batch::from_arrays(Vec::<(String, Array)>::new());
     let steps = super::step_alone(&mut Feeder::new(devices, &step, &[])?, &nothing, time)?;
     // A late report of one step's end shortens the next, so the very fastest is not believed.
     let mut times: Vec<_> =

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use infeed_engine::Result;
-use infeed_tensor::{Buffer, DType, Tensor};
+use infeed_tensor::{Buffer, DType, Array};
 
 use super::event::{Completion, Event};
 use super::sys::{self, Handle};
@@ -36,7 +36,7 @@ impl Device {
     /// to `arrival`.
     pub(crate) fn upload(
         &self,
-        tensor: &Tensor,
+        tensor: &Array,
         part: usize,
         shape: &[usize],
         lend: Lend,
@@ -76,7 +76,7 @@ impl Device {
 
 /// A copy to the host that may still be under way.
 pub(crate) struct Download {
-    tensor: Tensor,
+    tensor: Array,
     copied: Completion,
 }
 
@@ -87,7 +87,7 @@ impl DeviceBuffer {
         let memory = Buffer::zeroed(len)
             .ok_or_else(|| failure(format!("no host memory for a result of {len} bytes")))?;
         let dst = memory.as_raw();
-        let tensor = Tensor::from_buffer(dtype, shape.to_vec(), memory);
+        let tensor = Array::from_buffer(dtype, shape.to_vec(), memory);
         // Left to itself, the plugin would keep the device's own order of axes.
         let row_major: Vec<i64> = (0..shape.len() as i64).rev().collect();
         let tiled = sys::TiledLayout {
@@ -125,7 +125,7 @@ impl Download {
         self.copied.has_ended()
     }
 
-    pub(crate) fn wait(self) -> Result<Tensor> {
+    pub(crate) fn wait(self) -> Result<Array> {
         self.copied.wait().map(|_| self.tensor)
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::{fmt, fs, io};
 
 use infeed_engine::{Error, ErrorKind, FieldShape, Result};
-use infeed_tensor::Tensor;
+use infeed_tensor::Array;
 
 pub(crate) use manifest::Target;
 pub(crate) use wrapper::device_shape;
@@ -29,7 +29,7 @@ pub struct Step {
     /// What error messages call the step.
     pub(crate) origin: String,
     pub(crate) program: Program,
-    pub(crate) state: Vec<(String, Tensor)>,
+    pub(crate) state: Vec<(String, Array)>,
     pub(crate) inputs: Vec<FieldShape>,
     pub(crate) metrics: Vec<FieldShape>,
     pub(crate) flops: Option<f64>,
@@ -96,7 +96,7 @@ impl Step {
     }
 
     /// The state's tensors with their names, in the order of the program's arguments.
-    pub fn state(&self) -> impl Iterator<Item = (&str, &Tensor)> {
+    pub fn state(&self) -> impl Iterator<Item = (&str, &Array)> {
         self.state.iter().map(|(name, tensor)| (name.as_str(), tensor))
     }
 

@@ -1,7 +1,7 @@
 //! `state.safetensors`.
 
 use infeed_engine::Result;
-use infeed_tensor::{DType, Tensor};
+use infeed_tensor::{DType, Array};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
@@ -24,7 +24,7 @@ const DTYPES: [(DType, Dtype); 13] = [
 ];
 
 /// The tensors called `names`, in that order.
-pub(super) fn decode(bytes: &[u8], names: &[String]) -> Result<Vec<(String, Tensor)>> {
+pub(super) fn decode(bytes: &[u8], names: &[String]) -> Result<Vec<(String, Array)>> {
     let file = SafeTensors::deserialize(bytes)
         .map_err(|error| failure(format!("it is not a whole safetensors file ({error})")))?;
     let read = |name: &String| {
@@ -37,14 +37,14 @@ pub(super) fn decode(bytes: &[u8], names: &[String]) -> Result<Vec<(String, Tens
         })?;
         let dtype = DTYPES.iter().find(|(_, stored)| *stored == view.dtype());
         dtype
-            .and_then(|&(dtype, _)| Tensor::from_bytes(dtype, view.shape(), view.data()))
+            .and_then(|&(dtype, _)| Array::from_bytes(dtype, view.shape(), view.data()))
             .map(|tensor| (name.clone(), tensor))
             .ok_or_else(|| failure(format!("cannot hold {name:?}, of type {:?}", view.dtype())))
     };
     names.iter().map(read).collect()
 }
 
-pub(super) fn encode(state: &[(String, Tensor)]) -> Result<Vec<u8>> {
+pub(super) fn encode(state: &[(String, Array)]) -> Result<Vec<u8>> {
     let mut views = Vec::new();
     for (name, tensor) in state {
         let dtype = DTYPES.iter().find(|(dtype, _)| *dtype == tensor.dtype());

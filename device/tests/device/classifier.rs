@@ -12,14 +12,14 @@ pub fn stripes(samples: usize, sample: [usize; 3], seed: usize) -> Batch {
         ((((at % len) >> labels[at / len]) & 1) * 160 + noise) as u8
     };
     let pixels: Vec<u8> = (0..samples * len).map(pixel).collect();
-    let image = Tensor::from_slice(&[&[samples][..], &sample].concat(), &pixels).unwrap();
+    let image = Array::from_slice(&[&[samples][..], &sample].concat(), &pixels).unwrap();
     Batch::from_arrays([
         ("image", image),
-        ("label", Tensor::from_slice(&[samples], &labels).unwrap()),
+        ("label", Array::from_slice(&[samples], &labels).unwrap()),
     ])
 }
 
-fn with(batch: &Batch, name: &str, tensor: Option<Tensor>) -> Batch {
+fn with(batch: &Batch, name: &str, tensor: Option<Array>) -> Batch {
     let others = batch.arrays().filter(|&(other, _)| other != name);
     Batch::from_arrays(
         others.map(|(name, it)| (name, it.clone())).chain(tensor.map(|it| (name, it))),
@@ -56,9 +56,9 @@ fn it_learns_from_every_shape_type_and_precision() {
     let cases = [
         (Platform::Tpu, 3, base.clone()),
         (Platform::Cpu, 1, stripes(6, [3, 16, 32], 0)),
-        (Platform::Cpu, 2, with(&base, "image", Tensor::from_slice(&[6, 19 * 48], pixels))),
-        (Platform::Cpu, 1, with(&base, "image", Tensor::from_slice(&[6, 19, 48], &huge))),
-        (Platform::Cpu, 1, with(&base, "label", Tensor::from_slice(&[6, 4], &soft))),
+        (Platform::Cpu, 2, with(&base, "image", Array::from_slice(&[6, 19 * 48], pixels))),
+        (Platform::Cpu, 1, with(&base, "image", Array::from_slice(&[6, 19, 48], &huge))),
+        (Platform::Cpu, 1, with(&base, "label", Array::from_slice(&[6, 4], &soft))),
         (Platform::Cpu, 1, with(&base, "label", None)),
     ];
     for (platform, devices, batch) in cases {
@@ -71,8 +71,8 @@ fn it_learns_from_every_shape_type_and_precision() {
 fn labels_out_of_range_wrap_and_are_counted_and_invalid_slots_are_ignored() {
     let base = stripes(4, [8, 8, 1], 0);
     let flagged = |labels: [i64; 4], valid: [u8; 4]| {
-        let batch = with(&base, "label", Tensor::from_slice(&[4], &labels));
-        let batch = with(&batch, "valid", Tensor::from_bytes(DType::Bool, &[4], &valid));
+        let batch = with(&base, "label", Array::from_slice(&[4], &labels));
+        let batch = with(&batch, "valid", Array::from_bytes(DType::Bool, &[4], &valid));
         let steps = train(&small(Platform::Cpu), 2, vec![batch; 3]);
         (series(&steps, "loss"), series(&steps, "wrapped_labels")[0])
     };

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use infeed_device::{DeviceOptions, Devices, Feeder, Metrics, Platform, Step};
 use infeed_engine::{Batch, FieldShape};
-use infeed_tensor::Tensor;
+use infeed_tensor::Array;
 
 fn options() -> DeviceOptions {
     DeviceOptions::new().platform(Platform::Cpu).cache(false)
@@ -31,7 +31,7 @@ fn shapes(batch: &Batch) -> Vec<FieldShape> {
 fn linear_batch(first: i64) -> Batch {
     let x: Vec<f32> = (0..16 * 64).map(|at| f32::from(at / 64 == at % 64)).collect();
     let y: Vec<i64> = (first..first + 16).collect();
-    let tensors = [Tensor::from_slice(&[16, 8, 8], &x), Tensor::from_slice(&[16], &y)];
+    let tensors = [Array::from_slice(&[16, 8, 8], &x), Array::from_slice(&[16], &y)];
     Batch::from_arrays(["x", "y"].into_iter().zip(tensors.map(Option::unwrap)))
 }
 

@@ -26,7 +26,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 use std::{fmt, mem, process};
 
-use infeed_tensor::Tensor;
+use infeed_tensor::Array;
 
 pub use bad_records::BadRecord;
 use bad_records::Tally;
@@ -167,7 +167,7 @@ impl Loader {
         let job = &shared.job;
         let position = job.order.position(step, 0);
         let tensors = self.shapes.iter().zip(buffers).map(|(field, buffer)| {
-            (field.name().into(), Tensor::from_buffer(field.dtype(), field.shape().into(), buffer))
+            (field.name().into(), Array::from_buffer(field.dtype(), field.shape().into(), buffer))
         });
         let mut batch = Batch {
             tensors: tensors.collect(),

@@ -5,22 +5,22 @@ use infeed_formats::parse_tensor;
 use super::cast::Number;
 use super::rows::Rows;
 use crate::records::Features;
-use crate::spec::SerializedTensor;
+use crate::spec::Tensor;
 use crate::{Error, Result};
 
 pub(super) struct TensorReader {
-    pub(super) spec: SerializedTensor,
+    pub(super) spec: Tensor,
     pad: Number,
 }
 
 impl TensorReader {
-    pub(super) fn new(spec: &SerializedTensor) -> Result<Self> {
+    pub(super) fn new(spec: &Tensor) -> Result<Self> {
         let pad = spec.pad.as_ref().map(|pad| Number::from_spec("pad", pad, Some(spec.dtype)));
         Ok(Self { spec: spec.clone(), pad: pad.transpose()?.unwrap_or(Number::Int(0)) })
     }
 
     pub(super) fn read(&self, features: &Features, out: &mut [u8]) -> Result<()> {
-        let SerializedTensor { feature: name, shape, dtype, truncate, .. } = &self.spec;
+        let Tensor { feature: name, shape, dtype, truncate, .. } = &self.spec;
         let in_feature = |cause: String| {
             Error::data(format!("feature {:?}: {cause}", features.stored_name(name)))
         };

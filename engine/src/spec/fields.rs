@@ -11,23 +11,22 @@ use super::{Boxes, Image, JpegCoefficients, JpegTables, Mask, RawImage, Value, f
 pub struct Field(pub(crate) FieldKind);
 
 macro_rules! field_kinds {
-    ($($kind:ident: $type:ty),*) => {
+    ($($kind:ident),*) => {
         #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
         #[serde(tag = "type")]
         pub(crate) enum FieldKind {
-            $($kind($type),)*
+            $($kind($kind),)*
         }
 
-        $(impl From<$type> for Field {
-            fn from(field: $type) -> Self {
+        $(impl From<$kind> for Field {
+            fn from(field: $kind) -> Self {
                 Self(FieldKind::$kind(field))
             }
         })*
     };
 }
 
-field_kinds!(Image: Image, RawImage: RawImage, Mask: Mask, Boxes: Boxes, Int: Int, Float: Float,
-    Tensor: SerializedTensor, Bytes: Bytes, JpegCoefficients: JpegCoefficients, JpegTables: JpegTables);
+field_kinds!(Image, RawImage, Mask, Boxes, Int, Float, Tensor, Bytes, JpegCoefficients, JpegTables);
 
 impl FieldKind {
     /// The name of the field whose geometry or rows this one shares.
@@ -219,7 +218,7 @@ impl Bytes {
 /// A feature that holds a `TensorProto`, as `tf.io.serialize_tensor` writes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct SerializedTensor {
+pub struct Tensor {
     pub(crate) feature: String,
     #[serde(with = "forms::list")]
     pub(crate) shape: Vec<usize>,
@@ -230,7 +229,7 @@ pub struct SerializedTensor {
     pub(crate) truncate: bool,
 }
 
-impl SerializedTensor {
+impl Tensor {
     /// Reads a feature into this shape and type. A tensor with a shorter first axis is padded, and
     /// a value that does not fit the type is an error.
     pub fn new(feature: impl Into<String>, shape: impl Into<Vec<usize>>, dtype: DType) -> Self {

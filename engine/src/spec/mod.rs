@@ -28,7 +28,7 @@ use serde::{Deserialize, Serialize};
 
 pub use coefficients::{JpegCoefficients, JpegTables};
 pub use dataset::{Dataset, mixture, tfrecord};
-pub use fields::{Bytes, Field, Float, Int, SerializedTensor};
+pub use fields::{Bytes, Field, Float, Int, Tensor};
 pub(crate) use fields::{FieldKind, Numbers};
 pub use images::{Colorspace, Image, RawImage};
 pub use selection::{Filter, Fold, Value};

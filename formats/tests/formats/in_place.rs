@@ -100,6 +100,16 @@ fn checkpoints_beside_a_shard_save_other_hosts_the_scan() {
 }
 
 #[test]
+fn version_1_checkpoints_still_open() {
+    let site = Site::new();
+    // With no cache to write to, only the files beside the shard can make this work.
+    let options = OpenOptions { cache: site.blocked_cache(), ..in_place(&site) };
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/checkpoints-v1/shard.tfrec.gz");
+    let last = read(&open(&path, &options).unwrap(), 69, IoMode::Auto).unwrap();
+    assert!(last == b"record 69 ".repeat(1000));
+}
+
+#[test]
 fn a_stream_with_no_place_to_start_in_is_copied() {
     let site = Site::new();
     let path = site.write("a", &crate::support::gzip(&shard(&vec![vec![0; 1 << 20]; 33])));

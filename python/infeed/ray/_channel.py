@@ -16,7 +16,7 @@ from .._errors import Error, SpecError
 from ._actor import Recipe, Reply
 from ._workers import CONNECTION_LOCK, Member, Workers
 
-_MOST_LOSSES = 4
+MOST_LOSSES = 4
 """After this many in a row with no reply, it is probably the work that kills the worker."""
 
 _POLL_SECONDS = 0.002
@@ -95,9 +95,9 @@ class Channel:
         self._workers._replace(self._index, lost)
         self.losses += 1
         self._losses_in_a_row += 1
-        if self._losses_in_a_row == _MOST_LOSSES:
+        if self._losses_in_a_row == MOST_LOSSES:
             raise Error(
-                f"a Ray worker was lost {_MOST_LOSSES} times in a row, last at {self._unit} "
+                f"a Ray worker was lost {MOST_LOSSES} times in a row, last at {self._unit} "
                 f"{self.asked[0]}; it may lack memory, or a function may crash it. Ray says: "
                 f"{cause}"
             ) from None

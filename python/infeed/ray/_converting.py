@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _native
+from .._errors import Error
 from .._spec import plain
 from .._tools import Path, Progress, Sources, _listed, _settings
-from ._channel import Channel, poll, recipe_of
+from ._channel import MOST_LOSSES, Channel, poll, recipe_of
 from ._workers import Workers, checked
 
 
@@ -63,6 +64,7 @@ def _write(
     """Hands the shards that `records` counts to idle workers, and returns their receipts."""
     left, done, total = collections.deque(records), 0, sum(records.values())
     receipts: dict[int, str] = {}
+    handed_back: collections.Counter[int] = collections.Counter()
     warned: set[str] = set()
     while len(receipts) < len(records):
         workers._check_usable()
@@ -70,7 +72,14 @@ def _write(
         ready = [channel for channel in channels if channel.is_ready()] or channels
         for channel in channels:
             if channel.asked and channel not in ready:
-                left.appendleft(channel.asked.pop())
+                shard = channel.asked.pop()
+                left.appendleft(shard)
+                handed_back[shard] += 1
+                if handed_back[shard] == MOST_LOSSES + len(channels):
+                    raise Error(
+                        f"shard {shard} has lost its Ray worker again and again; the workers may "
+                        "lack memory for one of its images"
+                    )
         for channel in ready:
             if left and not channel.asked:
                 channel.asked.append(left.popleft())

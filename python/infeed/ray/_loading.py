@@ -58,6 +58,7 @@ class AttachedPipeline(Pipeline):
 
     def _load(self, more: Sequence[Stage], depth: int, /, **given: Any) -> Loader:
         workers, options = checked(self._workers), load_options(**given)
+        _indexed_on_all_cores = self.steps_per_epoch
         # An engine that stops at once refuses, warns and counts as a local loader would.
         start, remaining = self._probe(given)
         index, hosts = options["host"] or (0, 1)

@@ -70,9 +70,8 @@ def s3(monkeypatch, tmp_path, local):
     server.start()
     (tmp_path / ".aws").mkdir()
     endpoint = "http://{}:{}".format(*server.get_host_and_port())
-    (tmp_path / ".aws/config").write_text(
-        f"[default]\nregion = nowhere\n[profile ours]\nregion = us-east-1\nendpoint_url = {endpoint}\n"
-    )
+    config = "[default]\nregion = nowhere\n[profile ours]\nregion = us-east-1\n"
+    (tmp_path / ".aws/config").write_text(f"{config}endpoint_url = {endpoint}\n")
     keys = "[ours]\naws_access_key_id = test-key\naws_secret_access_key = test-secret\n"
     (tmp_path / ".aws/credentials").write_text(keys)
     monkeypatch.setenv("AWS_PROFILE", "ours")

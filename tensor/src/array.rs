@@ -7,13 +7,13 @@ use crate::{Buffer, DType, Element};
 
 /// A row-major array in host memory, aligned to 64 bytes. Clones share the memory.
 #[derive(Clone)]
-pub struct Tensor {
+pub struct Array {
     dtype: DType,
     shape: Vec<usize>,
     buffer: Arc<Buffer>,
 }
 
-impl Tensor {
+impl Array {
     /// Wraps a buffer, which must have exactly the size of the shape.
     #[doc(hidden)]
     pub fn from_buffer(dtype: DType, shape: Vec<usize>, buffer: Buffer) -> Self {
@@ -71,7 +71,7 @@ fn byte_len(dtype: DType, shape: &[usize]) -> Option<usize> {
 }
 
 /// Equal types, shapes and bytes.
-impl PartialEq for Tensor {
+impl PartialEq for Array {
     fn eq(&self, other: &Self) -> bool {
         self.dtype == other.dtype
             && self.shape == other.shape
@@ -79,7 +79,7 @@ impl PartialEq for Tensor {
     }
 }
 
-impl fmt::Debug for Tensor {
+impl fmt::Debug for Array {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{:?}", self.dtype, self.shape)
     }
