@@ -36,11 +36,10 @@ pub use infeed_engine::{
     BadRecord, Batch, BlockShuffle, BoxFormat, Boxes, Bytes, Colorspace, Dataset, Error, ErrorKind,
     Field, FieldShape, Filter, Float, Fold, Image, Int, JpegCoefficients, JpegTables, LoadOptions,
     Loader, Mask, OnError, Parameter, Pipeline, PipelineBuilder, RawImage, Records, Remainder,
-    Result, SampleInfo, Tensor, State, Stats, Value, mixture, parse_bytes,
-    tfrecord,
+    Result, SampleInfo, State, Stats, Tensor, Value, mixture, parse_bytes, tfrecord,
 };
 pub use infeed_formats::{ExampleBuilder, IoMode, RecordWriter};
-pub use infeed_tensor::{DType, Element, Array};
+pub use infeed_tensor::{Array, DType, Element};
 
 /// Feeding batches to a compiled step on TPUs, GPUs or the CPU, through a PJRT plugin.
 pub mod device {

@@ -41,6 +41,12 @@ macro_rules! control_setters {
 pub(crate) use control_setters;
 
 impl Control {
+    /// For work that mostly waits for scattered reads, of which a disk serves many at once.
+    pub fn threads_for_reading(&self) -> Result<usize> {
+        const LEAST: usize = 16;
+        Ok(self.threads()?.max(if self.threads.is_none() { LEAST } else { 1 }))
+    }
+
     pub fn threads(&self) -> Result<usize> {
         match self.threads {
             Some(0) => Err(misuse("threads must be at least 1")),

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::fmt::{self, Display};
 use std::ops::{Add, Div, Mul, Sub};
 
-use infeed_tensor::{DType, Array};
+use infeed_tensor::{Array, DType};
 
 /// Items with commas between.
 pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {

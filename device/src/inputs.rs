@@ -1,7 +1,7 @@
 //! Matching a batch's fields to a step's inputs. Plugins check little more than sizes in bytes.
 
 use infeed_engine::{Batch, Error, FieldShape, Result};
-use infeed_tensor::{DType, Array};
+use infeed_tensor::{Array, DType};
 
 use crate::hlo::list;
 use crate::{at, failure};

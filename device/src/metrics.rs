@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use infeed_tensor::{DType, Array};
+use infeed_tensor::{Array, DType};
 
 /// The results of one finished step.
 #[derive(Clone, Debug)]

@@ -1,7 +1,7 @@
 //! What a loader delivers.
 
 use infeed_augment::Key;
-use infeed_tensor::{DType, Array};
+use infeed_tensor::{Array, DType};
 
 use crate::{SampleInfo, State};
 

@@ -65,9 +65,13 @@ fn resampled_datasets_are_read_in_blocks_too() {
 fn a_version_1_state_resumes_with_the_same_records() {
     let shards = Shards::numbered(&[60]);
     let shuffle = BlockShuffle::new().block(4).window(24).lanes(2);
-    let pipeline = labels(shards.dataset(), 12).block_shuffle(shuffle).seed(7).epochs(2).build().unwrap();
+    let pipeline =
+        labels(shards.dataset(), 12).block_shuffle(shuffle).seed(7).epochs(2).build().unwrap();
     let state = infeed::State::from_json(include_str!("../fixtures/state-v1-blocks.json")).unwrap();
-    assert_eq!(load(&pipeline, quietly().resume(&state))[0].ids(), [@@]);
+    assert_eq!(
+        load(&pipeline, quietly().resume(&state))[0].ids(),
+        [58, 0, 2, 59, 26, 57, 18, 30, 20, 31, 32, 19]
+    );
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use infeed_augment::Layout;
 use infeed_engine::Role;
-use infeed_tensor::{DType, Rect, Size, Array};
+use infeed_tensor::{Array, DType, Rect, Size};
 
 use super::canvas::{Canvas, Colour, GLYPH};
 use super::values::{numbers, texts};

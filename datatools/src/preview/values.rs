@@ -1,7 +1,7 @@
 //! One slot's values of any type, as floats or as text.
 
 use half::{bf16, f16};
-use infeed_tensor::{DType, Array};
+use infeed_tensor::{Array, DType};
 
 use super::Values;
 

@@ -1,7 +1,7 @@
 //! The built-in classifier's forward pass, gradients and optimiser, written out as StableHLO.
 
 use infeed_engine::{FieldShape, Result};
-use infeed_tensor::{DType, Array};
+use infeed_tensor::{Array, DType};
 
 use super::Classifier;
 use crate::hlo::{Function, Value, random_matrix};

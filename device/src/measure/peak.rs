@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use infeed_engine::{Batch, FieldShape, Result};
-use infeed_tensor::{DType, Array};
+use infeed_tensor::{Array, DType};
 
 use crate::hlo::{Function, random_matrix};
 use crate::step::Program;

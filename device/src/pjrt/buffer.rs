@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use infeed_engine::Result;
-use infeed_tensor::{Buffer, DType, Array};
+use infeed_tensor::{Array, Buffer, DType};
 
 use super::event::{Completion, Event};
 use super::sys::{self, Handle};

@@ -1,7 +1,7 @@
 //! `state.safetensors`.
 
 use infeed_engine::Result;
-use infeed_tensor::{DType, Array};
+use infeed_tensor::{Array, DType};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 

@@ -84,7 +84,13 @@ pub fn write_shard(plan: &Plan, index: usize, sink: &Sink, meter: &Meter) -> Res
         let made = plan.make(plan.catalog.rows[position], tools);
         split_damage(made.and_then(|made| encode(plan, position, made, sink)))
     };
-    for_each_in_order(positions.len(), plan.options.control.threads()?, make, |piece| {
+    let control = &plan.options.control;
+    let threads = if plan.options.changes_images() {
+        control.threads()
+    } else {
+        control.threads_for_reading()
+    };
+    for_each_in_order(positions.len(), threads?, make, |piece| {
         match piece {
             Ok(piece) => shard.append(piece, format).map_err(|error| sink.failed(&name, &error))?,
             Err(problem) => shard.receipt.skipped.push(problem.to_string()),
