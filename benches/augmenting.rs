@@ -1,6 +1,7 @@
 //! Pixels to pixels: each workload's ops, single ops, mixing, and resizing against a library.
 //!
 //! Times are for one sample, planning included, written into the next slot of a batch of 64.
+#![allow(missing_docs, reason = "`criterion_group!` makes a public function")]
 
 use criterion::{
     BenchmarkGroup, Criterion, criterion_group, criterion_main, measurement::WallTime,

@@ -2,6 +2,7 @@
 //!
 //! `INFEED_BENCH_PHOTOS=folder` converts real photos in place of generated ones, and
 //! `INFEED_BENCH_MOLECULES=200000` sets the number of drawings.
+#![allow(missing_docs, reason = "`criterion_group!` makes a public function")]
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};

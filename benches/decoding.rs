@@ -1,6 +1,7 @@
 //! JPEG bytes to pixels, on one core: crops with and without seek points, and large photos.
 //!
 //! `INFEED_BENCH_PHOTOS=folder cargo bench --bench decoding` uses a folder of your own JPEGs.
+#![allow(missing_docs, reason = "`criterion_group!` makes a public function")]
 
 use std::hint::black_box;
 use std::{env, fs};

@@ -1,4 +1,5 @@
 //! The engine's own cost: the shuffle, and a loader whose samples need no decoding.
+#![allow(missing_docs, reason = "`criterion_group!` makes a public function")]
 
 use std::hint::black_box;
 

@@ -1,6 +1,7 @@
 //! Storage to records: checksums, fetching, parsing, seek points, and indexes at scale.
 //!
 //! `INFEED_BENCH_RECORDS=10000000 cargo bench --bench reading scale` sets the size of the last group.
+#![allow(missing_docs, reason = "`criterion_group!` makes a public function")]
 
 use std::cell::LazyCell;
 use std::hint::black_box;

@@ -121,7 +121,7 @@ fn a_flat_jpeg_has_only_dc_coefficients_which_give_its_luma() {
     let batch = &run(builder.batch_size(1)).unwrap()[0];
     assert_eq!(batch.array("dct").unwrap().shape(), [1, 16, 24, 3]);
     let (dct, steps) = (values::<i16>(batch, "dct"), values::<u16>(batch, "steps"));
-    let is_luma_dc = |index: usize| index % 24 == 0 && index / 72 % 8 == 0;
+    let is_luma_dc = |index: usize| index.is_multiple_of(24) && (index / 72).is_multiple_of(8);
     assert!(
         dct.iter()
             .enumerate()

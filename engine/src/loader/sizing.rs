@@ -140,7 +140,7 @@ impl Sizing {
             record_bytes,
             scratch_bytes,
             fetch_threads,
-            waves: waves,
+            waves,
             wave_bytes: wave_bytes.min(record_bytes / 2),
             has_windows,
             readers,

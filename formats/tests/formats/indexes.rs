@@ -135,7 +135,7 @@ fn a_wrong_index_with_right_checksums_is_never_believed() {
             let first = site.open(&path).and_then(|set| read(&set, set.len() - 1, IoMode::Mmap));
             match first {
                 Ok(last) => assert_eq!(last, records[2], "{number} at {at}"),
-                error => _ = assert_fails(error, ErrorKind::Io, &["open the dataset again"]),
+                error => assert_fails(error, ErrorKind::Io, &["open the dataset again"]),
             }
             assert_eq!(read_all(&site.open(&path).unwrap(), IoMode::Mmap), records);
         }
