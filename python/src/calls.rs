@@ -19,14 +19,18 @@ pub const SIGNAL_INTERVAL: Duration = Duration::from_millis(20);
 /// Warnings from any thread, until the next call returns to Python.
 static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
+/// Must come before any work starts, or its warnings would go to standard error.
+fn collect_warnings() {
+    static SUBSCRIBE: Once = Once::new();
+    SUBSCRIBE.call_once(|| drop(tracing::subscriber::set_global_default(WarningCollector)));
+}
+
 /// Runs work that ends soon.
 pub fn brief<T: Send>(
     py: Python<'_>,
     work: impl FnOnce() -> infeed::Result<T> + Send,
 ) -> PyResult<T> {
-    static SUBSCRIBE: Once = Once::new();
-    SUBSCRIBE.call_once(|| drop(tracing::subscriber::set_global_default(WarningCollector)));
-
+    collect_warnings();
     let result = py.detach(work);
     // Never wait for the lock: after a fork, the thread that held it may be gone.
     let warnings = WARNINGS.try_lock().map(|mut all| mem::take(&mut *all)).unwrap_or_default();
@@ -56,6 +60,7 @@ pub fn lengthy<T: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce() -> infeed::Result<T> + Send + 'static,
 ) -> PyResult<T> {
+    collect_warnings();
     let (sender, receiver) = mpsc::channel();
     let thread = thread::Builder::new().name("infeed-open".into());
     let interrupt = Interrupt::default();
