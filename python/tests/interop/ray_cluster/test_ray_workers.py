@@ -68,4 +68,5 @@ def test_ray_and_the_program_may_end_while_a_loader_waits(numbered, cluster):
         except KeyboardInterrupt:
             print("interrupted")
     """
-    assert output_of(start_python(code, numbered, cluster.address)).endswith("interrupted\n")
+    # Ray may print other processes' logs too.
+    assert "interrupted\n" in output_of(start_python(code, numbered, cluster.address))
