@@ -1,6 +1,8 @@
 //! Coefficients to Huffman codes, with no branch that depends on the picture but the rarest.
 
-use crate::jpeg::block::ZIGZAG;
+use std::mem::{replace, take};
+
+use super::transform::{Group, size_and_bits};
 use crate::jpeg::standard_tables::STANDARD_TABLES;
 
 /// 64 codes of 16 bits with 11 more each, and room for a whole word after them.
@@ -50,7 +52,7 @@ impl Cursor {
         self.word = self.word << len | u64::from(code | bits);
         self.pending += len;
         let top = self.word << (64 - self.pending);
-        bytes[self.len..][..8].copy_from_slice(&top.to_be_bytes());
+        bytes[self.len..self.len + 8].copy_from_slice(&top.to_be_bytes());
         self.len += self.pending as usize / 8;
         self.pending %= 8;
     }
@@ -62,46 +64,43 @@ impl ScanWriter {
         Self { bytes: vec![0; blocks * MOST_BYTES_PER_BLOCK], cursor: Cursor::default() }
     }
 
-    /// The block is in row-major order, with its DC as the difference from the last.
+    /// Writes one block of a group. `last_dc` is its component's.
     #[inline(always)]
-    pub(super) fn write_block(&mut self, block: &[i32; 64], Codes([dc, ac]): &Codes) {
-        // Each value's size in bits, with those bits above it; zero only for a zero.
-        let mut packed = [0; 64];
-        for (packed, &value) in packed.iter_mut().zip(block) {
-            let size = (((value.abs() as f32).to_bits() >> 23) as i32 - 126).max(0);
-            *packed = (((value + (value >> 31)) & ((1 << size) - 1)) << 16 | size) as u32;
-        }
-        let (mut found, mut count) = ([0; 64], 0);
-        for (position, &at) in ZIGZAG.iter().enumerate().skip(1) {
-            found[count % 64] = packed[at] | (position as u32) << 8;
-            count += usize::from(packed[at] != 0);
-        }
-
-        let (mut cursor, mut next) = (self.cursor, 1);
-        cursor.put(dc[packed[0] as usize & 15], packed[0] >> 16, &mut self.bytes);
-        for &entry in &found[..count] {
-            let position = entry as usize >> 8 & 63;
-            let mut zeros = position - next;
+    pub(super) fn write_block(
+        &mut self,
+        group: &Group,
+        block: usize,
+        last_dc: &mut i32,
+        Codes([dc, ac]): &Codes,
+    ) {
+        let difference = size_and_bits(group.dc[block] - replace(last_dc, group.dc[block]));
+        let (mut cursor, mut next, mut left) = (self.cursor, 1, group.nonzero(block));
+        let bytes = &mut self.bytes[..];
+        cursor.put(dc[difference as usize & 15], difference >> 16, bytes);
+        while left != 0 {
+            let position = left.trailing_zeros() as usize;
+            let (value, mut zeros) = (group.ac[position][block], position - next);
             while zeros >= 16 {
-                cursor.put(ac[SIXTEEN_ZEROS], 0, &mut self.bytes);
+                cursor.put(ac[SIXTEEN_ZEROS], 0, bytes);
                 zeros -= 16;
             }
-            cursor.put(ac[zeros << 4 | entry as usize & 15], entry >> 16, &mut self.bytes);
-            next = position + 1;
+            cursor.put(ac[zeros << 4 | value as usize & 15], value >> 16, bytes);
+            (next, left) = (position + 1, left & (left - 1));
         }
         if next < 64 {
-            cursor.put(ac[END_OF_BLOCK], 0, &mut self.bytes);
+            cursor.put(ac[END_OF_BLOCK], 0, bytes);
         }
         self.cursor = cursor;
     }
 
     /// Moves the whole bytes so far to the file, with a zero after each `FF`.
     pub(super) fn drain(&mut self, file: &mut Vec<u8>) {
-        let len = std::mem::take(&mut self.cursor.len);
-        for run in self.bytes[..len].split_inclusive(|&byte| byte == 0xFF) {
-            file.extend_from_slice(run);
-            file.extend(run.ends_with(&[0xFF]).then_some(0));
+        let (bytes, mut start) = (&self.bytes[..take(&mut self.cursor.len)], 0);
+        for at in memchr::memchr_iter(0xFF, bytes) {
+            file.extend_from_slice(&bytes[replace(&mut start, at + 1)..=at]);
+            file.push(0);
         }
+        file.extend_from_slice(&bytes[start..]);
     }
 
     /// Fills up the last byte with ones.

@@ -11,8 +11,7 @@ use infeed_tensor::Pixels;
 
 use self::entropy::{Codes, ScanWriter};
 use self::strip::Strip;
-use self::transform::Quantiser;
-use super::block::ZIGZAG;
+use self::transform::{GROUP, Group, Quantiser};
 use super::kernels::Kernels;
 use super::markers::{
     END_OF_IMAGE, HUFFMAN_TABLES, JFIF, QUANTISATION_TABLES, START_OF_IMAGE, START_OF_SCAN,
@@ -44,7 +43,7 @@ fn header(pixels: Pixels, quantisers: &[Quantiser; 2]) -> Vec<u8> {
     };
     segment(JFIF, &[b"JFIF\0", &[1, 1, 0, 0, 1, 0, 1, 0, 0]]);
     for (slot, quantiser) in quantisers.iter().enumerate().take(pixels.channels()) {
-        segment(QUANTISATION_TABLES, &[&[slot as u8], &ZIGZAG.map(|at| quantiser.steps[at])]);
+        segment(QUANTISATION_TABLES, &[&[slot as u8], &quantiser.steps]);
         for (class, tables) in STANDARD_TABLES.iter().enumerate() {
             segment(HUFFMAN_TABLES, &[&[(class << 4 | slot) as u8], tables[slot]]);
         }
@@ -69,18 +68,27 @@ fn write_scan(pixels: Pixels, quantisers: &[Quantiser; 2], file: &mut Vec<u8>) {
     };
     let units = pixels.size().width.div_ceil(side);
     let codes = [Codes::standard(0), Codes::standard(1)];
-    let (mut strip, mut writer) = (Strip::new(units * side), ScanWriter::new(units * blocks.len()));
-    let mut last_dc = [0; 3];
+    let mut strip = Strip::new(units.next_multiple_of(GROUP) * side);
+    let mut writer = ScanWriter::new(units * blocks.len());
+    let (mut groups, mut last_dc) = ([Group::EMPTY; 6], [0; 3]);
+    // The blocks that a unit has side by side.
+    let wide = |component: usize| if component == 0 { side / 8 } else { 1 };
     for top in (0..pixels.size().height).step_by(side) {
         strip.fill(pixels, top);
-        for unit in 0..units {
-            for &[component, row, column] in blocks {
-                let slot = component.min(1);
-                let left = if slot == 0 { unit * side } else { unit * 8 } + column * 8;
-                let (samples, stride) = strip.block(component, row * 8, left);
-                let mut block = quantisers[slot].transform(samples, stride);
-                block[0] -= std::mem::replace(&mut last_dc[component], block[0]);
-                writer.write_block(&block, &codes[slot]);
+        for first in (0..units).step_by(GROUP) {
+            // A group's worth of units has as many groups as one unit has blocks.
+            for (group, &[component, row, column]) in groups.iter_mut().zip(blocks) {
+                let left = first * wide(component) + column * GROUP;
+                let (samples, stride) = strip.block(component, row * 8, left * 8);
+                quantisers[component.min(1)].transform(samples, stride, group);
+            }
+            for unit in 0..GROUP.min(units - first) {
+                for (nth, &[component, _, column]) in blocks.iter().enumerate() {
+                    let along = unit * wide(component) + column;
+                    let group = &groups[nth - column + along / GROUP];
+                    let codes = &codes[component.min(1)];
+                    writer.write_block(group, along % GROUP, &mut last_dc[component], codes);
+                }
             }
         }
         writer.drain(file);
@@ -99,8 +107,8 @@ mod tests {
         /// Black and white noise has the largest coefficients that there are.
         #[test]
         fn any_picture_is_read_back_by_another_decoder_and_is_the_same_on_any_cpu(
-            (height, width, is_grey) in (1..40_usize, 1..40_usize, any::<bool>()),
-            noise in prop::collection::vec(prop_oneof![Just(0), Just(255), any::<u8>()], 40 * 40),
+            (height, width, is_grey) in (1..20_usize, 1..150_usize, any::<bool>()),
+            noise in prop::collection::vec(prop_oneof![Just(0), Just(255), any::<u8>()], 20 * 150),
             quality in prop_oneof![Just(100), 1..100_u8],
         ) {
             let channels = if is_grey { 1 } else { 3 };

@@ -177,8 +177,9 @@ impl Cursor {
     #[inline(always)]
     fn apply(&mut self, entry: &Entry, schedule: &Schedule, chunk: &mut Chunk) {
         let chunk: &mut [i16] = bytemuck::cast_slice_mut(chunk);
-        let value = entry.value(self.window);
-        self.window = self.window.wrapping_shl(entry.bits.into());
+        let window = self.window;
+        self.window = at_once(window.wrapping_shl(entry.bits.into()));
+        let value = entry.value(window);
         // SAFETY: `State` promises that both indices are in range.
         unsafe {
             self.state = *schedule.states().get_unchecked(self.state.after(entry.run));
@@ -191,3 +192,17 @@ impl Cursor {
 #[cold]
 #[inline(always)]
 fn rarely() {}
+
+/// Has a value computed here. The compiler would put that off until the lane's next turn, and keep
+/// both operands meanwhile, for which there are too few registers.
+#[inline(always)]
+fn at_once(value: u64) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the assembly is empty.
+    let value = unsafe {
+        let mut value = value;
+        std::arch::asm!("/* {} */", inout(reg) value, options(nomem, nostack, preserves_flags));
+        value
+    };
+    value
+}

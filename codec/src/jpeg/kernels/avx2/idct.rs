@@ -4,13 +4,33 @@ use std::arch::x86_64::*;
 
 use bytemuck::{cast, cast_ref};
 
-use super::{shuffle, weigh};
+use super::{couple, shuffle};
 use crate::jpeg::block::BlockPair;
 use crate::jpeg::entropy::BlockRow;
 use crate::jpeg::kernels::basis::{Descale, FLOAT_BASIS, weights};
 
 /// Four lines of each block, as the couples of frequencies (0, 4), (2, 6), (1, 3) and (5, 7).
 type Lines = [__m256i; 4];
+
+/// For each sample of a line's first half, the weights of those couples. The first couple's are
+/// negated: 32768 is no 16-bit weight, but its negative is.
+type Weights = [Lines; 4];
+
+const fn vector_weights(size: usize) -> Weights {
+    let (mut vectors, mut sample) = ([[[0; 8]; 4]; 4], 0);
+    while sample < size / 2 {
+        let w = weights(size)[sample];
+        vectors[sample] = [
+            [couple(-w[0], -w[4]); 8],
+            [couple(w[2], w[6]); 8],
+            [couple(w[1], w[3]); 8],
+            [couple(w[5], w[7]); 8],
+        ];
+        sample += 1;
+    }
+    // SAFETY: both types are plain integers of one size.
+    unsafe { std::mem::transmute::<[[[i32; 8]; 4]; 4], Weights>(vectors) }
+}
 
 #[target_feature(enable = "avx2")]
 pub(super) fn inverse_dct<const N: usize>(
@@ -31,7 +51,7 @@ pub(super) fn inverse_dct<const N: usize>(
     }
 }
 
-/// Not inlined: in a loop, the compiler would copy every constant to the stack first, which a
+/// Not inlined: in a loop, the compiler would copy every weight to the stack first, which a
 /// chunk's few pairs cannot repay.
 ///
 /// # Safety
@@ -91,22 +111,23 @@ fn transform_pair<const N: usize>(pair: &BlockPair, steps: &BlockPair) -> [__m12
 #[inline]
 #[target_feature(enable = "avx2")]
 fn transform<const N: usize>([f04, f26, f13, f57]: Lines, descale: Descale) -> [__m256i; N] {
-    let weights = weights(N);
+    // Hidden from the compiler, the weights are read from memory by the instructions that use them.
+    // Otherwise they are spilled to the stack, unaligned, where one may straddle two pages.
+    let weights = std::hint::black_box(const { &vector_weights(N) });
+    let weigh = _mm256_madd_epi16;
     let mut samples = [_mm256_setzero_si256(); N];
-    for (sample, w) in weights.iter().enumerate() {
+    for (sample, w) in weights.iter().enumerate().take(N / 2) {
         // The even frequencies are symmetric once more, which saves half of their products.
-        let mirrored = sample.min(weights.len() - 1 - sample);
-        let even = weights[mirrored];
-        // 32768 is no 16-bit weight, but its negative is.
-        let low = weigh(f04, -even[0], -even[4]);
+        let mirrored = sample.min(N / 2 - 1 - sample);
+        let low = weigh(f04, weights[mirrored][0]);
         let low = _mm256_sub_epi32(_mm256_set1_epi32(descale.bias), low);
-        let high = weigh(f26, even[2], even[6]);
+        let high = weigh(f26, weights[mirrored][1]);
         let even = if sample == mirrored {
             _mm256_add_epi32(low, high)
         } else {
             _mm256_sub_epi32(low, high)
         };
-        let odd = _mm256_add_epi32(weigh(f13, w[1], w[3]), weigh(f57, w[5], w[7]));
+        let odd = _mm256_add_epi32(weigh(f13, w[2]), weigh(f57, w[3]));
         let shift = _mm_cvtsi32_si128(descale.shift);
         samples[sample] = _mm256_sra_epi32(_mm256_add_epi32(even, odd), shift);
         samples[N - 1 - sample] = _mm256_sra_epi32(_mm256_sub_epi32(even, odd), shift);

@@ -94,7 +94,11 @@ fn unstuff(stuffed: &[u8], out: &mut [u8], wanted: usize) -> (usize, usize) {
 #[inline]
 #[target_feature(enable = "avx2")]
 fn weigh(couples: __m256i, first: i32, second: i32) -> __m256i {
-    _mm256_madd_epi16(couples, _mm256_set1_epi32(second << 16 | first & 0xFFFF))
+    _mm256_madd_epi16(couples, _mm256_set1_epi32(couple(first, second)))
+}
+
+const fn couple(first: i32, second: i32) -> i32 {
+    second << 16 | first & 0xFFFF
 }
 
 /// Rearranges the bytes of each half of a vector in the same way.
