@@ -18,9 +18,9 @@ use std::{env, fs, thread};
 use infeed::{BlockShuffle, Image, Int, Pipeline, PipelineBuilder, ops};
 
 const LATENCY: Duration = Duration::from_millis(50);
-const WARM_UP: Duration = Duration::from_millis(500);
-const MEASURED: Duration = Duration::from_secs(2);
-const ROUNDS: usize = 3;
+const WARM_UP: Duration = Duration::from_millis(1500);
+const MEASURED: Duration = Duration::from_secs(3);
+const ROUNDS: usize = 5;
 /// Listing the shards this often keeps chance neighbours, which share a request, as rare as in a
 /// large dataset.
 const REPEATS: usize = 64;
@@ -86,12 +86,14 @@ fn compare(folder: &Path) -> Result<(), Box<dyn Error>> {
             rates.push(rate(pipeline.clone())?);
         }
     }
-    let medians = rates.map(|mut rates| {
-        rates.sort_by(f64::total_cmp);
-        rates[ROUNDS / 2]
-    });
-    for ((name, _), rate) in ways.iter().zip(medians) {
-        println!("{name:>24} {rate:>8.0} samples/s {:>5.0}%", 100.0 * rate / medians[0]);
+    let median = |mut values: Vec<f64>| {
+        values.sort_by(f64::total_cmp);
+        values[ROUNDS / 2]
+    };
+    for ((name, _), own) in ways.iter().zip(&rates) {
+        // Taken within each round, since a shared machine's speed drifts.
+        let percent = median(own.iter().zip(&rates[0]).map(|(a, b)| 100.0 * a / b).collect());
+        println!("{name:>24} {:>8.0} samples/s {percent:>5.0}%", median(own.clone()));
     }
     Ok(())
 }

@@ -14,8 +14,8 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -48,6 +48,17 @@ struct SeekFiles {
     beside: Option<PathBuf>,
     /// Saves looking again, which on a network mount is slow.
     none_beside: AtomicBool,
+    /// A bit for each record of a remote shard that [`SeekStore::download`] has seen to.
+    met: OnceLock<Vec<AtomicU64>>,
+}
+
+impl SeekFiles {
+    /// True only the first time for each of the shard's `records`.
+    fn meet(&self, record: u64, records: u64) -> bool {
+        let none = || (0..records.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
+        let (word, bit) = (&self.met.get_or_init(none)[record as usize / 64], 1 << (record % 64));
+        word.fetch_or(bit, Relaxed) & bit == 0
+    }
 }
 
 impl SeekStore {
@@ -61,6 +72,7 @@ impl SeekStore {
             beside: matches!(info.shard.source.home, Home::File(_))
                 .then(|| info.shard.source.beside(&suffix)),
             none_beside: AtomicBool::new(false),
+            met: OnceLock::new(),
         });
         let shards = files.collect();
         Self { set: Arc::clone(set), cache: cache.clone(), feature, suffix, shards }
@@ -130,21 +142,22 @@ impl SeekStore {
     }
 
     /// Requests what lies beside a remote shard for some of its records, given as rising ids and
-    /// checksums, unless the cache has it all.
+    /// checksums, unless they have been met before or the cache has it all.
     pub(crate) fn download(
         self: &Arc<Self>,
         records: impl Iterator<Item = (u64, u32)>,
     ) -> Option<SeekDownload> {
         let mut records = records.peekable();
         let position = self.set.locate(records.peek()?.0).0;
-        let Home::Object(object, _) = &self.set.shards()[position].shard.source.home else {
-            return None;
-        };
-        if self.shards[position].none_beside.load(Relaxed) || self.cache.write_failure().is_some() {
+        let (info, files) = (&self.set.shards()[position], &self.shards[position]);
+        let Home::Object(object, _) = &info.shard.source.home else { return None };
+        if files.none_beside.load(Relaxed) || self.cache.write_failure().is_some() {
             return None;
         }
-        let missing: Vec<_> =
-            records.filter(|&(id, checksum)| self.get(id, checksum).is_none()).collect();
+        let missing: Vec<_> = records
+            .filter(|&(id, _)| files.meet(id - info.first_record(), info.records()))
+            .filter(|&(id, checksum)| self.get(id, checksum).is_none())
+            .collect();
         let range = self.slot(missing.first()?.0)?.1.start..self.slot(missing.last()?.0)?.1.end;
         let (start, transfer) = (range.start, object.beside(&self.suffix).read(Some(range)));
         Some(SeekDownload { store: Arc::clone(self), position, missing, start, transfer })

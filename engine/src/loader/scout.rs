@@ -55,15 +55,18 @@ pub(super) fn run(
 
     let mut wave: Option<Wave> = None;
     for step in job.steps.clone() {
-        if job.order.starts_window(step) {
+        if sizing.window_steps.is_some_and(|steps| job.order.starts_window(step, steps)) {
             order(wave.take());
         }
         for start in (0..job.slots.len()).step_by(sizing.range_slots) {
             let slots = start..job.slots.len().min(start + sizing.range_slots);
             let (ids, bytes) = job.records_of(step, slots.clone());
             let bytes = bytes.min(sizing.range_bytes);
-            let cost =
-                if sizing.has_windows { bytes } else { bytes.max(slots.len() * LEAST_RECORD_COST) };
+            let cost = if sizing.window_steps.is_some() {
+                bytes
+            } else {
+                bytes.max(slots.len() * LEAST_RECORD_COST)
+            };
             if let Some(wave) = wave.as_mut().filter(|wave| wave.cost + cost <= sizing.wave_bytes)
                 && let Some(lease) = shared.budget.try_take(bytes)
             {

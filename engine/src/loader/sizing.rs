@@ -29,6 +29,8 @@ const REMOTE_READERS: RangeInclusive<usize> = 16..=128;
 const AHEAD_BYTES: usize = 48 << 20;
 /// Without a block shuffle, it orders a third of that at a time, up to this much.
 const WAVE_BYTES: usize = 32 << 20;
+/// A shuffled epoch up to this size is ordered whole, so that all neighbours share requests.
+const SMALL_EPOCH_BYTES: usize = 256 << 20;
 
 /// A request costs about as much memory and time as this many bytes.
 pub(super) const LEAST_RECORD_COST: usize = 16 << 10;
@@ -50,8 +52,9 @@ pub(super) struct Sizing {
     /// The scout's waves that may be under way.
     pub(super) waves: usize,
     pub(super) wave_bytes: usize,
-    /// Whether a wave is a window of a block shuffle, as far as `wave_bytes` allows.
-    pub(super) has_windows: bool,
+    /// The steps of a block shuffle's window, or of a small epoch. They are one wave, as far as
+    /// `wave_bytes` allows.
+    pub(super) window_steps: Option<u64>,
     pub(super) readers: usize,
 }
 
@@ -123,12 +126,16 @@ impl Sizing {
             Some(affordable) => (1, affordable.min(usual)),
         };
         let record_bytes = record_bytes - readers * inflating;
-        let has_windows = job.order.steps_per_window().is_some();
-        let window = job.order.steps_per_window().map_or(0, |steps| steps as usize * slots);
+        let step_bytes = slots * job.cost_of(mean_record as u64).max(LEAST_RECORD_COST);
+        let bytes_of = |steps: u64| (steps as usize).saturating_mul(step_bytes);
+        let small_epoch = Some(job.order.steps_per_epoch()).filter(|&steps| {
+            job.order.is_shuffled() && bytes_of(steps) <= SMALL_EPOCH_BYTES.min(record_bytes / 2)
+        });
+        let window_steps = job.order.steps_per_window().or(small_epoch);
         let ahead = (threads * AHEAD_BYTES).min(record_bytes);
-        let (wave_bytes, usual_wave) = match has_windows {
-            true => (usize::MAX, window.saturating_mul(mean_record.max(LEAST_RECORD_COST))),
-            false => (WAVE_BYTES.min(ahead / 3), WAVE_BYTES.min(ahead / 3)),
+        let (wave_bytes, usual_wave) = match window_steps {
+            Some(steps) => (usize::MAX, bytes_of(steps)),
+            None => (WAVE_BYTES.min(ahead / 3), WAVE_BYTES.min(ahead / 3)),
         };
         let waves = (ahead / usual_wave.max(1)).max(2);
         Ok(Self {
@@ -142,7 +149,7 @@ impl Sizing {
             fetch_threads,
             waves,
             wave_bytes: wave_bytes.min(record_bytes / 2),
-            has_windows,
+            window_steps,
             readers,
         })
     }

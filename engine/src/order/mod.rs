@@ -100,15 +100,18 @@ impl Order {
         })
     }
 
+    pub(crate) fn is_shuffled(&self) -> bool {
+        self.shuffle.is_some()
+    }
+
     /// The steps whose records a block shuffle mixes, if this is one.
     pub(crate) fn steps_per_window(&self) -> Option<u64> {
         self.lanes.map(|lanes| lanes.steps_per_window.min(self.steps_per_epoch))
     }
 
-    /// Whether a block shuffle has no block that is both before this step and after.
-    pub(crate) fn starts_window(&self, step: u64) -> bool {
-        self.steps_per_window()
-            .is_some_and(|steps| (step % self.steps_per_epoch).is_multiple_of(steps))
+    /// Whether this step opens a window of so many steps. Windows start afresh in every epoch.
+    pub(crate) fn starts_window(&self, step: u64, steps: u64) -> bool {
+        (step % self.steps_per_epoch).is_multiple_of(steps)
     }
 
     /// The record to try in place of a bad one, for the `attempt`-th time.

@@ -231,7 +231,7 @@ def test_hosts_fetch_the_dataset_once_with_what_lies_beside_it(gcs, local, monke
 
 
 def test_neighbours_share_a_request_and_no_byte_is_fetched_twice(gcs, local):
-    for shuffle, most_requests in (False, 6), (BLOCKS, RECORDS // 8 + 12):
+    for shuffle, most_requests in (False, 6), (True, 6), (BLOCKS, RECORDS // 8 + 12):
         pipeline = pipeline_over("gs://bucket/data", shuffle=shuffle)
         list(pipeline.load(epoch=0))
         gcs.served.clear()
