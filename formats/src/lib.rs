@@ -24,6 +24,7 @@ mod tfrecord;
 pub use cache::{Cache, parse_size};
 pub use error::{Error, ErrorKind, Place, Thousands};
 pub use interrupt::Interrupt;
+pub use os::try_copy;
 pub use parallel::map_in_parallel;
 pub use proto::{
     Example, ExampleBuilder, ExampleError, Feature, FeatureKind, TensorError, TensorProto,

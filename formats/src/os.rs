@@ -101,7 +101,7 @@ fn residency_is_known(file: &File, len: u64) -> bool {
 }
 
 /// Room for records. Unlike `vec!`, it does not abort the process when the system refuses.
-pub(crate) fn zeroed(len: usize) -> io::Result<Vec<u8>> {
+pub(crate) fn room_for(len: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(len).map_err(|_| {
         let cause = format!(
@@ -110,8 +110,20 @@ pub(crate) fn zeroed(len: usize) -> io::Result<Vec<u8>> {
         );
         io::Error::new(io::ErrorKind::OutOfMemory, cause)
     })?;
+    Ok(bytes)
+}
+
+pub(crate) fn zeroed(len: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = room_for(len)?;
     bytes.resize(len, 0);
     Ok(bytes)
+}
+
+/// Like `to_vec`, with an error when the system has no memory.
+pub fn try_copy(bytes: &[u8]) -> io::Result<Vec<u8>> {
+    let mut copy = room_for(bytes.len())?;
+    copy.extend_from_slice(bytes);
+    Ok(copy)
 }
 
 /// The version of a file, as far as its metadata tell.

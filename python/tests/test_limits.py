@@ -109,6 +109,14 @@ def test_a_record_that_the_system_has_no_memory_for_is_an_error(tmp_path):
     assert "memory" in outcome
 
 
+def test_a_string_that_the_system_has_no_memory_for_is_an_error(write_shard):
+    # Only the first record is checked on opening, and the second stays in its mapping.
+    shard = write_shard([{"text": b"short"}, {"text": bytes(80 << 20)}])
+    (outcome,) = outcomes(over(shard, infeed.Bytes("text")), memory="8GiB")
+    assert "record 1" in outcome
+    assert "no memory" in outcome
+
+
 def test_inflating_stops_at_its_limit(tmp_path):
     path = tmp_path / "bomb.tfrec"
     path.write_bytes(gzip.compress(header(1 << 33)) + gzip.compress(bytes(4 << 20)) * 2048)

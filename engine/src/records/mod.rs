@@ -83,7 +83,7 @@ impl Records {
             return Err(Error::spec(format!("{}: no record {index} among {count}", self.name)));
         }
         let fetched = self.shards.fetch(self.choice.ids.get(index), IoMode::Read);
-        fetched.and_then(|fetched| Ok(fetched.payload()?.to_vec())).map_err(Error::storage)
+        fetched.and_then(|fetched| fetched.to_vec()).map_err(Error::storage)
     }
 
     /// The size of all shards' files.

@@ -1,10 +1,10 @@
 //! `Bytes` fields.
 
-use infeed_formats::{Feature, FeatureKind};
+use infeed_formats::{Feature, FeatureKind, try_copy};
 
 use super::rows::Rows;
 use crate::records::Features;
-use crate::{Bytes, Result};
+use crate::{Bytes, Error, ErrorKind, Result};
 
 /// What a string in a batch costs beside its own bytes.
 pub(crate) const STRING_OVERHEAD: usize = 48;
@@ -46,7 +46,9 @@ impl StringReader {
         let end = out.len() + shape.iter().product::<usize>();
         let rows = Rows::new(shape, *truncate, follows.as_ref().map(|_| boxes_kept));
         if let Some(feature) = self.feature(features)? {
-            out.extend(rows.choose(name, feature.len(), feature.bytes())?.map(<[u8]>::to_vec));
+            for string in rows.choose(name, feature.len(), feature.bytes())? {
+                out.push(try_copy(string).map_err(|error| Error::new(ErrorKind::Io, error))?);
+            }
         } else {
             out.resize(
                 out.len() + rows.defaults(),

@@ -97,7 +97,7 @@ impl Object {
             let (mut body, mut chunk) = (answer.into_stream(), Bytes::new());
             let mut pieces = Vec::with_capacity(lens.len());
             for &len in &lens {
-                let mut piece = Vec::with_capacity(len);
+                let mut piece = crate::os::room_for(len).map_err(Failure::NoMemory)?;
                 while piece.len() < len {
                     if chunk.is_empty() {
                         chunk = body.try_next().await?.ok_or(Failure::Short)?;

@@ -22,6 +22,7 @@ pub enum Failure {
     Short,
     /// The object is not the one that was indexed.
     Changed,
+    NoMemory(io::Error),
 }
 
 impl From<object_store::Error> for Failure {
@@ -96,6 +97,7 @@ impl Retry {
             Failure::Store(error) => error,
             Failure::Short => return Verdict::Passing("the answer was cut short".into()),
             Failure::Changed => return Verdict::Final(changed()),
+            Failure::NoMemory(error) => return Verdict::Final(error),
         };
         let causes = || iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
         if let Some(refusal) = causes().find_map(|cause| cause.downcast_ref::<Refusal>()) {

@@ -62,6 +62,11 @@ impl Fetched {
         frame::payload(bytes, indexed).ok_or_else(|| self.diagnose(bytes))
     }
 
+    /// A copy of the [`payload`](Self::payload).
+    pub fn to_vec(&self) -> Result<Vec<u8>> {
+        crate::try_copy(self.payload()?).map_err(|error| self.unreadable(error))
+    }
+
     /// The checksum that the shard stores for the payload; 0 for a lost span.
     pub fn checksum(&self) -> u32 {
         self.span.checksum()
