@@ -54,7 +54,7 @@ struct SeekFiles {
 
 impl SeekFiles {
     /// True only the first time for each of the shard's `records`.
-    fn meet(&self, record: u64, records: u64) -> bool {
+    fn mark_if_new(&self, record: u64, records: u64) -> bool {
         let none = || (0..records.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
         let (word, bit) = (&self.met.get_or_init(none)[record as usize / 64], 1 << (record % 64));
         word.fetch_or(bit, Relaxed) & bit == 0
@@ -155,7 +155,7 @@ impl SeekStore {
             return None;
         }
         let missing: Vec<_> = records
-            .filter(|&(id, _)| files.meet(id - info.first_record(), info.records()))
+            .filter(|&(id, _)| files.mark_if_new(id - info.first_record(), info.records()))
             .filter(|&(id, checksum)| self.get(id, checksum).is_none())
             .collect();
         let range = self.slot(missing.first()?.0)?.1.start..self.slot(missing.last()?.0)?.1.end;

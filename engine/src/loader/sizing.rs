@@ -27,7 +27,7 @@ const REMOTE_READERS: RangeInclusive<usize> = 16..=128;
 /// The scout orders this much ahead for each worker: a quarter of a second's photos, which covers
 /// a request and its retry.
 const AHEAD_BYTES: usize = 48 << 20;
-/// Without a block shuffle, it orders a third of that at a time, up to this much.
+/// Without windows, it orders a third of that at a time, up to this much.
 const WAVE_BYTES: usize = 32 << 20;
 /// A shuffled epoch up to this size is ordered whole, so that all neighbours share requests.
 const SMALL_EPOCH_BYTES: usize = 256 << 20;
@@ -128,8 +128,11 @@ impl Sizing {
         let record_bytes = record_bytes - readers * inflating;
         let step_bytes = slots * job.cost_of(mean_record as u64).max(LEAST_RECORD_COST);
         let bytes_of = |steps: u64| (steps as usize).saturating_mul(step_bytes);
+        // A second epoch that is ordered with the first would miss the disk cache.
         let small_epoch = Some(job.order.steps_per_epoch()).filter(|&steps| {
-            job.order.is_shuffled() && bytes_of(steps) <= SMALL_EPOCH_BYTES.min(record_bytes / 2)
+            job.order.is_shuffled()
+                && options.disk_cache.is_none()
+                && bytes_of(steps) <= SMALL_EPOCH_BYTES.min(record_bytes / 2)
         });
         let window_steps = job.order.steps_per_window().or(small_epoch);
         let ahead = (threads * AHEAD_BYTES).min(record_bytes);

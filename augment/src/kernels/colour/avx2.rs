@@ -75,10 +75,10 @@ pub(super) fn saturate(pixels: &mut [u8], factor: f32) {
             stretched(pick(pixels, _mm256_add_epi8(first, _mm256_set1_epi8(c))), centre, factor)
         };
         let planes = narrow([channel(0), channel(1), channel(2), centre]);
-        let [lower, upper]: [[u8; 16]; 2] =
-            cast(_mm256_shuffle_epi8(planes, shuffle!(|i| i % 3 * 4 + i / 3)));
-        store(pixels, lower);
-        pixels[12..].copy_from_slice(&upper[..12]);
+        let woven = _mm256_shuffle_epi8(planes, shuffle!(|i| i % 3 * 4 + i / 3));
+        let (lower, upper) = (_mm256_castsi256_si128(woven), _mm256_extracti128_si256::<1>(woven));
+        store(pixels, _mm_blend_epi32::<0b1000>(lower, _mm_broadcastd_epi32(upper)));
+        store(&mut pixels[16..], _mm_cvtsi128_si64(_mm_srli_si128::<4>(upper)));
     }
     portable::saturate(rest, factor);
 }

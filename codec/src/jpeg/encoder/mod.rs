@@ -123,5 +123,25 @@ mod tests {
             let worst = decoded.iter().zip(&bytes).map(|(a, &b)| a.abs_diff(b)).max();
             prop_assert!(quality < 100 || worst <= Some(2));
         }
+
+        #[test]
+        fn each_unit_keeps_its_own_colour(
+            colours in prop::collection::vec(
+                prop::array::uniform3(prop_oneof![Just(0), Just(255), any::<u8>()]),
+                1..20,
+            ),
+        ) {
+            let row: Vec<u8> = colours.iter().flat_map(|colour| colour.repeat(16)).collect();
+            let (bytes, size) = (row.repeat(16), Size::new(16, 16 * colours.len()));
+            let pixels = Pixels::packed(&bytes, DType::UInt8, size, 3);
+            let file = encode(pixels, 100, true);
+            prop_assert_eq!(&file, &encode(pixels, 100, false));
+
+            let decoded = image::load_from_memory(&file).unwrap().into_rgb8();
+            for (unit, colour) in (0..).zip(colours) {
+                let centre = decoded.get_pixel(16 * unit + 8, 8).0;
+                prop_assert!((0..3).all(|channel| centre[channel].abs_diff(colour[channel]) <= 2));
+            }
+        }
     }
 }

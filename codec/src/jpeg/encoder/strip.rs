@@ -3,7 +3,7 @@
 use infeed_tensor::Pixels;
 
 pub(super) struct Strip {
-    /// A whole number of groups; the last column and row of the image fill up the rest.
+    /// Whole groups of chroma blocks; the last column and row of the image fill up the rest.
     width: usize,
     planes: [Vec<u8>; 3],
     /// One row's red, green and blue.

@@ -37,7 +37,7 @@ const ROUNDER: f32 = (3 << 22) as f32;
 #[repr(C, align(32))]
 pub(super) struct Group {
     pub(super) dc: [i32; GROUP],
-    /// As [`size_and_bits`].
+    /// As [`size_and_bits`]. The first is the DC again, and is not read.
     pub(super) ac: [[u32; GROUP]; 64],
     /// A bit for each coefficient that is not zero, in a low and a high half.
     nonzero: [[u32; GROUP]; 2],

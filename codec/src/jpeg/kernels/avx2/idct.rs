@@ -51,8 +51,8 @@ pub(super) fn inverse_dct<const N: usize>(
     }
 }
 
-/// Not inlined: in a loop, the compiler would copy every weight to the stack first, which a
-/// chunk's few pairs cannot repay.
+/// Not inlined: in a loop, the compiler would copy the steps and constants to the stack first,
+/// which a chunk's few pairs cannot repay.
 ///
 /// # Safety
 ///
