@@ -42,11 +42,18 @@ test-slow: plugin extension .venv-slow/installed
 	cargo test --manifest-path engine/loom/Cargo.toml
 	scripts/check-install
 
+# $(call clippy_apart,FOLDER): lints a crate outside the workspace, with the versions that ship.
+# Nothing is linked, so libFuzzer need not be compiled.
+clippy_apart = cp Cargo.lock $(1) && CUSTOM_LIBFUZZER_PATH=unused \
+	cargo clippy --manifest-path $(1)/Cargo.toml --target-dir target --all-targets -- -D warnings
+
 lint: .venv/installed
 	cargo fmt --all --check
 	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	cargo fmt --check --manifest-path engine/loom/Cargo.toml
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(call clippy_apart,engine/loom)
+	$(call clippy_apart,fuzz)
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy

@@ -7,7 +7,8 @@ import infeed
 from infeed import ops
 
 requirements = importlib.metadata.requires("infeed")
-assert [requirement.split(">")[0] for requirement in requirements] == ["numpy"], requirements
+required = [each.split(">")[0] for each in requirements if "extra ==" not in each]
+assert required == ["numpy"], requirements
 for name in "py.typed", "_native.pyi":
     assert (importlib.resources.files("infeed") / name).is_file(), name
 

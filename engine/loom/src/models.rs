@@ -141,6 +141,7 @@ struct Crew {
 impl Crew {
     fn start(depth: usize, record_bytes: usize) -> (Arc<Self>, Vec<JoinHandle<()>>) {
         let (tasks, queues) = Pool::new(2);
+        #[allow(clippy::arc_with_non_send_sync, reason = "loom runs its threads on one")]
         let crew = Arc::new(Self {
             ring: Ring::new(0, Sizing { depth, range_bytes: 1, record_bytes }),
             budget: Budget::new(record_bytes),

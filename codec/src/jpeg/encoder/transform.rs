@@ -93,6 +93,7 @@ impl Quantiser {
             }
         }
         for x in 0..8 {
+            #[allow(clippy::needless_range_loop, reason = "it indexes each of eight rows")]
             for block in 0..GROUP {
                 let frequencies = butterflies(from_fn(|y| values[8 * y + x][block]));
                 (0..8).for_each(|y| values[8 * y + x][block] = frequencies[y]);
