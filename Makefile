@@ -44,7 +44,7 @@ test-slow: plugin extension .venv-slow/installed
 
 # $(call clippy_apart,FOLDER): lints a crate outside the workspace, with the versions that ship.
 # Nothing is linked, so libFuzzer need not be compiled.
-clippy_apart = cp Cargo.lock $(1) && CUSTOM_LIBFUZZER_PATH=unused \
+clippy_apart = cp Cargo.lock $(1) && CUSTOM_LIBFUZZER_PATH=./unused \
 	cargo clippy --manifest-path $(1)/Cargo.toml --target-dir target --all-targets -- -D warnings
 
 lint: .venv/installed
