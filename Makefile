@@ -11,6 +11,10 @@ REAL_DATA := $(if $(wildcard ../shared/data),--include-ignored)
 OFFLINE := scripts/offline
 OFFLINE_IF_ALLOWED = $(shell $(OFFLINE) true 2>/dev/null && echo $(OFFLINE))
 
+# Not every platform and package index has libtpu. Where it is offered, a failed install is an error.
+LIBTPU_OFFERED = $(shell .venv-interop/bin/python -m pip index versions libtpu 2>/dev/null)
+NO_LIBTPU := warning: the package index offers no libtpu; its tests are skipped unless it is installed
+
 IN_PARALLEL := --numprocesses 2 --dist loadfile
 
 export TF_CPP_MIN_LOG_LEVEL ?= 1
@@ -32,7 +36,7 @@ test: plugin extension .venv/installed
 
 ## The tests against TensorFlow, PyTorch, Keras, Ray, an S3 server and libtpu: about 8 GB of downloads.
 test-interop: plugin extension .venv-interop/installed
-	PYTHON=$(PYTHON) scripts/install-plugin tpu
+	$(if $(LIBTPU_OFFERED),PYTHON=$(PYTHON) scripts/install-plugin tpu,@echo "$(NO_LIBTPU)")
 	$(if $(REAL_DATA),PYTHON=.venv-interop/bin/python scripts/download-weights)
 	$(OFFLINE) .venv-interop/bin/python -m pytest $(IN_PARALLEL) python/tests/interop
 

@@ -1,6 +1,7 @@
 """Steps compiled by the real libtpu, which `scripts/install-plugin tpu` installs."""
 
 import json
+import os
 from pathlib import Path
 
 import jax
@@ -8,11 +9,16 @@ import pytest
 
 import convnet
 import infeed.jax
-from support import pipeline_bench
+from support import ROOT, pipeline_bench
 
 # Each has 8 devices: a v3 chip shows as two.
 TOPOLOGIES = {"v3:2x2": "TPU v3", "v5e:2x4": "TPU v5 lite", "v6e:2x4": "TPU v6 lite"}
 BATCH_SIZE = 64
+
+pytestmark = pytest.mark.skipif(
+    not (os.environ.get("TPU_LIBRARY_PATH") or (ROOT / ".plugins/libtpu/libtpu.so").exists()),
+    reason="no libtpu: run `scripts/install-plugin tpu`, or set TPU_LIBRARY_PATH",
+)
 
 
 @pytest.fixture(autouse=True)
