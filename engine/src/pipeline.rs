@@ -1,6 +1,6 @@
 //! The value that users build, save and load from.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -28,6 +28,8 @@ pub struct Pipeline {
     recipe: Arc<Recipe>,
     choice: Arc<ChoiceMemo>,
     loaded_from_start: Arc<AtomicBool>,
+    /// The dataset, if this pipeline is pinned to one opening of it.
+    snapshot: Option<Records>,
 }
 
 impl Pipeline {
@@ -48,6 +50,7 @@ impl Pipeline {
             recipe,
             choice: Arc::default(),
             loaded_from_start: Arc::default(),
+            snapshot: None,
         })
     }
 
@@ -99,6 +102,24 @@ impl Pipeline {
     /// The dataset's records, opened under this pipeline's limits and policy for damage.
     pub fn records(&self) -> Result<Records> {
         self.open(crate::system::cores())
+    }
+
+    /// An equal pipeline that keeps the dataset as it is now, and so never opens it again.
+    ///
+    /// With another snapshot's [`listing`](Self::listing), it opens those shards and no others.
+    #[doc(hidden)]
+    pub fn snapshot(&self, listing: Option<Vec<Vec<PathBuf>>>) -> Result<Self> {
+        let records = match listing {
+            Some(_) => self.open_listed(crate::system::cores(), listing)?,
+            None => self.records()?,
+        };
+        Ok(Self { snapshot: Some(records), ..self.clone() })
+    }
+
+    /// The shards of each dataset that names some, for a snapshot in another process.
+    #[doc(hidden)]
+    pub fn listing(&self) -> Result<Vec<Vec<PathBuf>>> {
+        Ok(self.records()?.listing().to_vec())
     }
 
     /// The steps in one epoch, the same on every host.
@@ -173,6 +194,10 @@ impl Pipeline {
     }
 
     fn open(&self, threads: usize) -> Result<Records> {
+        self.snapshot.clone().map_or_else(|| self.open_listed(threads, None), Ok)
+    }
+
+    fn open_listed(&self, threads: usize, listing: Option<Vec<Vec<PathBuf>>>) -> Result<Records> {
         let Spec { dataset, limits, on_error, shuffle, .. } = &*self.spec;
         let options = OpenOptions {
             threads,
@@ -182,7 +207,7 @@ impl Pipeline {
             inflate_in_place: shuffle.blocks().is_some(),
             ..OpenOptions::default()
         };
-        Records::open(dataset, options, &self.choice)
+        Records::open(dataset, listing, options, &self.choice)
     }
 
     fn job(&self, options: &LoadOptions) -> Result<Job> {

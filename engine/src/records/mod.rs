@@ -5,6 +5,7 @@ mod column;
 pub(crate) mod folds;
 mod source;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use infeed_formats::Thousands;
@@ -20,6 +21,7 @@ use crate::{Dataset, Error, Result, system};
 #[derive(Clone)]
 pub struct Records {
     name: String,
+    listing: Arc<[Vec<PathBuf>]>,
     cache: Cache,
     shards: Arc<ShardSet>,
     choice: Arc<Choice>,
@@ -34,15 +36,20 @@ impl Dataset {
     pub fn open(&self) -> Result<Records> {
         self.check()?;
         let options = OpenOptions { threads: system::cores(), ..OpenOptions::default() };
-        Records::open(self, options, &ChoiceMemo::default())
+        Records::open(self, None, options, &ChoiceMemo::default())
     }
 }
 
 impl Records {
-    pub(crate) fn open(dataset: &Dataset, options: OpenOptions, memo: &ChoiceMemo) -> Result<Self> {
+    pub(crate) fn open(
+        dataset: &Dataset,
+        listing: Option<Vec<Vec<PathBuf>>>,
+        options: OpenOptions,
+        memo: &ChoiceMemo,
+    ) -> Result<Self> {
         let leaves = leaves(dataset);
         let resolved = leaves.iter().map(|leaf| infeed_formats::resolve(&leaf.tfrecord));
-        let paths = resolved.collect::<Result<Vec<_>, _>>().map_err(Error::storage)?;
+        let paths = listing.map_or_else(|| resolved.collect(), Ok).map_err(Error::storage)?;
         let shards = Arc::new(ShardSet::open(&paths.concat(), &options).map_err(Error::storage)?);
         let chooser = Chooser::new(&shards, &options, paths.iter().map(Vec::len).collect());
         // Never wait for the memo: after a fork, the thread that held it may be gone.
@@ -56,7 +63,13 @@ impl Records {
         if let Some(mut last) = memo.0.try_lock() {
             *last = Some(Arc::clone(&choice));
         }
-        Ok(Self { name: name(&leaves), cache: options.cache, shards, choice })
+        Ok(Self {
+            name: name(&leaves),
+            listing: paths.into(),
+            cache: options.cache,
+            shards,
+            choice,
+        })
     }
 
     /// The number of records, after any selection.
@@ -94,6 +107,10 @@ impl Records {
     #[doc(hidden)]
     pub fn shards(&self) -> &Arc<ShardSet> {
         &self.shards
+    }
+
+    pub(crate) fn listing(&self) -> &[Vec<PathBuf>] {
+        &self.listing
     }
 
     /// The dataset as the user wrote it, for messages.
