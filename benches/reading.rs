@@ -11,8 +11,9 @@ use std::{env, io};
 
 use criterion::{BatchSize, Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use infeed_formats::{
-    Cache, Example, ExampleBuilder, IoMode, OpenOptions, RecordWriter, SeekStore, ShardSet,
+    Example, ExampleBuilder, OpenOptions, Record, RecordReader, RecordWriter, SeekStore, ShardSet,
 };
+use infeed_storage::{Cache, IoMode};
 use tempfile::TempDir;
 
 const PHOTO: usize = 110_000;
@@ -40,12 +41,14 @@ impl Dataset {
         Self { folder, paths }
     }
 
-    fn open_with(&self, cache: &TempDir) -> ShardSet {
+    fn open_with(&self, cache: &TempDir) -> Arc<ShardSet> {
         let cache = Cache::at(cache.path().join("cache"));
-        ShardSet::open(&self.paths, &OpenOptions { cache, ..OpenOptions::default() }).unwrap()
+        ShardSet::open(&self.paths, &OpenOptions { cache, ..OpenOptions::default() })
+            .unwrap()
+            .into()
     }
 
-    fn open(&self) -> ShardSet {
+    fn open(&self) -> Arc<ShardSet> {
         self.open_with(&self.folder)
     }
 }
@@ -59,8 +62,12 @@ fn scattered(len: u64) -> impl FnMut() -> u64 {
     }
 }
 
-fn read(set: &ShardSet, id: u64, mode: IoMode) -> usize {
-    set.fetch(id, mode).unwrap().payload().unwrap().len()
+/// Reads and verifies records as a loader does, and gives their bytes.
+fn read(set: &Arc<ShardSet>, ids: &[u64], mode: IoMode) -> usize {
+    let reader = RecordReader::new(Arc::clone(set), mode);
+    let records = reader.start(ids).into_iter().flat_map(|read| reader.finish(read));
+    let len = |record: Record| record.payload(set.source_of(&record.location)).unwrap().len();
+    records.map(|(_, record)| len(record.unwrap())).sum()
 }
 
 fn checksums(criterion: &mut Criterion) {
@@ -78,12 +85,12 @@ fn fetching(criterion: &mut Criterion) {
     for (name, len) in SIZES {
         // Larger than the processor's caches.
         let dataset = LazyCell::new(|| Dataset::write(8, (16 << 20) / (len + 16), len));
-        group.throughput(Throughput::Bytes(len as u64));
+        group.throughput(Throughput::Bytes(64 * len as u64));
         for mode in [IoMode::Mmap, IoMode::Read] {
             let set = LazyCell::new(|| dataset.open());
             group.bench_function(format!("{name}/{mode:?}"), |b| {
                 let mut next = scattered(set.len());
-                b.iter(|| read(&set, next(), mode));
+                b.iter(|| read(&set, &[(); 64].map(|()| next()), mode));
             });
         }
     }
@@ -107,10 +114,13 @@ fn seek_points(criterion: &mut Criterion) {
     let dataset = LazyCell::new(|| Dataset::write(8, RECORDS as usize / 8, PHOTO));
     let empty_store = || {
         let folder = TempDir::new().unwrap();
-        (SeekStore::open(&Arc::new(dataset.open()), &Cache::at(folder.path()), "image"), folder)
+        (SeekStore::open(&dataset.open_with(&folder), "image"), folder)
     };
-    let ids = || std::iter::repeat_with(scattered(RECORDS)).take(RECORDS as usize);
-    let fill = |store: &SeekStore| ids().for_each(|id| store.put(id, 0, &[1; 5000]));
+    let records = LazyCell::new(|| {
+        let (set, ids) = (dataset.open(), std::iter::repeat_with(scattered(RECORDS)));
+        ids.take(RECORDS as usize).map(|id| set.locate(id).unwrap()).collect::<Vec<_>>()
+    });
+    let fill = |store: &SeekStore| store.put(records.iter().map(|it| (it, &[1; 5000][..])));
 
     let mut group = criterion.benchmark_group("seek_points");
     group.throughput(Throughput::Elements(RECORDS)).sample_size(10);
@@ -120,7 +130,7 @@ fn seek_points(criterion: &mut Criterion) {
     group.bench_function("get", |b| {
         let (store, _folder) = empty_store();
         fill(&store);
-        b.iter(|| ids().map(|id| store.get(id, 0).unwrap().len()).sum::<usize>());
+        b.iter(|| records.iter().map(|it| store.get(it).unwrap().len()).sum::<usize>());
     });
 }
 
@@ -139,7 +149,7 @@ fn scale(criterion: &mut Criterion) {
         let mut next = scattered(dataset.open().len());
         b.iter(|| {
             let set = dataset.open();
-            (0..1024).map(|_| read(&set, next(), IoMode::Auto)).sum::<usize>()
+            read(&set, &[(); 1024].map(|()| next()), IoMode::Auto)
         });
     });
 }

@@ -38,7 +38,8 @@ pub use infeed_engine::{
     Loader, Mask, OnError, Parameter, Pipeline, PipelineBuilder, RawImage, Records, Remainder,
     Result, SampleInfo, State, Stats, Tensor, Value, mixture, parse_bytes, tfrecord,
 };
-pub use infeed_formats::{ExampleBuilder, IoMode, RecordWriter};
+pub use infeed_formats::{ExampleBuilder, RecordWriter};
+pub use infeed_storage::IoMode;
 pub use infeed_tensor::{Array, DType, Element};
 
 /// Feeding batches to a compiled step on TPUs, GPUs or the CPU, through a PJRT plugin.
@@ -56,5 +57,6 @@ pub mod internal {
     pub use infeed_device::measure;
     pub use infeed_engine::memory_share;
     pub use infeed_formats as formats;
+    pub use infeed_runtime as runtime;
     pub use infeed_tensor as tensor;
 }

@@ -1,6 +1,6 @@
 //! Numbers and names as people read them.
 
-use infeed::internal::formats::Thousands;
+use infeed::internal::runtime::Thousands;
 
 /// Three significant figures, or the whole number if that has more.
 pub fn number(value: f64) -> String {

@@ -2,18 +2,17 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use infeed_engine::{Error, ErrorKind, Result};
 use infeed_formats::OpenOptions;
+use infeed_runtime::{Cancel, Context, Progress, ProgressHandler};
 
 /// Settings that change how a tool runs, never what it produces.
 #[derive(Clone, Default)]
 pub struct Control {
     pub threads: Option<usize>,
-    pub progress: Option<Arc<dyn Fn(u64, u64) + Send + Sync>>,
-    pub stop: Option<Arc<AtomicBool>>,
+    pub progress: Option<ProgressHandler>,
+    pub stop: Option<Cancel>,
 }
 
 /// The builder methods of options that have a `control` field.
@@ -33,7 +32,7 @@ macro_rules! control_setters {
 
         /// Ends the work with an error soon after `flag` is set.
         pub fn stop_when(mut self, flag: std::sync::Arc<std::sync::atomic::AtomicBool>) -> Self {
-            self.control.stop = Some(flag);
+            self.control.stop = Some(flag.into());
             self
         }
     };
@@ -55,14 +54,18 @@ impl Control {
     }
 
     pub fn check_stop(&self) -> Result<()> {
-        match &self.stop {
-            Some(flag) if flag.load(Relaxed) => Err(Error::new(ErrorKind::Io, "interrupted")),
-            _ => Ok(()),
-        }
+        let checked = self.stop.as_ref().map_or(Ok(()), Cancel::check);
+        checked.map_err(|error| Error::new(ErrorKind::Io, error))
+    }
+
+    /// Runs work in which indexing and waits for the network end too, once the caller asks to stop.
+    pub fn stoppable<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let outcome = Context { cancel: self.stop.clone(), on_warning: None }.run(work);
+        outcome.or_else(|error| self.check_stop().and(Err(error)))
     }
 
     pub fn meter(&self, total: u64) -> Meter<'_> {
-        Meter { control: self, done: AtomicU64::new(0), total }
+        Meter { control: self, progress: Progress::new(total, self.progress.clone()) }
     }
 }
 
@@ -75,17 +78,13 @@ impl fmt::Debug for Control {
 /// Counts records for the progress report.
 pub struct Meter<'a> {
     control: &'a Control,
-    done: AtomicU64,
-    total: u64,
+    progress: Progress,
 }
 
 impl Meter<'_> {
     /// Fails if the caller has asked to stop.
     pub fn advance(&self, records: u64) -> Result<()> {
-        let done = self.done.fetch_add(records, Relaxed) + records;
-        if let Some(progress) = &self.control.progress {
-            progress(done, self.total);
-        }
+        self.progress.advance(records);
         self.control.check_stop()
     }
 }

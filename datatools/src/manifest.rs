@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use infeed_formats::{Example, FeatureKind, Storage};
+use infeed_formats::{Example, FeatureKind};
+use infeed_storage::Storage;
 use serde::{Deserialize, Serialize};
 
 use crate::records::type_name;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use infeed_codec::{Decoder, Format, Options, Request};
 use infeed_engine::{Error, ErrorKind, Result};
-use infeed_formats::{Example, Feature, FeatureKind, IoMode, OpenOptions, ShardSet, Tfds, resolve};
+use infeed_formats::{Example, Feature, FeatureKind, OpenOptions, ShardSet, Tfds, resolve};
 use infeed_tensor::{Rect, Size};
 
 use crate::raw::RawForm;
@@ -70,8 +70,8 @@ pub fn tolerant(threads: usize) -> OpenOptions {
 
 /// Calls `visit` with a record's payload, once its checksums hold.
 pub fn with_payload<T>(set: &ShardSet, id: u64, visit: impl FnOnce(&[u8]) -> T) -> Result<T> {
-    let fetched = set.fetch(id, IoMode::Read).map_err(Error::storage)?;
-    Ok(visit(fetched.payload().map_err(Error::storage)?))
+    let fetched = set.fetch(id).map_err(Error::storage)?;
+    Ok(visit(&fetched.payload().map_err(Error::storage)?))
 }
 
 /// Sets an error of the data apart from one that must end the work.

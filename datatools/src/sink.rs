@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use infeed_engine::{Error, ErrorKind, Result};
-use infeed_formats::{Cache, Storage, check_for_credentials, is_url};
+use infeed_storage::{Cache, Storage, check_for_credentials, is_url};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{misuse, unreadable};

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use infeed_formats::Thousands;
+use infeed_runtime::Thousands;
 
 /// `1 shard`, `2,000 shards`.
 pub fn count(number: usize, noun: &str) -> String {

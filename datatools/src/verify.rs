@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use infeed_codec::Decoder;
 use infeed_engine::{Error, ErrorKind, Result};
-use infeed_formats::{IoMode, Place, ShardSet, Tfds, Thousands, map_in_parallel};
+use infeed_formats::{Place, ShardSet, Tfds};
+use infeed_runtime::{Thousands, map_in_parallel};
 use serde::{Deserialize, Serialize};
 
 use crate::bad_data;
@@ -97,7 +98,7 @@ impl Checker {
         let (threads, paths) = (control.threads()?, find_shards(sources)?);
         let opened = map_in_parallel(&paths, threads, |path| {
             control.check_stop()?;
-            split_damage(open(path))
+            control.stoppable(|| split_damage(open(path)))
         })?;
         let mut report = VerifyReport { shards: paths.len(), ..VerifyReport::default() };
         let (mut shards, mut listed) = (Vec::new(), listed_shards(sources, &paths));
@@ -170,9 +171,9 @@ impl Checker {
         let (mut images, mut problems) = (0, Vec::new());
         let check = |decoder: &mut Decoder, id: usize| {
             let id = id as u64;
-            let fetched = set.fetch(id, IoMode::Read).map_err(Error::storage)?;
+            let fetched = set.fetch(id).map_err(Error::storage)?;
             let checked = fetched.payload().map_err(Error::storage).and_then(|payload| {
-                Ok((payload.to_vec(), self.decode_images(payload, || set.place(id), decoder)?))
+                Ok((payload.to_vec(), self.decode_images(&payload, || set.place(id), decoder)?))
             });
             Ok((id, split_damage(checked)?))
         };

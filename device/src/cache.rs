@@ -3,32 +3,34 @@
 //! An entry is a SHA-256 of the rest, the operation count (NaN if unknown) and the executable. One
 //! that is missing, damaged or refused only costs a compilation.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, fs};
 
 use infeed_engine::Result;
+use infeed_storage::{Cache, Kind};
 use sha2::{Digest, Sha256};
 
 use crate::pjrt::LoadedExecutable;
-use crate::step::replace;
 use crate::{Devices, Platform, at};
-
-const FOLDER: &str = "executables-v1";
-const MOST_ENTRIES: usize = 32;
 
 /// The executable for a module, with the compiler's count of its operations on all devices.
 pub(crate) fn compile(devices: &Devices, module: &str) -> Result<(LoadedExecutable, Option<f64>)> {
-    let entry = devices.cached.then(|| entry_path(devices, module)).flatten();
+    let cache = Cache::from_env();
+    let key = devices.cached.then(|| key(devices, module)).flatten();
+    let entry = key.map(|key| cache.entry(Kind::Executable, key));
     if let Some(found) = entry.as_ref().and_then(|entry| read(devices, entry)) {
         return Ok(found);
     }
     let loaded = compile_afresh(devices, module).map_err(at("it does not compile"))?;
     let executable = loaded.executable()?;
     let flops = executable.flops_per_device().map(|flops| flops * devices.count() as f64);
-    if let Some(entry) = entry
-        && let Err(error) = executable.serialize().and_then(|bytes| write(&entry, flops, &bytes))
-    {
-        tracing::debug!("the compiled step is not cached: {error}");
+    match entry.map(|entry| (entry, executable.serialize())) {
+        Some((entry, Ok(bytes))) => {
+            let rest = [&flops.unwrap_or(f64::NAN).to_le_bytes(), &bytes[..]].concat();
+            cache.write(&entry, &[&Sha256::digest(&rest), &rest]);
+        }
+        Some((_, Err(error))) => tracing::debug!("the compiled step is not cached: {error}"),
+        None => {}
     }
     drop(executable);
     Ok((loaded, flops))
@@ -47,8 +49,8 @@ pub(crate) fn compile_afresh(devices: &Devices, module: &str) -> Result<LoadedEx
     devices.client.compile(module, devices.count(), &[])
 }
 
-/// A name that depends on everything that the executable does.
-fn entry_path(devices: &Devices, module: &str) -> Option<PathBuf> {
+/// A key that depends on everything that the executable does.
+fn key(devices: &Devices, module: &str) -> Option<u64> {
     let plugin = devices.client.plugin().path();
     let file = plugin.metadata().ok()?;
     let build = (plugin, file.len(), file.modified().ok()?);
@@ -61,13 +63,7 @@ fn entry_path(devices: &Devices, module: &str) -> Option<PathBuf> {
     let features =
         processor.lines().find(|it| it.starts_with("flags") || it.starts_with("Features"));
     let key = Sha256::digest(format!("{build:?} {flags:?} {features:?} {devices:?} {module}"));
-    Some(root()?.join(FOLDER).join(format!("{key:x}")))
-}
-
-fn root() -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let users = || variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-    variable("INFEED_CACHE").or_else(|| Some(users()?.join("infeed")))
+    key.first_chunk().copied().map(u64::from_le_bytes)
 }
 
 fn read(devices: &Devices, entry: &Path) -> Option<(LoadedExecutable, Option<f64>)> {
@@ -77,18 +73,4 @@ fn read(devices: &Devices, entry: &Path) -> Option<(LoadedExecutable, Option<f64
         rest.split_first_chunk().filter(|_| Sha256::digest(rest)[..] == *digest)?;
     let flops = Some(f64::from_le_bytes(*flops)).filter(|flops| !flops.is_nan());
     Some((devices.client.deserialize(executable).ok()?, flops))
-}
-
-fn write(entry: &Path, flops: Option<f64>, executable: &[u8]) -> Result<()> {
-    let rest = [&flops.unwrap_or(f64::NAN).to_le_bytes(), executable].concat();
-    replace(entry, &[&Sha256::digest(&rest)[..], &rest].concat())?;
-
-    let entries = entry.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten();
-    let mut entries: Vec<_> = entries.flatten().collect();
-    entries.sort_by_cached_key(|entry| entry.metadata().and_then(|file| file.modified()).ok());
-    for oldest in entries.iter().rev().skip(MOST_ENTRIES) {
-        // Another process may have removed it first.
-        let _ = fs::remove_file(oldest.path());
-    }
-    Ok(())
 }

@@ -1,10 +1,10 @@
-//! Copies the two files of `tensor` that cannot be compiled under loom as they are.
+//! Copies the few files that cannot be compiled under loom as they are.
 
 use std::path::Path;
 use std::{env, fs};
 
-fn copy(name: &str, changes: &[(&str, &str)]) {
-    let source = format!("../../tensor/src/{name}");
+fn copy(source: &str, name: &str, changes: &[(&str, &str)]) {
+    let source = format!("../../{source}");
     println!("cargo::rerun-if-changed={source}");
     let text = changes.iter().fold(fs::read_to_string(&source).unwrap(), |text, (old, new)| {
         assert!(text.contains(old), "{source} no longer has {old:?}; update build.rs");
@@ -22,7 +22,8 @@ fn main() {
         // Loom replays schedules, so none may depend on the clock.
         ("start.elapsed() > patience", "{ let _ = (start, patience); false }"),
     ];
-    copy("sync.rs", &locks);
+    copy("runtime/src/sync.rs", "sync.rs", &locks);
     // Its own tests would take loom's locks outside a model.
-    copy("pool.rs", &[("#[cfg(test)]", "#[cfg(any())]")]);
+    copy("tensor/src/pool.rs", "buffer_pool.rs", &[("#[cfg(test)]", "#[cfg(any())]")]);
+    copy("engine/src/loader/pool.rs", "task_pool.rs", &locks[1..2]);
 }

@@ -3,6 +3,7 @@
 use infeed_augment::Key;
 use infeed_tensor::{Array, DType};
 
+use crate::plan::Rows;
 use crate::{SampleInfo, State};
 
 /// The name, element type and shape of one array of a batch. The first axis counts samples.
@@ -47,8 +48,8 @@ pub struct Batch {
     pub(crate) step: u64,
     pub(crate) epoch: u64,
     pub(crate) state: State,
-    /// The root of the seeds for users' own code, and this host's first slot.
-    pub(crate) seeds: (Key, usize),
+    /// The root of the seeds for users' own code, and this host's rows of the global batch.
+    pub(crate) seeds: (Key, Rows),
     /// Filled only for `Pipeline::samples_at`.
     pub(crate) traces: Vec<SampleInfo>,
 }
@@ -68,7 +69,7 @@ impl Batch {
             step: 0,
             epoch: 0,
             state: State::of_nothing(),
-            seeds: (Key::new(0), 0),
+            seeds: (Key::new(0), Rows::new(std::iter::once(0..slots))),
             traces: Vec::new(),
         }
     }
@@ -125,7 +126,7 @@ impl Batch {
 
     /// A seed for your own work on one slot, the same for any number of hosts and in every run.
     pub fn sample_seed(&self, slot: usize) -> u64 {
-        let (key, first_slot) = self.seeds;
-        key.with((first_slot + slot) as u64).bits()
+        let (key, rows) = &self.seeds;
+        key.with(rows.of_slot(slot) as u64).bits()
     }
 }

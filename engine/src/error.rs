@@ -64,9 +64,20 @@ impl Error {
         Self::new(ErrorKind::Data, message)
     }
 
+    /// A panic that was caught.
+    pub(crate) fn of_panic(cause: &(dyn std::any::Any + Send)) -> Self {
+        let text =
+            cause.downcast_ref::<String>().map(String::as_str).or(cause.downcast_ref().copied());
+        let text = text.unwrap_or("no message");
+        Self::new(
+            ErrorKind::Panic,
+            format_args!("panicked: {text}; unless a custom op did, this is a bug in infeed"),
+        )
+    }
+
     /// Fails once the caller has given up on this thread's work.
-    pub(crate) fn if_interrupted() -> Result<()> {
-        infeed_formats::Interrupt::check().map_err(|error| Self::new(ErrorKind::Io, error))
+    pub(crate) fn if_cancelled() -> Result<()> {
+        infeed_runtime::check_cancelled().map_err(|error| Self::new(ErrorKind::Io, error))
     }
 
     /// A failure on a sample's pixels. Lack of memory is not the record's fault, and masking it
@@ -82,10 +93,10 @@ impl Error {
 
     /// A failure of storage. Not `From`, which would make the inner type public.
     #[doc(hidden)]
-    pub fn storage(error: infeed_formats::Error) -> Self {
+    pub fn storage(error: infeed_storage::Error) -> Self {
         let kind = match error.kind() {
-            infeed_formats::ErrorKind::Path => ErrorKind::Spec,
-            infeed_formats::ErrorKind::Io => ErrorKind::Io,
+            infeed_storage::ErrorKind::Path => ErrorKind::Spec,
+            infeed_storage::ErrorKind::Io => ErrorKind::Io,
             _ => ErrorKind::Data,
         };
         Self::new(kind, error)

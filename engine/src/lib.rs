@@ -3,9 +3,10 @@
 //! Internal to infeed, with no stable API: depend on the `infeed` crate.
 //!
 //! One rule shapes everything here: the global batch at a step depends only on the dataset, the
-//! spec and that step. `spec` says what is wanted, `records` which records exist, `order` which of
-//! them goes into each slot, and `sample` how a record fills its slot. All four are pure. Only
-//! `loader` has threads, and it decides nothing but when each slot gets filled.
+//! spec and that step. `spec` says what is wanted, `records` opens the dataset and finds which
+//! records it keeps, `order` and `plan` say which of them goes into each slot, and `sample` how a
+//! record fills its slot. Those last three are pure. `loader` does the reading and has the threads,
+//! and decides nothing but when each slot gets filled.
 
 mod batch;
 mod builder;
@@ -13,9 +14,11 @@ mod error;
 mod loader;
 mod order;
 mod pipeline;
+mod plan;
 mod records;
 mod role;
 mod sample;
+mod snapshot;
 mod spec;
 mod stats;
 mod system;

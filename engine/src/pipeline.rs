@@ -7,16 +7,18 @@ use std::time::Duration;
 use std::{fmt, fs};
 
 use infeed_formats::OpenOptions;
+use infeed_runtime::warn;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::loader::Job;
 use crate::order::Order;
-use crate::records::ChoiceMemo;
+use crate::plan::StepPlan;
+use crate::records::{LastChoice, Listing};
 use crate::sample::Recipe;
+use crate::snapshot::Snapshot;
 use crate::spec::{Spec, ensure};
 use crate::{
     Batch, Dataset, Error, FieldShape, LoadOptions, Loader, OnError, PipelineBuilder, Records,
-    Result, Role, SampleInfo, State,
+    Result, Role, SampleInfo, State, system,
 };
 
 /// A validated description of a stream of batches. It has no threads and holds no files.
@@ -26,10 +28,10 @@ use crate::{
 pub struct Pipeline {
     spec: Arc<Spec>,
     recipe: Arc<Recipe>,
-    choice: Arc<ChoiceMemo>,
+    choice: Arc<LastChoice>,
     loaded_from_start: Arc<AtomicBool>,
     /// The dataset, if this pipeline is pinned to one opening of it.
-    snapshot: Option<Records>,
+    snapshot: Option<Arc<Snapshot>>,
 }
 
 impl Pipeline {
@@ -101,7 +103,7 @@ impl Pipeline {
 
     /// The dataset's records, opened under this pipeline's limits and policy for damage.
     pub fn records(&self) -> Result<Records> {
-        self.open(crate::system::cores())
+        Ok(self.open()?.records.clone())
     }
 
     /// An equal pipeline that keeps the dataset as it is now, and so never opens it again.
@@ -109,22 +111,22 @@ impl Pipeline {
     /// With another snapshot's [`listing`](Self::listing), it opens those shards and no others.
     #[doc(hidden)]
     pub fn snapshot(&self, listing: Option<Vec<Vec<PathBuf>>>) -> Result<Self> {
-        let records = match listing {
-            Some(_) => self.open_listed(crate::system::cores(), listing)?,
-            None => self.records()?,
+        let snapshot = match listing {
+            Some(_) => self.open_afresh(system::default_threads(), listing)?,
+            None => self.open()?,
         };
-        Ok(Self { snapshot: Some(records), ..self.clone() })
+        Ok(Self { snapshot: Some(snapshot), ..self.clone() })
     }
 
     /// The shards of each dataset that names some, for a snapshot in another process.
     #[doc(hidden)]
     pub fn listing(&self) -> Result<Vec<Vec<PathBuf>>> {
-        Ok(self.records()?.listing().to_vec())
+        Ok(self.open()?.records.listing().clone())
     }
 
     /// The steps in one epoch, the same on every host.
     pub fn steps_per_epoch(&self) -> Result<u64> {
-        Ok(Order::new(&self.spec, &self.records()?)?.steps_per_epoch())
+        Ok(self.order()?.steps_per_epoch())
     }
 
     /// The steps in all epochs, or `None` if they never end.
@@ -135,7 +137,7 @@ impl Pipeline {
 
     /// The state from which a loader continues with `step`, for runs that saved only their step.
     pub fn state_at(&self, step: u64) -> Result<State> {
-        Ok(Order::new(&self.spec, &self.records()?)?.state_before(step))
+        Ok(self.order()?.state_before(step))
     }
 
     /// Refuses a saved state as resuming would, without starting a loader.
@@ -151,25 +153,7 @@ impl Pipeline {
 
     /// Indexes and checks the shards, then starts the threads.
     pub fn load_with(&self, options: LoadOptions) -> Result<Loader> {
-        let job = self.job(&options)?;
-        let is_first_epoch_again = self.spec.shuffle.is_on()
-            && self.spec.epochs == Some(1)
-            && (options.epoch, options.resume) == (None, None)
-            && job.slots.start == 0
-            && self.loaded_from_start.swap(true, Ordering::Relaxed);
-        if is_first_epoch_again {
-            options.warn(
-                "this pipeline was loaded before, so the same order and augmentations will repeat; \
-                 pass epoch=, or set epochs",
-            );
-        }
-        if job.records.selection_met_damage() {
-            options.warn(
-                "some records are bad, so filters, folds and fractions may not choose what they \
-                 choose on an intact copy; run `infeed repair` and split the result",
-            );
-        }
-        Loader::start(job, options)
+        options.context().run(|| self.start(options, None, false))
     }
 
     /// The global batch at any step, made directly.
@@ -185,19 +169,57 @@ impl Pipeline {
     fn replay(&self, step: u64, traced: bool) -> Result<Batch> {
         ensure(step < u64::MAX - 1, "that step is beyond the last that can be counted")?;
         let options = LoadOptions::new().host(0, 1).prefetch(1);
-        let job = Job { steps: step..step + 1, traced, ..self.job(&options)? };
-        let mut loader = Loader::start(job, options)?;
+        let mut loader = self.start(options, Some(step), traced)?;
         while !loader.wait(Duration::from_millis(20)) {
-            Error::if_interrupted()?;
+            Error::if_cancelled()?;
         }
         loader.next().expect("a loader of one step yields a batch or an error")
     }
 
-    fn open(&self, threads: usize) -> Result<Records> {
-        self.snapshot.clone().map_or_else(|| self.open_listed(threads, None), Ok)
+    /// Loads the steps that the options name, or else just one.
+    fn start(&self, options: LoadOptions, only_step: Option<u64>, traced: bool) -> Result<Loader> {
+        let (rows, threads) =
+            (options.host_rows(&self.spec, self.recipe.group_size())?, options.thread_count()?);
+        let snapshot = self.snapshot.clone().map_or_else(|| self.open_afresh(threads, None), Ok)?;
+        let order = snapshot.records.order(&self.spec)?;
+        let steps =
+            only_step.map_or_else(|| options.steps(&self.spec, &order), |it| Ok(it..it + 1))?;
+        let plan = StepPlan::new(order, steps, rows, self.shapes());
+        if only_step.is_none() {
+            self.warn_of_surprises(&snapshot, &plan, &options);
+        }
+        Loader::start(snapshot, plan, &options, traced)
     }
 
-    fn open_listed(&self, threads: usize, listing: Option<Vec<Vec<PathBuf>>>) -> Result<Records> {
+    fn warn_of_surprises(&self, snapshot: &Snapshot, plan: &StepPlan, options: &LoadOptions) {
+        let is_first_epoch_again = self.spec.shuffle.is_on()
+            && self.spec.epochs == Some(1)
+            && (options.epoch, options.resume) == (None, None)
+            && plan.rows().of_slot(0) == 0
+            && self.loaded_from_start.swap(true, Ordering::Relaxed);
+        if is_first_epoch_again {
+            warn(
+                "this pipeline was loaded before, so the same order and augmentations will repeat; \
+                 pass epoch=, or set epochs",
+            );
+        }
+        if snapshot.records.selection_met_damage() {
+            warn(
+                "some records are bad, so filters, folds and fractions may not choose what they \
+                 choose on an intact copy; run `infeed repair` and split the result",
+            );
+        }
+    }
+
+    fn order(&self) -> Result<Order> {
+        self.open()?.records.order(&self.spec)
+    }
+
+    fn open(&self) -> Result<Arc<Snapshot>> {
+        self.snapshot.clone().map_or_else(|| self.open_afresh(system::default_threads(), None), Ok)
+    }
+
+    fn open_afresh(&self, threads: usize, listing: Option<Listing>) -> Result<Arc<Snapshot>> {
         let Spec { dataset, limits, on_error, shuffle, .. } = &*self.spec;
         let options = OpenOptions {
             threads,
@@ -207,24 +229,8 @@ impl Pipeline {
             inflate_in_place: shuffle.blocks().is_some(),
             ..OpenOptions::default()
         };
-        Records::open(dataset, listing, options, &self.choice)
-    }
-
-    fn job(&self, options: &LoadOptions) -> Result<Job> {
-        let slots = options.host_slots(&self.spec, self.recipe.group_size())?;
-        let records = self.open(options.thread_count()?)?;
-        let order = Order::new(&self.spec, &records)?;
-        Ok(Job {
-            spec: Arc::clone(&self.spec),
-            recipe: Arc::clone(&self.recipe),
-            seek_stores: self.recipe.open_seek_stores(&records),
-            steps: options.steps(&self.spec, &order)?,
-            slots,
-            is_scouted: self.spec.shuffle.blocks().is_some() || records.shards().is_remote(),
-            traced: false,
-            records,
-            order,
-        })
+        let records = Records::open(dataset, listing, &options, &self.choice)?;
+        Ok(Arc::new(Snapshot::new(&self.spec, &self.recipe, records)))
     }
 }
 

@@ -46,6 +46,22 @@ pub struct Stats {
     pub memory_peak_bytes: u64,
 }
 
+impl Stats {
+    /// Adds the figures of one thread's work.
+    pub(crate) fn add_work(&mut self, thread: &Self) {
+        self.samples_made += thread.samples_made;
+        self.bytes_read += thread.bytes_read;
+        self.seek_hits += thread.seek_hits;
+        self.seek_misses += thread.seek_misses;
+        for (sums, parts) in [
+            (&mut self.stage_seconds, &thread.stage_seconds),
+            (&mut self.op_seconds, &thread.op_seconds),
+        ] {
+            parts.iter().for_each(|(name, seconds)| *sums.entry(name).or_default() += seconds);
+        }
+    }
+}
+
 /// A part of the work on a sample.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Stage {
@@ -56,10 +72,10 @@ pub(crate) enum Stage {
     Op(&'static str),
 }
 
-/// One thread's figures for one range of slots, added to the shared [`Stats`] at its end.
+/// One thread's figures for one task, added to its own [`Stats`] at the end.
 ///
 /// Laps use the wall clock, which is cheap. The thread's CPU clock costs a system call, so it is
-/// read once per range and shared out in proportion.
+/// read once per task and shared out in proportion.
 pub(crate) struct Stopwatch {
     cpu_at_start: Duration,
     lap_start: Instant,
@@ -99,12 +115,11 @@ impl Stopwatch {
     }
 
     /// Moves the figures into `stats` and starts afresh.
-    pub(crate) fn flush(&mut self, stats: &infeed_tensor::sync::Mutex<Stats>) {
+    pub(crate) fn flush(&mut self, stats: &mut Stats) {
         let cpu_now = thread_cpu_time();
         let cpu = cpu_now.saturating_sub(std::mem::replace(&mut self.cpu_at_start, cpu_now));
         let wall: Duration = self.laps.iter().map(|&(_, time)| time).sum();
         let scale = cpu.as_secs_f64() / wall.as_secs_f64().max(1e-9);
-        let mut stats = stats.lock();
         for (stage, time) in self.laps.drain(..) {
             let seconds = time.as_secs_f64() * scale;
             let name = match stage {

@@ -22,6 +22,33 @@ pub(crate) fn cores() -> usize {
     thread::available_parallelism().map_or(1, NonZero::get)
 }
 
+/// This process's even share of its cores, among the ranks on this machine that may use them too.
+pub(crate) fn default_threads() -> usize {
+    let allowed =
+        |process: &str| allowed_cores(&fs::read_to_string(format!("/proc/{process}/status")).ok()?);
+    let masks = || allowed("self").zip(allowed(&std::os::unix::process::parent_id().to_string()));
+    match local_ranks() {
+        1 => cores(),
+        ranks => share_of_cores(cores(), ranks, masks().unwrap_or((1, 1))),
+    }
+}
+
+/// Slurm and MPI may give each rank a part of the launcher's cores, which is then its share already.
+fn share_of_cores(cores: usize, ranks: usize, (own_mask, launchers_mask): (usize, usize)) -> usize {
+    cores.div_ceil((ranks * own_mask).div_ceil(launchers_mask.max(own_mask)))
+}
+
+/// The cores in the affinity mask that a `/proc/PID/status` shows.
+fn allowed_cores(status: &str) -> Option<usize> {
+    let mask = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed:"))?;
+    let cores: u32 = mask.chars().filter_map(|digit| digit.to_digit(16)).map(u32::count_ones).sum();
+    (cores > 0).then_some(cores as usize)
+}
+
+fn local_ranks() -> usize {
+    LOCAL_SIZES.iter().map(|name| process_count(name)).max().unwrap_or(1).max(1)
+}
+
 /// The variable that shows this process to be one of several, and their number.
 pub(crate) fn launcher() -> Option<(&'static str, usize)> {
     let pod = env::var("TPU_WORKER_HOSTNAMES").map_or(0, |names| names.split(',').count());
@@ -34,8 +61,7 @@ pub fn memory_share() -> usize {
     const IF_UNKNOWN: usize = 8 << 30;
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let limits = [physical_memory(), cgroup_limit(Path::new("/sys/fs/cgroup"), &groups)];
-    let ranks = LOCAL_SIZES.iter().map(|name| process_count(name)).max().unwrap_or(1);
-    limits.into_iter().flatten().min().unwrap_or(IF_UNKNOWN) / ranks.max(1)
+    limits.into_iter().flatten().min().unwrap_or(IF_UNKNOWN) / local_ranks()
 }
 
 /// The number that a variable starts with; Slurm writes `8(x2)`.
@@ -76,6 +102,17 @@ mod tests {
         let path = root.join(file);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
+    }
+
+    #[test]
+    fn ranks_share_the_cores_unless_the_launcher_has_shared_them_out() {
+        assert_eq!(allowed_cores("Name:\tx\nCpus_allowed:\t0000ff00,00000003\n"), Some(10));
+        assert_eq!(share_of_cores(240, 8, (240, 240)), 30);
+        assert_eq!(share_of_cores(30, 8, (30, 240)), 30);
+        // Four ranks on each of two sockets, and a quota on a container.
+        assert_eq!(share_of_cores(120, 8, (120, 240)), 30);
+        assert_eq!(share_of_cores(16, 8, (240, 240)), 2);
+        assert_eq!(share_of_cores(2, 8, (2, 2)), 1);
     }
 
     #[test]

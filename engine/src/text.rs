@@ -4,7 +4,7 @@ use crate::{Error, Result};
 
 /// Reads a size such as `"2GiB"`, `"1.5 GB"`, `"512M"` (binary, as in Docker) or `"4096"`.
 pub fn parse_bytes(text: &str) -> Result<u64> {
-    infeed_formats::parse_size(text).ok_or_else(|| {
+    infeed_runtime::parse_size(text).ok_or_else(|| {
         Error::spec(format!(
             "{text:?} is not a size; write a number and a unit, such as \"512MiB\" or \"2GiB\""
         ))

@@ -1,39 +1,34 @@
-//! Storage to records and back.
+//! Bytes to records and back.
 //!
-//! [`resolve`] turns what a user typed into files, a [`ShardSet`] numbers their records and
-//! fetches any of them, and [`Example`] looks inside one. [`ExampleBuilder`] and [`RecordWriter`]
-//! go the other way.
+//! [`resolve`] turns what a user typed into files. Each is opened as a [`RecordSource`], a
+//! [`ShardSet`] numbers the records of all of them, a [`RecordReader`] reads any of those, and
+//! [`Example`] looks inside one. [`ExampleBuilder`] and [`RecordWriter`] go the other way.
 //!
 //! Internal to infeed, with no stable API: depend on the `infeed` crate.
 
-mod cache;
-mod error;
-mod interrupt;
-mod os;
-mod parallel;
+mod fetch;
+mod place;
 mod proto;
-mod remote;
+mod reader;
+mod record;
 mod resolve;
 mod seek;
 mod shards;
-mod storage;
-mod stream;
+mod source;
 mod tfds;
 mod tfrecord;
 
-pub use cache::{Cache, parse_size};
-pub use error::{Error, ErrorKind, Place, Thousands};
-pub use interrupt::Interrupt;
-pub use os::try_copy;
-pub use parallel::map_in_parallel;
+pub use fetch::Fetched;
+pub use place::Place;
 pub use proto::{
     Example, ExampleBuilder, ExampleError, Feature, FeatureKind, TensorError, TensorProto,
     parse_tensor,
 };
-pub use remote::{check_for_credentials, is_url};
-pub use resolve::resolve;
+pub use reader::{Read, RecordReader};
+pub use record::{Location, Record};
+pub use resolve::{resolve, resolve_in};
 pub use seek::SeekStore;
-pub use shards::{Fetched, IoMode, OpenOptions, Promise, ReadAhead, Run, ShardInfo, ShardSet};
-pub use storage::{Entry, Storage};
+pub use shards::{ShardInfo, ShardSet};
+pub use source::{Extent, OpenOptions, RecordSource, Summary};
 pub use tfds::{Tfds, TfdsSplit};
-pub use tfrecord::{Compression, RecordWriter};
+pub use tfrecord::RecordWriter;

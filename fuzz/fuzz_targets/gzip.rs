@@ -8,7 +8,8 @@ use std::fs;
 use std::io::Read;
 
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
-use infeed_formats::{Compression, ErrorKind, IoMode, OpenOptions, ShardSet};
+use infeed_storage::{Compression, ErrorKind, IoMode};
+use infeed_formats::{OpenOptions, ShardSet};
 use infeed_fuzz::files::{Folder, leading_records};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -53,13 +54,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert!(set.len() >= expected.len() as u64);
     let ids = || (0..set.len()).rev().take(MAX_RECORDS);
     for id in ids() {
-        let fetched = set.fetch(id, IoMode::Auto).unwrap();
+        let fetched = set.fetch(id).unwrap();
         let found =
             fetched.payload().inspect_err(|e| assert_eq!(e.kind(), ErrorKind::Damaged, "{e}"));
-        assert!(expected.get(id as usize).is_none_or(|&expected| found.ok() == expected));
+        assert!(expected.get(id as usize).is_none_or(|&expected| found.as_deref().ok() == expected));
     }
 
-    if choices % 4 == 1 && set.inflates_in_place() {
+    if choices % 4 == 1 && !set.access(IoMode::Mmap).is_mapped {
         let mut entries = fs::read_dir(options.cache.path().join("checkpoints-v1")).unwrap();
         let path = entries.next().unwrap().unwrap().path();
         let mut checkpoints = fs::read(&path).unwrap();
@@ -67,9 +68,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         fs::write(path, checkpoints).unwrap();
         let set = ShardSet::open(&paths, &options).unwrap();
         for id in ids() {
-            let Ok(fetched) = set.fetch(id, IoMode::Auto) else { continue };
+            let Ok(fetched) = set.fetch(id) else { continue };
             let Ok(found) = fetched.payload() else { continue };
-            assert!(expected.get(id as usize).is_none_or(|&expected| Some(found) == expected));
+            assert!(expected.get(id as usize).is_none_or(|&expected| Some(&*found) == expected));
         }
     }
 });

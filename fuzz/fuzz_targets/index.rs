@@ -7,7 +7,7 @@
 use std::fs;
 use std::sync::{Arc, LazyLock};
 
-use infeed_formats::{IoMode, OpenOptions, RecordWriter, SeekStore, ShardSet};
+use infeed_formats::{OpenOptions, RecordWriter, SeekStore, ShardSet};
 use infeed_fuzz::files::{Folder, leading_records};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -44,14 +44,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert!(set.len().max(set.largest_record()) <= SHARD.len() as u64);
 
     let (set, (records, _)) = (Arc::new(set), leading_records(&SHARD));
-    let seek_points = SeekStore::open(&set, &options.cache, "image");
+    let seek_points = SeekStore::open(&set, "image");
     for id in 0..set.len() {
         assert!(set.place(id).len <= set.largest_record());
-        let mode = if choices & 4 == 0 { IoMode::Mmap } else { IoMode::Read };
-        let Ok(fetched) = set.fetch(id, mode) else { continue };
+        let Ok(fetched) = set.fetch(id) else { continue };
         let Ok(payload) = fetched.payload() else { continue };
-        assert!(records.contains(&Some(payload)));
-        seek_points.put(id, fetched.checksum(), b"points");
-        assert!(seek_points.get(id, fetched.checksum()).is_none_or(|found| found == b"points"));
+        assert!(records.contains(&Some(&*payload)));
+        seek_points.put([(fetched.location(), &b"points"[..])]);
+        assert!(seek_points.get(fetched.location()).is_none_or(|found| found == b"points"));
     }
 });

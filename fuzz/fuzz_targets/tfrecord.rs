@@ -4,7 +4,8 @@
 //! and `PCRC` for that of the payload since then.
 #![no_main]
 
-use infeed_formats::{Compression, ErrorKind, IoMode, OpenOptions, ShardSet};
+use infeed_storage::{Compression, ErrorKind};
+use infeed_formats::{OpenOptions, ShardSet};
 use infeed_fuzz::files::{Folder, checksum, leading_records};
 
 fn with_checksums(input: &[u8]) -> Vec<u8> {
@@ -39,12 +40,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert_eq!(set.len() > expected.len() as u64, !rest.is_empty());
     assert!(set.len() >= expected.len() as u64);
 
-    let mode = if input.len().is_multiple_of(2) { IoMode::Mmap } else { IoMode::Read };
     for id in 0..set.len() {
-        let fetched = set.fetch(id, mode).unwrap();
+        let fetched = set.fetch(id).unwrap();
         let found = fetched.payload().inspect_err(|e| assert_eq!(e.kind(), ErrorKind::Damaged));
         let (stored, _) = leading_records(&file[set.place(id).offset as usize..]);
-        assert_eq!(found.clone().ok(), stored.first().copied().flatten());
-        assert!(expected.get(id as usize).is_none_or(|&expected| found.ok() == expected));
+        assert_eq!(found.as_deref().ok(), stored.first().copied().flatten());
+        assert!(expected.get(id as usize).is_none_or(|&expected| found.as_deref().ok() == expected));
     }
 });

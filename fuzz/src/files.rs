@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 
-use infeed_formats::{Cache, OpenOptions};
+use infeed_storage::{Cache};
+use infeed_formats::{OpenOptions};
 
 /// An empty folder, with the same name each time so that an input always takes the same path.
 pub struct Folder(PathBuf);

@@ -189,7 +189,7 @@ class Pipeline:
         Args:
             host: `(i, n)` loads the i-th of n equal, contiguous slices of every batch. Under a
                 launcher of several processes it must be given.
-            threads: Decoding threads; by default, the cores that the process may use.
+            threads: Decoding threads; by default, the ranks on a machine share its cores evenly.
             memory: The cap on what the engine holds, in bytes or as `"2GiB"`.
             epoch: Loads this one epoch, whatever `epochs` is.
             resume: A `batch.state`, or its JSON, to continue after.

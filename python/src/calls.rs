@@ -1,15 +1,13 @@
 //! Calling the engine without the GIL: Ctrl-C gets through, and warnings come back.
 
-use std::sync::Once;
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
-use std::{fmt, mem, panic, thread};
+use std::{mem, panic, thread};
 
-use infeed::internal::formats::Interrupt;
-use infeed::internal::tensor::sync::Mutex;
+use infeed::internal::runtime::sync::Mutex;
+use infeed::internal::runtime::{Cancel, Context};
 use pyo3::prelude::*;
-use tracing::span::{Attributes, Id, Record};
-use tracing::{Event, Level, Metadata, Subscriber};
 
 use crate::errors::exception;
 
@@ -19,10 +17,9 @@ pub const SIGNAL_INTERVAL: Duration = Duration::from_millis(20);
 /// Warnings from any thread, until the next call returns to Python.
 static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
-/// Must come before any work starts, or its warnings would go to standard error.
-fn collect_warnings() {
-    static SUBSCRIBE: Once = Once::new();
-    SUBSCRIBE.call_once(|| drop(tracing::subscriber::set_global_default(WarningCollector)));
+/// The context for all work that Python starts: its warnings become Python's.
+pub fn context(cancel: Option<Cancel>) -> Context {
+    Context { cancel, on_warning: Some(Arc::new(warn)) }
 }
 
 /// Runs work that ends soon.
@@ -30,8 +27,7 @@ pub fn brief<T: Send>(
     py: Python<'_>,
     work: impl FnOnce() -> infeed::Result<T> + Send,
 ) -> PyResult<T> {
-    collect_warnings();
-    let result = py.detach(work);
+    let result = py.detach(|| context(None).run(work));
     // Never wait for the lock: after a fork, the thread that held it may be gone.
     let warnings = WARNINGS.try_lock().map(|mut all| mem::take(&mut *all)).unwrap_or_default();
     for warning in warnings {
@@ -60,14 +56,12 @@ pub fn lengthy<T: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce() -> infeed::Result<T> + Send + 'static,
 ) -> PyResult<T> {
-    collect_warnings();
     let (sender, receiver) = mpsc::channel();
     let thread = thread::Builder::new().name("infeed-open".into());
-    let interrupt = Interrupt::default();
-    let watched = interrupt.clone();
+    let cancel = Cancel::default();
+    let context = context(Some(cancel.clone()));
     let mut thread = Some(thread.spawn(move || {
-        watched.watch();
-        let _ = sender.send(work());
+        let _ = sender.send(context.run(work));
     })?);
     let result = poll(py, move || {
         let received = receiver.recv_timeout(SIGNAL_INTERVAL);
@@ -78,7 +72,7 @@ pub fn lengthy<T: Send + 'static>(
         }
         received.ok().transpose()
     });
-    interrupt.raise();
+    cancel.cancel();
     result
 }
 
@@ -88,32 +82,4 @@ pub fn warn(message: &str) {
         Some(mut all) => all.push(message.into()),
         None => eprintln!("infeed: warning: {message}"),
     }
-}
-
-/// Passes the inner crates' `tracing` warnings on.
-struct WarningCollector;
-
-impl Subscriber for WarningCollector {
-    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_event()
-            && *metadata.level() <= Level::WARN
-            && metadata.target().starts_with("infeed")
-    }
-
-    fn event(&self, event: &Event<'_>) {
-        event.record(&mut |field: &tracing::field::Field, value: &dyn fmt::Debug| {
-            if field.name() == "message" {
-                warn(&format!("{value:?}"));
-            }
-        });
-    }
-
-    fn new_span(&self, _: &Attributes<'_>) -> Id {
-        Id::from_u64(1)
-    }
-
-    fn record(&self, _: &Id, _: &Record<'_>) {}
-    fn record_follows_from(&self, _: &Id, _: &Id) {}
-    fn enter(&self, _: &Id) {}
-    fn exit(&self, _: &Id) {}
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use infeed::ExampleBuilder;
 use infeed::internal::formats::{Example, FeatureKind};
-use infeed::internal::tensor::sync::Mutex;
+use infeed::internal::runtime::sync::Mutex;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict, PyList};

@@ -16,6 +16,9 @@ mod spec;
 mod spread;
 mod tools;
 
+#[global_allocator]
+static ALLOCATOR: infeed::internal::tensor::Allocator = infeed::internal::tensor::Allocator;
+
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]

@@ -2,7 +2,7 @@
 
 use std::{mem, process};
 
-use infeed::internal::tensor::sync::Mutex;
+use infeed::internal::runtime::sync::Mutex;
 use infeed::{Array, Batch, DType};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};

@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 
-use infeed::internal::tensor::sync::Mutex;
+use infeed::internal::runtime::sync::Mutex;
 use infeed::{ConvertOptions, IndexOptions, InspectOptions, RepairOptions, VerifyOptions};
 use pyo3::prelude::*;
 
-use crate::calls::{SIGNAL_INTERVAL, brief};
+use crate::calls::{SIGNAL_INTERVAL, brief, context};
 use crate::spec::{from_python, report};
 
 /// What a tool's thread and the caller's share.
@@ -75,7 +75,7 @@ pub fn run<R: Send>(
         let worker =
             thread::Builder::new().name("infeed-tool".into()).spawn_scoped(scope, || {
                 let _alive = alive;
-                work()
+                context(None).run(work)
             })?;
         let watched = watch();
         link.stop.store(true, Relaxed);

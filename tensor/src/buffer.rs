@@ -10,7 +10,7 @@ use std::{fmt, mem, slice};
 
 use memmap2::MmapMut;
 
-use crate::pool::Shelf;
+use crate::pool::Shared;
 
 /// Every buffer starts on a multiple of this, which PJRT needs for uploads without a copy.
 pub const ALIGNMENT: usize = 64;
@@ -79,7 +79,7 @@ fn heap_layout(len: usize) -> Layout {
 /// Bytes aligned to [`ALIGNMENT`].
 pub struct Buffer {
     memory: Memory,
-    home: Weak<Shelf>,
+    pool: Weak<Shared>,
 }
 
 impl Buffer {
@@ -88,8 +88,8 @@ impl Buffer {
         Some(Self::pooled(Memory::zeroed(len)?, Weak::new()))
     }
 
-    pub(crate) fn pooled(memory: Memory, home: Weak<Shelf>) -> Self {
-        Self { memory, home }
+    pub(crate) fn pooled(memory: Memory, pool: Weak<Shared>) -> Self {
+        Self { memory, pool }
     }
 
     /// The first byte, for code that shares the buffer out itself.
@@ -125,8 +125,8 @@ impl DerefMut for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if let Some(shelf) = self.home.upgrade() {
-            shelf.put_back(mem::replace(&mut self.memory, Memory::empty()));
+        if let Some(pool) = self.pool.upgrade() {
+            pool.put_back(mem::replace(&mut self.memory, Memory::empty()));
         }
     }
 }

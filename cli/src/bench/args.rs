@@ -31,7 +31,7 @@ pub struct Args {
     /// The shards' feature that holds the label [default: guessed from the names]
     #[arg(long, value_name = "NAME", help_heading = "Feed")]
     pub label_feature: Option<String>,
-    /// Decoding threads [default: all usable cores]
+    /// Decoding threads [default: this rank's share of the cores]
     #[arg(long, value_name = "N", value_parser = count(), help_heading = "Feed")]
     pub threads: Option<usize>,
     /// The cap on the loader's memory, such as 2GiB

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use flate2::Crc;
 use flate2::read::DeflateDecoder;
 use infeed_engine::Result;
-use infeed_formats::{OpenOptions, Thousands};
+use infeed_formats::OpenOptions;
+use infeed_runtime::Thousands;
 
 use crate::sink::unwritable;
 use crate::{bad_data, unreadable};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use infeed_engine::Result;
-use infeed_formats::map_in_parallel;
+use infeed_runtime::map_in_parallel;
 use regex::Regex;
 
 use super::ConvertOptions;

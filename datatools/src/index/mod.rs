@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use infeed_engine::{Error, ErrorKind, Result};
-use infeed_formats::{Cache, OpenOptions, ShardSet};
+use infeed_formats::{OpenOptions, ShardSet};
+use infeed_storage::Cache;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::control::{Control, control_setters};
@@ -96,11 +97,13 @@ pub fn index(
     let (threads, paths) = (options.control.threads()?, find_shards(&as_strings(sources))?);
     // Other hosts can use a compressed shard's checkpoints, but not our copy of it.
     let opening = OpenOptions { inflate_in_place: options.beside, ..tolerant(threads) };
-    let set = Arc::new(ShardSet::open(&paths, &opening).map_err(Error::storage)?);
+    let set = Arc::new(
+        options.control.stoppable(|| ShardSet::open(&paths, &opening).map_err(Error::storage))?,
+    );
     check_writable(&opening.cache)?;
 
     let threads = set.threads_for(threads);
-    let pass = Pass::new(&set, &opening.cache, &options.features, threads)?;
+    let pass = Pass::new(&set, &options.features, threads)?;
     let tally = pass.run(threads, &options.control.meter(set.len()))?;
     let mut exported = Vec::new();
     if options.beside {

@@ -7,10 +7,8 @@ use std::sync::Arc;
 
 use infeed_codec::{Decoder, Format, Options, Request};
 use infeed_engine::{Error, ErrorKind, Result};
-use infeed_formats::{
-    Cache, Example, Feature, Fetched, IoMode, OpenOptions, SeekStore, ShardInfo, ShardSet,
-    map_in_parallel,
-};
+use infeed_formats::{Example, Feature, Fetched, OpenOptions, SeekStore, ShardInfo, ShardSet};
+use infeed_runtime::map_in_parallel;
 use infeed_tensor::{Rect, Size};
 
 use super::{IndexedFeature, MOST_PROBLEMS, check_writable};
@@ -25,7 +23,6 @@ const RUNS_PER_ROUND: u64 = 4096;
 
 pub struct Pass<'a> {
     set: &'a ShardSet,
-    cache: &'a Cache,
     stores: Vec<(String, SeekStore)>,
 }
 
@@ -51,12 +48,7 @@ impl Tally {
 
 impl<'a> Pass<'a> {
     /// A pass for the `named` features, or else for those that hold JPEGs.
-    pub fn new(
-        set: &'a Arc<ShardSet>,
-        cache: &'a Cache,
-        named: &[String],
-        threads: usize,
-    ) -> Result<Self> {
+    pub fn new(set: &'a Arc<ShardSet>, named: &[String], threads: usize) -> Result<Self> {
         let samples = map_in_parallel(set.shards(), threads, |shard| sample_features(set, shard))?;
         let mut seen = BTreeMap::new();
         for (name, is_jpeg) in samples.into_iter().flatten() {
@@ -71,9 +63,8 @@ impl<'a> Pass<'a> {
             return Err(Error::new(ErrorKind::Spec, message));
         }
         seen.retain(|name, is_jpeg| if named.is_empty() { *is_jpeg } else { named.contains(name) });
-        let stores =
-            seen.into_keys().map(|name| (name.clone(), SeekStore::open(set, cache, &name)));
-        Ok(Self { set, cache, stores: stores.collect() })
+        let stores = seen.into_keys().map(|name| (name.clone(), SeekStore::open(set, &name)));
+        Ok(Self { set, stores: stores.collect() })
     }
 
     pub fn run(&self, threads: usize, meter: &Meter) -> Result<Tally> {
@@ -83,7 +74,7 @@ impl<'a> Pass<'a> {
             let tallies = map_in_parallel(&runs, threads, |ids| {
                 let tally = self.visit_run(ids.clone())?;
                 meter.advance(ids.end - ids.start)?;
-                check_writable(self.cache).map(|()| tally)
+                check_writable(self.set.cache()).map(|()| tally)
             })?;
             tallies.into_iter().for_each(|tally| total.add(tally));
         }
@@ -128,7 +119,8 @@ impl<'a> Pass<'a> {
         decoder: &mut Decoder,
         counts: &mut [IndexedFeature],
     ) -> Result<()> {
-        let Ok(example) = Example::parse(fetched.payload().map_err(Error::storage)?) else {
+        let payload = fetched.payload().map_err(Error::storage)?;
+        let Ok(example) = Example::parse(&payload) else {
             return Ok(());
         };
         for ((name, store), count) in self.stores.iter().zip(counts) {
@@ -143,12 +135,12 @@ impl<'a> Pass<'a> {
                 continue;
             }
             // Any region gives all the seek points, or checks those that are stored.
-            let stored = store.get(id, fetched.checksum());
+            let stored = store.get(fetched.location());
             let corner = Request::new(Rect::whole(Size::new(1, 1)));
             let request = Request { seek_points: stored.as_deref(), ..corner };
             let created = encoded.decode(&request).map_err(broken)?.new_seek_points;
             if let Some(points) = created {
-                store.put(id, fetched.checksum(), points);
+                store.put([(fetched.location(), points)]);
                 count.created += 1;
             }
             count.seekable += u64::from(created.is_some() || stored.is_some());
@@ -163,7 +155,8 @@ fn sample_features(set: &ShardSet, shard: &ShardInfo) -> Result<BTreeSet<(String
     let count = shard.records().min(SAMPLED);
     for id in (0..count).map(|i| shard.first_record() + i * shard.records() / count) {
         let fetched = fetch(set, id)?;
-        let example = fetched.as_ref().and_then(|f| Example::parse(f.payload().ok()?).ok());
+        let payload = fetched.as_ref().and_then(|fetched| fetched.payload().ok());
+        let example = payload.as_ref().and_then(|payload| Example::parse(payload).ok());
         for (name, feature) in example.iter().flat_map(Example::iter) {
             seen.insert((name.to_owned(), only_jpeg(feature).is_some()));
         }
@@ -172,9 +165,9 @@ fn sample_features(set: &ShardSet, shard: &ShardInfo) -> Result<BTreeSet<(String
 }
 
 /// A record, unless it is so large that only a pipeline with a raised limit would read it.
-fn fetch(set: &ShardSet, id: u64) -> Result<Option<Fetched>> {
+fn fetch(set: &ShardSet, id: u64) -> Result<Option<Fetched<'_>>> {
     let is_usual = set.record_len(id) <= OpenOptions::DEFAULT_MAX_RECORD_BYTES;
-    is_usual.then(|| set.fetch(id, IoMode::Auto).map_err(Error::storage)).transpose()
+    is_usual.then(|| set.fetch(id).map_err(Error::storage)).transpose()
 }
 
 fn only_jpeg(feature: Feature<'_>) -> Option<&[u8]> {

@@ -152,7 +152,7 @@ fn run(sources: &[String], options: &InspectOptions) -> Result<InspectReport> {
     let look = |decoder: &mut Decoder, index: usize| {
         let seen = with_payload(&set, ids[index], |payload| look_at(payload, &candidates, decoder));
         let damaged = |_| Seen { payload: "damaged", features: Vec::new(), labels: Vec::new() };
-        Ok((set.locate(ids[index]).0, split_damage(seen)?.unwrap_or_else(damaged)))
+        Ok((set.shard_of(ids[index]), split_damage(seen)?.unwrap_or_else(damaged)))
     };
     for_each_in_order(
         ids.len(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use infeed_engine::{Error, Result};
-use infeed_tensor::sync::{Condvar, Mutex};
+use infeed_runtime::sync::{Condvar, Mutex};
 
 use super::Plugin;
 use super::sys::{self, Handle};

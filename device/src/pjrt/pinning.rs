@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use infeed_runtime::sync::Mutex;
 use infeed_tensor::Buffer;
-use infeed_tensor::sync::Mutex;
 
 use super::sys::{self, Handle};
 use super::{Client, Plugin};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{mem, ptr};
 
 use infeed_engine::Result;
-use infeed_tensor::sync::Mutex;
+use infeed_runtime::sync::Mutex;
 use libloading::Library;
 
 use super::sys::{self, Call, Handle};

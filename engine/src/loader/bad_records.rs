@@ -5,10 +5,10 @@ use std::collections::btree_map::Entry;
 use std::path::PathBuf;
 
 use infeed_formats::Place;
-use infeed_formats::Thousands;
+use infeed_runtime::{Thousands, warn};
 use serde::Serialize;
 
-use super::{Job, LoadOptions};
+use crate::spec::Spec;
 use crate::{Error, OnError, Result};
 
 /// Later bad records are in the report only, so that they cannot flood a log.
@@ -49,12 +49,13 @@ pub(super) struct Tally {
 
 impl Tally {
     /// Counts a bad record of a batch that is being delivered, and gives up if there are too many.
+    /// This host has `share` of an epoch's samples.
     pub(super) fn add(
         &mut self,
         bad: BadRecord,
         epoch: u64,
-        job: &Job,
-        options: &LoadOptions,
+        spec: &Spec,
+        share: f64,
     ) -> Result<()> {
         if epoch != self.epoch {
             (self.epoch, self.failures) = (epoch, 0);
@@ -63,18 +64,14 @@ impl Tally {
         let (cause, known) = (bad.cause.clone(), self.records.len());
         if let Entry::Vacant(new) = self.records.entry(bad.id) {
             new.insert(bad);
-            let done = if job.spec.on_error == OnError::Mask { "masked" } else { "replaced" };
+            let done = if spec.on_error == OnError::Mask { "masked" } else { "replaced" };
             match known {
-                0..MOST_WARNINGS => options.warn(&format!("{done} a bad record: {cause}")),
-                MOST_WARNINGS => {
-                    options.warn("more records are bad; loader.bad_records() lists them")
-                }
+                0..MOST_WARNINGS => warn(&format!("{done} a bad record: {cause}")),
+                MOST_WARNINGS => warn("more records are bad; loader.bad_records() lists them"),
                 _ => {}
             }
         }
-        let limits = &job.spec.limits;
-        let share = job.order.samples_per_epoch() as f64 * job.slots.len() as f64
-            / job.spec.batch_size as f64;
+        let limits = &spec.limits;
         if self.failures > limits.max_bad_records
             && self.failures as f64 > limits.max_bad_fraction * share
         {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use infeed_tensor::sync::{Condvar, Mutex};
+use infeed_runtime::sync::{Condvar, Mutex};
 
 pub(super) struct Budget {
     capacity: usize,
@@ -62,6 +62,13 @@ impl Budget {
 impl Lease {
     pub(super) fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    /// Moves up to `bytes` into a lease of their own.
+    pub(super) fn split_off(&mut self, bytes: usize) -> Self {
+        let bytes = bytes.min(self.bytes);
+        self.bytes -= bytes;
+        Self { bytes, budget: Arc::clone(&self.budget) }
     }
 
     /// Gives back all but `bytes`.

@@ -1,41 +1,47 @@
 //! The threads that run a pipeline.
 //!
 //! ```text
-//! [scout] --bookings--> fetch threads --ranges of slots--> pool --> workers --> ring --> Loader::next
+//! step plan -> scheduler -> readers -> ring -> workers -> ring -> Loader::next
 //! ```
 //!
-//! The scout runs only for buckets and block shuffles.
-//!
 //! Memory is bounded at three places, each with its share of the cap (`sizing`): the `ring` holds
-//! a fixed number of batches, fetched records take from a `budget`, and scratch from the toolshed.
+//! a fixed number of batches, records take from a `budget`, and scratch from the scratch pool.
 
 mod bad_records;
 mod budget;
-mod crew;
-mod fetch;
 mod job;
 mod options;
 mod pool;
+mod queue;
+mod recovery;
 mod ring;
-mod scout;
+mod scheduler;
 mod sizing;
 mod slots;
+mod task;
+mod threads;
+mod window;
 mod worker;
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fmt, mem, process};
 
+use infeed_formats::RecordReader;
+use infeed_runtime::Context;
 use infeed_tensor::Array;
 
 pub use bad_records::BadRecord;
 use bad_records::Tally;
-use crew::Crew;
-pub(crate) use job::Job;
+use job::Job;
 pub use options::LoadOptions;
 use ring::Complete;
 use sizing::Sizing;
+use threads::Threads;
 
+use crate::plan::StepPlan;
+use crate::snapshot::Snapshot;
 use crate::{Batch, Error, FieldShape, Result, State, Stats};
 
 /// A running pipeline: an iterator over this host's batches, in step order.
@@ -43,8 +49,10 @@ use crate::{Batch, Error, FieldShape, Result, State, Stats};
 /// After an error it yields nothing more. Dropping it stops its threads.
 pub struct Loader {
     /// `None` once the last batch or an error was delivered.
-    crew: Option<Crew>,
-    options: LoadOptions,
+    threads: Option<Threads>,
+    context: Context,
+    /// Whether records are copied to the heap, which may keep their memory after they are gone.
+    copies_records: bool,
     shapes: Vec<FieldShape>,
     steps: Range<u64>,
     endless: bool,
@@ -56,34 +64,45 @@ pub struct Loader {
     first_batch_at: Option<Instant>,
     /// How long the trainer has waited for the next batch so far.
     waited: Duration,
-    final_stats: Stats,
+    /// The trainer's side, and once the threads have ended theirs too.
+    stats: Stats,
 }
 
 impl Loader {
-    pub(crate) fn start(job: Job, options: LoadOptions) -> Result<Self> {
-        let threads = options.thread_count()?;
-        let sizing = Sizing::new(&job, &options, threads)?;
-        job.check_features(threads)?;
-        let on_this_host = |field: &FieldShape| {
-            FieldShape::new(
-                field.name(),
-                field.dtype(),
-                [&[job.slots.len()], &field.shape()[1..]].concat(),
-            )
-        };
+    pub(crate) fn start(
+        snapshot: Arc<Snapshot>,
+        plan: StepPlan,
+        options: &LoadOptions,
+        traced: bool,
+    ) -> Result<Self> {
+        let job = Job { snapshot, plan, traced };
+        let (workload, resources) = (job.workload(options), options.resources()?);
+        let sizing = Sizing::new(&workload, &resources)?;
+        job.snapshot.check_features(resources.workers)?;
+        let mut reader = RecordReader::new(Arc::clone(job.shards()), options.io)
+            .with_seek_points(Arc::clone(job.snapshot.seek_stores()));
+        if let Some(limit) = options.disk_cache.filter(|_| workload.access.is_remote) {
+            reader = reader.with_disk_cache(limit);
+        }
+        let steps = job.plan.steps();
         Ok(Self {
-            shapes: job.recipe.shapes().iter().map(on_this_host).collect(),
-            steps: job.steps.clone(),
-            endless: job.steps.end == u64::MAX,
-            state: job.order.state_before(job.steps.start),
+            context: Context { cancel: None, ..Context::current() },
+            copies_records: !workload.access.is_mapped,
+            shapes: job.plan.largest_shapes().fields.clone(),
+            endless: steps.end == u64::MAX,
+            state: job.plan.state_before(steps.start),
+            steps,
             tally: Tally::default(),
             process: process::id(),
             started: Instant::now(),
             first_batch_at: None,
             waited: Duration::ZERO,
-            final_stats: Stats::default(),
-            crew: Some(Crew::start(job, sizing, &options, threads)?),
-            options,
+            stats: Stats {
+                threads: sizing.workers,
+                memory_cap_bytes: resources.cap as u64,
+                ..Stats::default()
+            },
+            threads: Some(Threads::start(job, sizing, reader)?),
         })
     }
 
@@ -94,7 +113,7 @@ impl Loader {
 
     /// The batches still to come, or `None` if they never end.
     pub fn remaining(&self) -> Option<u64> {
-        match self.crew {
+        match self.threads {
             Some(_) => (!self.endless).then(|| self.steps.end - self.steps.start),
             None => Some(0),
         }
@@ -107,13 +126,13 @@ impl Loader {
 
     /// Waits at most `timeout` for the next batch. If this returns true, `next` will not block.
     pub fn wait(&mut self, timeout: Duration) -> bool {
-        let Some(crew) =
-            self.crew.as_ref().filter(|_| !self.is_inherited() && !self.steps.is_empty())
+        let Some(threads) =
+            self.threads.as_ref().filter(|_| !self.is_inherited() && !self.steps.is_empty())
         else {
             return true;
         };
         let start = Instant::now();
-        let ready = crew.shared.ring.wait(start.checked_add(timeout));
+        let ready = threads.ring.wait(start.checked_add(timeout));
         self.waited += start.elapsed();
         ready
     }
@@ -125,10 +144,11 @@ impl Loader {
 
     /// Where the time has gone so far.
     pub fn stats(&self) -> Stats {
-        let Some(crew) = self.crew.as_ref().filter(|_| !self.is_inherited()) else {
-            return self.final_stats.clone();
+        let Some(threads) = self.threads.as_ref().filter(|_| !self.is_inherited()) else {
+            return self.stats.clone();
         };
-        let mut stats = crew.stats();
+        let mut stats = self.stats.clone();
+        threads.add_stats(&mut stats);
         stats.elapsed_seconds = self.started.elapsed().as_secs_f64();
         let since_first = self.first_batch_at.map_or(0.0, |at| at.elapsed().as_secs_f64());
         stats.wait_fraction =
@@ -138,11 +158,13 @@ impl Loader {
 
     /// Stops the threads and frees the memory now. Statistics and bad records remain.
     pub fn close(&mut self) {
-        self.final_stats = self.stats();
-        let crew = self.crew.take();
+        self.stats = self.stats();
+        let threads = self.threads.take();
         if self.is_inherited() {
             // The threads do not exist here, and their locks may be held for ever.
-            mem::forget(crew);
+            mem::forget(threads);
+        } else if threads.map(drop).is_some() && self.copies_records {
+            infeed_tensor::trim_heap();
         }
     }
 
@@ -157,49 +179,48 @@ impl Loader {
                  load the pipeline again in the child",
             ));
         }
-        let shared = &self.crew.as_ref().expect("a loader with steps left has a crew").shared;
-        let start = Instant::now();
-        let Complete { buffers, ranges } = shared.ring.take()?;
+        let Threads { job, ring, .. } =
+            self.threads.as_ref().expect("a loader with steps left has threads");
+        let (Job { snapshot, plan, .. }, start) = (&**job, Instant::now());
+        let Complete { buffers, parts } = ring.take()?;
         let waited = (mem::take(&mut self.waited) + start.elapsed()).as_secs_f64();
-        shared.buffers.iter().for_each(|pool| pool.give_away());
-        shared.ring.release();
 
-        let job = &shared.job;
-        let position = job.order.position(step, 0);
-        let tensors = self.shapes.iter().zip(buffers).map(|(field, buffer)| {
+        let tensors = plan.shapes(step).fields.iter().zip(buffers).map(|(field, buffer)| {
             (field.name().into(), Array::from_buffer(field.dtype(), field.shape().into(), buffer))
         });
         let mut batch = Batch {
             tensors: tensors.collect(),
-            strings: job
+            strings: snapshot
                 .recipe
                 .string_fields()
                 .map(|(name, _)| (name.into(), Vec::new()))
                 .collect(),
-            valid: Vec::with_capacity(job.slots.len()),
-            ids: Vec::with_capacity(job.slots.len()),
+            valid: Vec::with_capacity(plan.slots()),
+            ids: Vec::with_capacity(plan.slots()),
             step,
-            epoch: position.epoch,
-            state: job.order.state_before(step + 1),
-            seeds: (job.order.key("user", position), job.slots.start),
+            epoch: plan.epoch(step),
+            state: plan.state_before(step + 1),
+            seeds: (plan.user_key(step), plan.rows().clone()),
             traces: Vec::new(),
         };
-        for range in ranges {
-            for bad in range.bad_records {
-                self.tally.add(bad, position.epoch, job, &self.options)?;
+        let share =
+            plan.samples_per_epoch() as f64 * plan.slots() as f64 / snapshot.spec.batch_size as f64;
+        for part in parts {
+            for bad in part.bad_records {
+                self.context.run(|| self.tally.add(bad, batch.epoch, &snapshot.spec, share))?;
             }
-            range.error.map_or(Ok(()), Err)?;
-            batch.ids.extend(range.ids);
-            batch.valid.extend(range.valid);
-            batch.traces.extend(range.traces);
+            part.error.map_or(Ok(()), Err)?;
+            batch.ids.extend(part.ids);
+            batch.valid.extend(part.valid);
+            batch.traces.extend(part.traces);
             batch
                 .strings
                 .iter_mut()
-                .zip(range.strings)
+                .zip(part.strings)
                 .for_each(|((_, all), part)| all.extend(part));
         }
 
-        let mut stats = shared.stats.lock();
+        let stats = &mut self.stats;
         stats.batches += 1;
         stats.samples += batch.ids.iter().filter(|&&id| id >= 0).count() as u64;
         match self.first_batch_at {
@@ -217,7 +238,7 @@ impl Iterator for Loader {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Result<Batch>> {
-        self.crew.as_ref()?;
+        self.threads.as_ref()?;
         let batch = self.steps.next().map(|step| self.deliver(step));
         if self.steps.is_empty() || matches!(batch, Some(Err(_))) {
             self.close();

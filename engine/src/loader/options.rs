@@ -4,9 +4,12 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use infeed_formats::IoMode;
+use infeed_runtime::{Context, WarningHandler};
+use infeed_storage::IoMode;
 
+use super::sizing::Resources;
 use crate::order::Order;
+use crate::plan::Rows;
 use crate::spec::{Spec, ensure};
 use crate::{Error, Result, State, system};
 
@@ -16,17 +19,16 @@ const MAX_THREADS: usize = 4096;
 #[derive(Clone, Default)]
 pub struct LoadOptions {
     host: Option<(usize, usize)>,
+    rows: Option<Vec<Range<usize>>>,
     threads: Option<usize>,
-    pub(super) memory: Option<u64>,
-    pub(super) prefetch: Option<usize>,
+    memory: Option<u64>,
+    prefetch: Option<usize>,
     pub(super) io: IoMode,
     pub(super) disk_cache: Option<u64>,
     pub(crate) epoch: Option<u64>,
     pub(crate) resume: Option<State>,
-    on_warning: Option<Arc<WarningHandler>>,
+    on_warning: Option<WarningHandler>,
 }
-
-type WarningHandler = dyn Fn(&str) + Send + Sync;
 
 impl LoadOptions {
     /// The defaults: the whole of every batch, from step 0, on all usable cores.
@@ -43,7 +45,16 @@ impl LoadOptions {
         self
     }
 
-    /// The number of decoding threads; by default, the cores that the process may use.
+    /// Loads these rows of every batch, in place of a [`host`](Self::host)'s slice. The ranges must
+    /// rise and not overlap.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn rows(mut self, rows: Vec<Range<usize>>) -> Self {
+        self.rows = Some(rows);
+        self
+    }
+
+    /// The number of decoding threads. By default, the ranks on a machine share its cores evenly.
     #[must_use]
     pub fn threads(mut self, threads: usize) -> Self {
         self.threads = Some(threads);
@@ -96,22 +107,20 @@ impl LoadOptions {
         self
     }
 
-    /// Receives warnings, on the caller's thread, in place of standard error.
+    /// Receives warnings in place of standard error. Those of bad records come on the caller's
+    /// thread, and those about the cache folder on any.
     #[must_use]
     pub fn on_warning(mut self, handler: impl Fn(&str) + Send + Sync + 'static) -> Self {
         self.on_warning = Some(Arc::new(handler));
         self
     }
 
-    pub(crate) fn warn(&self, message: &str) {
-        match &self.on_warning {
-            Some(handler) => handler(message),
-            None => eprintln!("infeed: warning: {message}"),
-        }
+    pub(crate) fn context(&self) -> Context {
+        Context { on_warning: self.on_warning.clone(), cancel: None }
     }
 
     pub(crate) fn thread_count(&self) -> Result<usize> {
-        let threads = self.threads.unwrap_or_else(|| system::cores().min(MAX_THREADS));
+        let threads = self.threads.unwrap_or_else(|| system::default_threads().min(MAX_THREADS));
         ensure(
             (1..=MAX_THREADS).contains(&threads),
             format_args!("threads must be from 1 to {MAX_THREADS}, not {threads}"),
@@ -119,8 +128,43 @@ impl LoadOptions {
         Ok(threads)
     }
 
-    /// This host's slots of the global batch.
-    pub(crate) fn host_slots(&self, spec: &Spec, group_size: usize) -> Result<Range<usize>> {
+    pub(super) fn resources(&self) -> Result<Resources> {
+        let stated = self.memory.map(|cap| cap.try_into().unwrap_or(usize::MAX));
+        Ok(Resources {
+            cap: stated.unwrap_or_else(|| system::memory_share() / 2),
+            workers: self.thread_count()?,
+            cores: system::cores(),
+            descriptors: infeed_storage::descriptor_limit().try_into().unwrap_or(usize::MAX),
+            prefetch: self.prefetch,
+        })
+    }
+
+    /// This host's rows of the global batch.
+    pub(crate) fn host_rows(&self, spec: &Spec, group_size: usize) -> Result<Rows> {
+        let Some(rows) = &self.rows else {
+            return Ok(Rows::new([self.host_slice(spec, group_size)?]));
+        };
+        let edges = || rows.iter().flat_map(|range| [range.start, range.end]);
+        ensure(
+            !rows.is_empty()
+                && !rows.iter().any(Range::is_empty)
+                && edges().chain([spec.batch_size]).is_sorted(),
+            format_args!(
+                "the rows {rows:?} are not rising parts of a batch of {}",
+                spec.batch_size
+            ),
+        )?;
+        ensure(
+            edges().all(|row| row.is_multiple_of(group_size)),
+            format_args!(
+                "this host's devices hold the rows {rows:?}, which split a mixing group of \
+                 {group_size}; use a larger batch or smaller groups"
+            ),
+        )?;
+        Ok(Rows::new(rows.iter().cloned()))
+    }
+
+    fn host_slice(&self, spec: &Spec, group_size: usize) -> Result<Range<usize>> {
         let batch_size = spec.batch_size;
         let (index, count) = match (self.host, system::launcher()) {
             (Some(host), _) => host,

@@ -1,7 +1,9 @@
-//! The work-stealing queue between fetch threads and workers. Oldest work goes first.
+//! The work-stealing queue of the workers. Oldest work goes first.
+
+use std::time::Instant;
 
 use crossbeam_deque::{Injector, Steal, Stealer, Worker};
-use infeed_tensor::sync::{Condvar, Mutex};
+use infeed_runtime::sync::{Condvar, Mutex};
 
 /// The tasks that a worker takes from the shared queue at once. More would let new work overtake.
 const TASKS_TAKEN: usize = 2;
@@ -9,63 +11,116 @@ const TASKS_TAKEN: usize = 2;
 pub(super) struct Pool<T> {
     injector: Injector<T>,
     stealers: Vec<Stealer<T>>,
-    closed: Mutex<bool>,
-    wake: Condvar,
+    state: Mutex<State>,
+    /// One for each worker, so that a task wakes just one.
+    wake: Vec<Condvar>,
+}
+
+struct State {
+    /// The tasks in all queues that no worker has set out to find.
+    queued: usize,
+    /// The last to fall asleep is woken first, since its caches are the warmest.
+    sleeping: Vec<usize>,
+    closed: bool,
+    /// Whether there would be more tasks if storage were faster.
+    is_starved: bool,
+    starved_seconds: f64,
+    counted_until: Instant,
+}
+
+impl State {
+    /// Must come before any change to who sleeps, or why.
+    fn count_starvation(&mut self) {
+        let since = std::mem::replace(&mut self.counted_until, Instant::now());
+        if self.is_starved {
+            self.starved_seconds +=
+                (self.counted_until - since).as_secs_f64() * self.sleeping.len() as f64;
+        }
+    }
+}
+
+/// Sleeping workers for whom there are tasks. Dropping this wakes them, which is best done after
+/// releasing any lock that they will need.
+#[must_use]
+pub(super) struct Wake<'a>(Vec<&'a Condvar>);
+
+impl Drop for Wake<'_> {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|worker| worker.notify_one());
+    }
 }
 
 impl<T> Pool<T> {
     /// A pool, and each worker's own queue.
     pub(super) fn new(workers: usize) -> (Self, Vec<Worker<T>>) {
         let queues: Vec<_> = (0..workers).map(|_| Worker::new_fifo()).collect();
-        let stealers = queues.iter().map(Worker::stealer).collect();
-        (
-            Self {
-                injector: Injector::new(),
-                stealers,
-                closed: Mutex::new(false),
-                wake: Condvar::new(),
-            },
-            queues,
-        )
+        let state = State {
+            queued: 0,
+            sleeping: Vec::new(),
+            closed: false,
+            is_starved: false,
+            starved_seconds: 0.0,
+            counted_until: Instant::now(),
+        };
+        let pool = Self {
+            injector: Injector::new(),
+            stealers: queues.iter().map(Worker::stealer).collect(),
+            state: Mutex::new(state),
+            wake: (0..workers).map(|_| Condvar::new()).collect(),
+        };
+        (pool, queues)
     }
 
-    pub(super) fn push(&self, task: T) {
-        self.injector.push(task);
-        self.wake_one();
+    /// Adds tasks, and notes whether others are waiting for storage, if the caller knows.
+    pub(super) fn push(&self, tasks: Vec<T>, is_starved: Option<bool>) -> Wake<'_> {
+        let count = tasks.len();
+        tasks.into_iter().for_each(|task| self.injector.push(task));
+        let mut state = self.state.lock();
+        state.count_starvation();
+        state.queued += count;
+        state.is_starved = is_starved.unwrap_or(state.is_starved);
+        let staying = state.sleeping.len().saturating_sub(count);
+        Wake(state.sleeping.drain(staying..).map(|worker| &self.wake[worker]).collect())
     }
 
-    /// The next task, if there is one now.
-    pub(super) fn find(&self, own: &Worker<T>) -> Option<T> {
-        own.pop().or_else(|| {
-            let attempts = std::iter::repeat_with(|| {
-                let shared = self.injector.steal_batch_with_limit_and_pop(own, TASKS_TAKEN);
-                shared.or_else(|| self.stealers.iter().map(Stealer::steal).collect::<Steal<T>>())
-            });
-            let task = { attempts }.find(|attempt| !attempt.is_retry())?.success();
-            if !own.is_empty() {
-                self.wake_one();
-            }
-            task
-        })
-    }
-
-    /// Sleeps until there may be a task. Returns false once the pool is closed.
-    pub(super) fn wait(&self) -> bool {
-        let mut closed = self.closed.lock();
-        if !*closed && self.injector.is_empty() && self.stealers.iter().all(Stealer::is_empty) {
-            self.wake.wait(&mut closed);
+    /// Sleeps until there is a task. Returns `None` once the pool is closed.
+    pub(super) fn next(&self, worker: usize, own: &Worker<T>) -> Option<T> {
+        let mut state = self.state.lock();
+        while !state.closed && state.queued == 0 {
+            state.count_starvation();
+            state.sleeping.push(worker);
+            self.wake[worker]
+                .wait_while(&mut state, |it| !it.closed && it.sleeping.contains(&worker));
         }
-        !*closed
+        if state.closed {
+            return None;
+        }
+        state.queued -= 1;
+        // Without a backlog, another worker would have to search every queue for the second task.
+        let limit = if state.queued >= self.stealers.len() { TASKS_TAKEN } else { 1 };
+        drop(state);
+        let steal = || {
+            let shared = self.injector.steal_batch_with_limit_and_pop(own, limit);
+            shared.or_else(|| self.stealers.iter().map(Stealer::steal).collect::<Steal<T>>())
+        };
+        loop {
+            match own.pop().or_else(|| steal().success()) {
+                Some(task) => return Some(task),
+                // One is due to us, so it is just moving between two queues.
+                None => std::thread::yield_now(),
+            }
+        }
+    }
+
+    /// The time that workers have slept for want of records, summed over them.
+    pub(super) fn starved_seconds(&self) -> f64 {
+        let mut state = self.state.lock();
+        state.count_starvation();
+        state.starved_seconds
     }
 
     pub(super) fn close(&self) {
-        *self.closed.lock() = true;
-        self.wake.notify_all();
-    }
-
-    fn wake_one(&self) {
-        // Taking the lock orders this after any worker's look at the queues, so none sleeps on work.
-        drop(self.closed.lock());
-        self.wake.notify_one();
+        self.state.lock().closed = true;
+        self.wake.iter().for_each(Condvar::notify_one);
     }
 }

@@ -20,14 +20,11 @@ pub(super) struct Slots {
 impl Slots {
     /// All slots of buffers that hold `slots` of the given lengths each.
     pub(super) fn new(buffers: Vec<Buffer>, slot_lens: &Arc<[usize]>, slots: usize) -> Self {
+        assert_eq!(buffers.len(), slot_lens.len());
         assert!(
-            buffers.iter().map(|buffer| buffer.len()).eq(slot_lens.iter().map(|len| len * slots))
+            buffers.iter().zip(slot_lens.iter()).all(|(buffer, len)| buffer.len() >= len * slots)
         );
         Self { range: 0..slots, buffers: Arc::new(buffers), slot_lens: Arc::clone(slot_lens) }
-    }
-
-    pub(super) fn range(&self) -> Range<usize> {
-        self.range.clone()
     }
 
     /// The first `count` slots, and the rest if there are more.

@@ -1,22 +1,33 @@
 //! Sets of records.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 /// Record numbers in rising order.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Ids {
     All(Range<u64>),
-    Listed(Vec<u64>),
+    Listed(Arc<[u64]>),
 }
 
 impl Ids {
     /// Lists that follow each other, as one.
+    ///
+    /// Whether the result is a range or a list goes into saved states.
     pub(crate) fn joined<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
-        parts.fold(Self::All(0..0), |joined, part| match (joined, part) {
-            (joined, _) if joined.len() == 0 => part.clone(),
-            (Self::All(a), Self::All(b)) if a.end == b.start => Self::All(a.start..b.end),
-            (joined, _) => Self::Listed(joined.iter().chain(part.iter()).collect()),
-        })
+        let mut parts = parts.peekable();
+        let mut joined = Self::All(0..0);
+        while let Some(&part) = parts.peek() {
+            joined = match (&joined, part) {
+                _ if joined.len() == 0 => part.clone(),
+                (Self::All(a), Self::All(b)) if a.end == b.start => Self::All(a.start..b.end),
+                _ => {
+                    return Self::Listed(joined.iter().chain(parts.flat_map(Self::iter)).collect());
+                }
+            };
+            parts.next();
+        }
+        joined
     }
 
     /// Those from the first of `other` to its last.
@@ -25,7 +36,7 @@ impl Ids {
         let (start, end) = (self.rank(other.get(0)), self.rank(other.get(last) + 1));
         match self {
             Self::All(range) => Self::All(range.start + start..range.start + end),
-            Self::Listed(ids) => Self::Listed(ids[start as usize..end as usize].to_vec()),
+            Self::Listed(ids) => Self::Listed(ids[start as usize..end as usize].into()),
         }
     }
 

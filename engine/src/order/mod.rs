@@ -9,16 +9,17 @@ mod state;
 use std::sync::Arc;
 
 use infeed_augment::Key;
-use infeed_formats::Thousands;
+use infeed_runtime::Thousands;
 
 use blocks::Lanes;
 pub(crate) use ids::Ids;
 pub use permutation::Permutation;
-pub(crate) use sampler::Sampler;
+pub(crate) use sampler::{Quota, Sampler};
+pub(crate) use state::DatasetIdentity;
 pub use state::State;
 
 use crate::spec::Spec;
-use crate::{Error, Records, Remainder, Result};
+use crate::{Error, Remainder, Result};
 
 /// A sample's place in the run. Every random choice about the sample is keyed on it.
 #[derive(Clone, Copy, Debug)]
@@ -39,33 +40,34 @@ pub(crate) struct Order {
 }
 
 impl Order {
-    pub(crate) fn new(spec: &Spec, records: &Records) -> Result<Self> {
-        let (samples, batch_size) = (records.sampler().len(), spec.batch_size as u64);
+    /// The order of a sampler that is not empty.
+    pub(crate) fn new(
+        spec: &Spec,
+        sampler: &Arc<Sampler>,
+        dataset: DatasetIdentity,
+    ) -> Result<Self> {
+        let (samples, batch_size) = (sampler.len(), spec.batch_size as u64);
         let steps_per_epoch = match spec.remainder() {
             Remainder::Drop => samples / batch_size,
             Remainder::Pad => samples.div_ceil(batch_size),
         };
-        if samples == 0 {
-            return Err(Error::data(format!("{}: {}", records.name(), records.why_empty())));
-        }
         if steps_per_epoch == 0 {
             return Err(Error::spec(format!(
-                "{}: an epoch has {} records, fewer than one batch of {}, and the remainder is \
+                "an epoch has {} records, fewer than one batch of {}, and the remainder is \
                  dropped, so there would be no batch; lower batch_size or set remainder=\"pad\"",
-                records.name(),
                 Thousands(samples),
                 Thousands(batch_size),
             )));
         }
         let root = Key::new(spec.seed);
         Ok(Self {
-            sampler: Arc::clone(records.sampler()),
+            sampler: Arc::clone(sampler),
             root,
             shuffle: spec.shuffle.is_on().then(|| root.named("shuffle")),
             lanes: spec.shuffle.blocks().map(|blocks| Lanes::new(blocks, spec.batch_size)),
             batch_size,
             steps_per_epoch,
-            start: State::start(spec, records),
+            start: State::start(spec, dataset, samples),
         })
     }
 
@@ -107,11 +109,6 @@ impl Order {
     /// The steps whose records a block shuffle mixes, if this is one.
     pub(crate) fn steps_per_window(&self) -> Option<u64> {
         self.lanes.map(|lanes| lanes.steps_per_window.min(self.steps_per_epoch))
-    }
-
-    /// Whether this step opens a window of so many steps. Windows start afresh in every epoch.
-    pub(crate) fn starts_window(&self, step: u64, steps: u64) -> bool {
-        (step % self.steps_per_epoch).is_multiple_of(steps)
     }
 
     /// The record to try in place of a bad one, for the `attempt`-th time.

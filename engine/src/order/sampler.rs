@@ -7,7 +7,7 @@ use infeed_augment::Key;
 use super::{Ids, blocks};
 
 /// The samples of an epoch, before they are shuffled.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) enum Sampler {
     /// Each record once.
     Once(Ids),
@@ -16,10 +16,10 @@ pub(crate) enum Sampler {
     Quotas(Vec<Quota>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Quota {
-    indices: Range<u64>,
-    part: Sampler,
+    pub(crate) indices: Range<u64>,
+    pub(crate) part: Sampler,
 }
 
 impl Sampler {

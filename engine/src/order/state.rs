@@ -1,6 +1,6 @@
 //! A place in the order, small enough to save with every checkpoint.
 
-use infeed_formats::Thousands;
+use infeed_runtime::Thousands;
 use serde::{Deserialize, Serialize};
 
 use crate::spec::Shuffle;
@@ -30,18 +30,31 @@ pub struct State {
     selection: u64,
 }
 
+/// What a state knows of its dataset.
+#[derive(Clone, Copy)]
+pub(crate) struct DatasetIdentity {
+    pub(crate) shards: usize,
+    pub(crate) records: u64,
+    pub(crate) contents: u64,
+    pub(crate) selection: u64,
+}
+
 impl State {
-    pub(super) fn start(spec: &crate::spec::Spec, records: &crate::Records) -> Self {
+    pub(super) fn start(
+        spec: &crate::spec::Spec,
+        dataset: DatasetIdentity,
+        samples_per_epoch: u64,
+    ) -> Self {
         Self {
             seed: spec.seed,
             shuffle: spec.shuffle.spelled_out(spec.batch_size),
             batch_size: spec.batch_size,
             remainder: spec.remainder(),
-            shards: records.shards().shards().len(),
-            records: records.shards().len(),
-            contents: records.shards().fingerprint(),
-            samples_per_epoch: records.sampler().len(),
-            selection: records.selection_digest(),
+            shards: dataset.shards,
+            records: dataset.records,
+            contents: dataset.contents,
+            samples_per_epoch,
+            selection: dataset.selection,
             ..Self::of_nothing()
         }
     }

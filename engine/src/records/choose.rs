@@ -1,142 +1,107 @@
 //! Applies a dataset's selections, weights and balancing.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use infeed_augment::Key;
 use infeed_formats::{OpenOptions, ShardSet};
 
-use super::Source;
-use super::column::{Cell, Columns};
+use super::cell::Cell;
+use super::choice::Choice;
+use super::column::Columns;
 use super::folds::{self, Member};
+use super::scan::Scanned;
+use super::tree::Tree;
 use crate::order::{Ids, Sampler};
 use crate::spec::{Part, Selection, Test, ensure};
-use crate::{Dataset, Error, Filter, Fold, Result};
+use crate::{Error, Filter, Fold, Result};
 
-/// The records that a dataset keeps, and how an epoch draws from them.
-pub(super) struct Choice {
-    /// A hash of the shards that it was made from.
-    pub(super) inputs: u64,
-    pub(super) sources: Vec<Source>,
-    pub(super) ids: Ids,
-    pub(super) sampler: std::sync::Arc<Sampler>,
-    pub(super) digest: u64,
-    /// Whether bad records may have changed which others were chosen.
-    pub(super) met_damage: bool,
+/// Works out which records a dataset keeps.
+pub(super) fn choose(tree: &Tree, shards: &ShardSet, options: &OpenOptions) -> Result<Choice> {
+    let mut features = vec![BTreeSet::new(); shards.shards().len()];
+    tree.add_features(&mut features);
+    let chooser = Chooser {
+        shards,
+        scanned: Scanned::new(shards, &features, options.threads)?,
+        tolerate_damage: options.tolerate_damage,
+        met_damage: AtomicBool::new(false),
+    };
+    let root = chooser.select(tree)?;
+    let sampler = chooser.sampler(&root, root.ids.clone())?;
+    let digest = sampler.digest(Key::new(0)).bits();
+    Ok(Choice {
+        ids: root.ids,
+        sampler: sampler.into(),
+        digest,
+        met_damage: chooser.met_damage.into_inner(),
+    })
 }
 
-pub(super) struct Chooser<'a> {
+struct Chooser<'a> {
     shards: &'a ShardSet,
-    options: &'a OpenOptions,
-    /// For each dataset that names shards itself, how many it has.
-    shard_counts: Vec<usize>,
+    scanned: Scanned,
+    tolerate_damage: bool,
     met_damage: AtomicBool,
 }
 
-/// A dataset of the spec's tree, with its place among the shards.
-struct Node<'a> {
-    dataset: &'a Dataset,
-    sources: Vec<Source>,
-    parts: Vec<Node<'a>>,
-    /// What is left after its own selections and its parts'.
+/// A dataset with what is left after its own selections and its parts'.
+struct Selected<'a> {
+    tree: &'a Tree<'a>,
+    parts: Vec<Self>,
     ids: Ids,
 }
 
-impl<'a> Chooser<'a> {
-    pub(super) fn new(
-        shards: &'a ShardSet,
-        options: &'a OpenOptions,
-        shard_counts: Vec<usize>,
-    ) -> Self {
-        Self { shards, options, shard_counts, met_damage: AtomicBool::new(false) }
-    }
-
-    pub(super) fn inputs(&self) -> u64 {
-        let contents = Key::new(self.shards.fingerprint());
-        self.shard_counts.iter().fold(contents, |key, &count| key.with(count as u64)).bits()
-    }
-
-    pub(super) fn choose(&self, dataset: &Dataset) -> Result<Choice> {
-        let mut ranges = self.shard_counts.iter().scan(0, |start, count| {
-            *start += count;
-            Some(*start - count..*start)
-        });
-        let root = self.node(dataset, &mut ranges)?;
-        let sampler = self.sampler(&root, root.ids.clone())?;
-        let digest = sampler.digest(Key::new(0)).bits();
-        let Node { sources, ids, .. } = root;
-        let met_damage = self.met_damage.load(Ordering::Relaxed);
-        Ok(Choice {
-            met_damage,
-            inputs: self.inputs(),
-            sources,
-            ids,
-            sampler: sampler.into(),
-            digest,
-        })
-    }
-
-    fn node<'d>(
-        &self,
-        dataset: &'d Dataset,
-        leaf_shards: &mut dyn Iterator<Item = std::ops::Range<usize>>,
-    ) -> Result<Node<'d>> {
-        let parts = dataset.mixture.iter().map(|part| self.node(part, leaf_shards));
-        let parts = parts.collect::<Result<Vec<_>>>()?;
-        let (mut sources, mut ids) = if parts.is_empty() {
-            let shards = leaf_shards.next().expect("every leaf was resolved");
-            let first_record = |shard| {
-                self.shards
-                    .shards()
-                    .get(shard)
-                    .map_or(self.shards.len(), |s: &infeed_formats::ShardInfo| s.first_record())
+impl Chooser<'_> {
+    fn select<'t>(&self, tree: &'t Tree) -> Result<Selected<'t>> {
+        let parts = tree.parts.iter().map(|part| self.select(part)).collect::<Result<Vec<_>>>()?;
+        let mut ids = if parts.is_empty() {
+            let first_record = |shard: usize| {
+                self.shards.shards().get(shard).map_or(self.shards.len(), |it| it.first_record())
             };
-            let ids = Ids::All(first_record(shards.start)..first_record(shards.end));
-            (vec![Source::new(shards)], ids)
+            Ids::All(first_record(tree.shards.start)..first_record(tree.shards.end))
         } else {
-            let sources = parts.iter().flat_map(|part| part.sources.clone()).collect();
-            (sources, Ids::joined(parts.iter().map(|part| &part.ids)))
+            Ids::joined(parts.iter().map(|part| &part.ids))
         };
-        sources.iter_mut().for_each(|source| source.rename(&dataset.rename));
-        for selection in &dataset.select {
-            let columns = self.columns(&sources);
+        for selection in &tree.dataset.select {
             let keep = match selection {
-                Selection::Filter(filter) => filter_keeps(&columns, filter, &ids)?,
-                Selection::Fold(fold) => self.fold_keeps(&columns, fold, &ids)?,
+                Selection::Filter(filter) => filter_keeps(&self.columns(tree), filter, &ids)?,
+                Selection::Fold(fold) => self.fold_keeps(tree, fold, &ids)?,
                 Selection::Fraction { start, stop, seed } => {
-                    self.fraction_keeps(*start, *stop, *seed, &ids)
+                    self.fraction_keeps(tree, *start, *stop, *seed, &ids)
                 }
             };
             ids = Ids::Listed(
                 ids.iter().zip(keep).filter_map(|(id, keep)| keep.then_some(id)).collect(),
             );
         }
-        Ok(Node { dataset, sources, parts, ids })
+        Ok(Selected { tree, parts, ids })
     }
 
     /// How an epoch draws from `ids`, the node's records that all enclosing selections keep.
-    fn sampler(&self, node: &Node, ids: Ids) -> Result<Sampler> {
-        let dataset = node.dataset;
+    fn sampler(&self, node: &Selected, ids: Ids) -> Result<Sampler> {
+        let dataset = node.tree.dataset;
         if !dataset.is_resampled() || ids.len() == 0 {
             return Ok(Sampler::Once(ids));
         }
         let mut total = ids.len();
         let mut parts = Vec::new();
         if let Some(feature) = &dataset.balance {
-            let classes = classes(&self.columns(&node.sources), feature, &ids)?;
-            parts.extend(classes.into_iter().map(|ids| (1.0, Sampler::Once(Ids::Listed(ids)))));
+            let classes = classes(&self.columns(node.tree), feature, &ids)?;
+            parts.extend(
+                classes.into_iter().map(|ids| (1.0, Sampler::Once(Ids::Listed(ids.into())))),
+            );
         } else if node.parts.is_empty() {
             parts.push((1.0, Sampler::Once(ids)));
         } else {
             for (number, part) in node.parts.iter().enumerate() {
                 let sampler = self.sampler(part, ids.within_span_of(&part.ids))?;
                 ensure(
-                    sampler.len() > 0 || part.dataset.weight.is_none(),
+                    sampler.len() > 0 || part.tree.dataset.weight.is_none(),
                     format_args!(
                         "part {number} of the mixture has a weight but no records; remove it"
                     ),
                 )?;
-                parts.push((part.dataset.weight.unwrap_or(sampler.len() as f64), sampler));
+                parts.push((part.tree.dataset.weight.unwrap_or(sampler.len() as f64), sampler));
             }
             parts.retain(|(_, sampler)| sampler.len() > 0);
             total = parts.iter().map(|(_, sampler)| sampler.len()).sum();
@@ -153,20 +118,21 @@ impl<'a> Chooser<'a> {
         Ok(sampler)
     }
 
-    fn columns<'s>(&'s self, sources: &'s [Source]) -> Columns<'s> {
+    fn columns<'s>(&'s self, tree: &'s Tree) -> Columns<'s> {
         Columns {
             shards: self.shards,
-            options: self.options,
-            sources,
+            scanned: &self.scanned,
+            names: &tree.names,
+            tolerate_damage: self.tolerate_damage,
             met_damage: &self.met_damage,
         }
     }
 
     /// A hash of each record's shard contents and, if `by_record`, its number there: equal for the
     /// copies of a repeated shard, and independent of the shards' order.
-    fn identities(&self, key: Key, ids: &Ids, by_record: bool) -> Vec<u64> {
+    fn identities(&self, tree: &Tree, key: Key, ids: &Ids, by_record: bool) -> Vec<u64> {
         let mut identities = Vec::with_capacity(ids.len() as usize);
-        for shard in self.shards.shards() {
+        for shard in &self.shards.shards()[tree.shards.clone()] {
             self.met_damage.fetch_or(shard.lost_bytes() > 0, Ordering::Relaxed);
             let (first, key) = (shard.first_record(), key.with(shard.fingerprint()));
             let records =
@@ -177,8 +143,15 @@ impl<'a> Chooser<'a> {
         identities
     }
 
-    fn fraction_keeps(&self, start: f64, stop: f64, seed: u64, ids: &Ids) -> Vec<bool> {
-        let identities = self.identities(Key::new(seed).named("fraction"), ids, true);
+    fn fraction_keeps(
+        &self,
+        tree: &Tree,
+        start: f64,
+        stop: f64,
+        seed: u64,
+        ids: &Ids,
+    ) -> Vec<bool> {
+        let identities = self.identities(tree, Key::new(seed).named("fraction"), ids, true);
         let mut sorted = identities.clone();
         sorted.sort_unstable();
         let bound = |share: f64| sorted.get((share * sorted.len() as f64).round() as usize);
@@ -188,14 +161,14 @@ impl<'a> Chooser<'a> {
         identities.iter().map(keeps).collect()
     }
 
-    fn fold_keeps(&self, columns: &Columns, fold: &Fold, ids: &Ids) -> Result<Vec<bool>> {
-        let key = Key::new(fold.seed).named("fold");
+    fn fold_keeps(&self, tree: &Tree, fold: &Fold, ids: &Ids) -> Result<Vec<bool>> {
+        let (key, columns) = (Key::new(fold.seed).named("fold"), self.columns(tree));
         let groups = match &fold.group {
             Some(feature) => {
                 let cells = columns.read_complete(feature, ids)?;
                 cells.into_iter().map(|cell| key.named(cell.encode()).bits()).collect()
             }
-            None => self.identities(key, ids, !fold.by_shard),
+            None => self.identities(tree, key, ids, !fold.by_shard),
         };
         let mut members: Vec<_> =
             groups.into_iter().map(|group| Member { group, class: 0 }).collect();

@@ -1,75 +1,85 @@
-//! A dataset, opened: its shards, and the records that its selections keep.
+//! A snapshot of a dataset: its shards as they were on opening, and the records that it keeps.
 
+mod cell;
+mod choice;
 mod choose;
 mod column;
+mod features;
 pub(crate) mod folds;
-mod source;
+mod scan;
+mod tree;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use infeed_formats::Thousands;
-use infeed_formats::{Cache, IoMode, OpenOptions, ShardSet};
+use infeed_augment::Key;
+use infeed_formats::{OpenOptions, ShardSet, resolve_in};
+use infeed_runtime::Thousands;
+use infeed_runtime::sync::Mutex;
+use infeed_storage::{Kind, Storage};
 
-use choose::{Choice, Chooser};
-pub(crate) use source::{Features, Source};
+use choice::Choice;
+pub(crate) use features::{Features, Names};
+use tree::{Tree, leaves};
 
-use crate::order::{Ids, Sampler};
+use crate::order::{DatasetIdentity, Ids, Order};
+use crate::spec::Spec;
 use crate::{Dataset, Error, Result, system};
+
+/// The shards of each dataset that names some.
+pub(crate) type Listing = Vec<Vec<PathBuf>>;
 
 /// The records of a [`Dataset`], indexed and ready to read.
 #[derive(Clone)]
 pub struct Records {
     name: String,
-    listing: Arc<[Vec<PathBuf>]>,
-    cache: Cache,
+    listing: Arc<Listing>,
     shards: Arc<ShardSet>,
+    names: Arc<[Names]>,
     choice: Arc<Choice>,
 }
 
-/// The last selection made, which is costly for millions of records and rarely changes.
+/// The last choice of records and its key, for when the cache cannot keep it.
 #[derive(Default)]
-pub(crate) struct ChoiceMemo(infeed_tensor::sync::Mutex<Option<Arc<Choice>>>);
+pub(crate) struct LastChoice(Mutex<Option<(u64, Arc<Choice>)>>);
 
 impl Dataset {
     /// Finds the shards, and indexes those that the cache does not know yet.
     pub fn open(&self) -> Result<Records> {
         self.check()?;
-        let options = OpenOptions { threads: system::cores(), ..OpenOptions::default() };
-        Records::open(self, None, options, &ChoiceMemo::default())
+        let options = OpenOptions { threads: system::default_threads(), ..OpenOptions::default() };
+        Records::open(self, None, &options, &LastChoice::default())
     }
 }
 
 impl Records {
+    /// Opens the shards that the dataset names now, or else those of an earlier listing.
     pub(crate) fn open(
         dataset: &Dataset,
-        listing: Option<Vec<Vec<PathBuf>>>,
-        options: OpenOptions,
-        memo: &ChoiceMemo,
+        listing: Option<Listing>,
+        options: &OpenOptions,
+        last: &LastChoice,
     ) -> Result<Self> {
-        let leaves = leaves(dataset);
-        let resolved = leaves.iter().map(|leaf| infeed_formats::resolve(&leaf.tfrecord));
-        let paths = listing.map_or_else(|| resolved.collect(), Ok).map_err(Error::storage)?;
-        let shards = Arc::new(ShardSet::open(&paths.concat(), &options).map_err(Error::storage)?);
-        let chooser = Chooser::new(&shards, &options, paths.iter().map(Vec::len).collect());
-        // Never wait for the memo: after a fork, the thread that held it may be gone.
-        let remembered = memo.0.try_lock().and_then(|last| last.clone());
-        let choice = match remembered
-            .filter(|choice| choice.inputs == chooser.inputs() && !choice.met_damage)
-        {
-            Some(choice) => choice,
-            None => Arc::new(chooser.choose(dataset)?),
+        // It keeps the listing's connections open for the shards.
+        let (storage, leaves) = (Storage::default(), leaves(dataset));
+        let listing = listing.map_or_else(|| list(&leaves, &storage), Ok)?;
+        crate::spec::ensure(listing.len() == leaves.len(), "the listing is another dataset's")?;
+        let shards = ShardSet::open(&listing.concat(), options).map_err(Error::storage)?;
+        let tree = Tree::new(dataset, 0, &mut listing.iter().map(Vec::len));
+
+        let key = choice_key(dataset, &listing, &shards);
+        // Never wait for the lock: after a fork, the thread that held it may be gone.
+        let remembered = last.0.try_lock().and_then(|last| last.clone()).filter(|it| it.0 == key);
+        let choice = match remembered {
+            Some((_, choice)) => choice,
+            None => Arc::new(load_or_choose(key, &tree, &shards, options)?),
         };
-        if let Some(mut last) = memo.0.try_lock() {
-            *last = Some(Arc::clone(&choice));
+        if let Some(mut last) = last.0.try_lock().filter(|_| !choice.met_damage) {
+            *last = Some((key, Arc::clone(&choice)));
         }
-        Ok(Self {
-            name: name(&leaves),
-            listing: paths.into(),
-            cache: options.cache,
-            shards,
-            choice,
-        })
+        let (name, names) = (name(&leaves), tree.names.into());
+        Ok(Self { name, listing: listing.into(), shards: shards.into(), names, choice })
     }
 
     /// The number of records, after any selection.
@@ -95,7 +105,7 @@ impl Records {
             let count = Thousands(self.len());
             return Err(Error::spec(format!("{}: no record {index} among {count}", self.name)));
         }
-        let fetched = self.shards.fetch(self.choice.ids.get(index), IoMode::Read);
+        let fetched = self.shards.fetch(self.choice.ids.get(index));
         fetched.and_then(|fetched| fetched.to_vec()).map_err(Error::storage)
     }
 
@@ -109,20 +119,29 @@ impl Records {
         &self.shards
     }
 
-    pub(crate) fn listing(&self) -> &[Vec<PathBuf>] {
+    pub(crate) fn listing(&self) -> &Listing {
         &self.listing
     }
 
-    /// The dataset as the user wrote it, for messages.
-    pub(crate) fn name(&self) -> &str {
-        &self.name
-    }
-
-    pub(crate) fn why_empty(&self) -> String {
-        match self.shards.len() {
-            0 => "the shards hold no records; check that they were written to the end".into(),
-            all => format!("the selection keeps none of the {} records; loosen it", Thousands(all)),
-        }
+    /// The order in which a pipeline reads these records.
+    pub(crate) fn order(&self, spec: &Spec) -> Result<Order> {
+        let identity = DatasetIdentity {
+            shards: self.shards.shards().len(),
+            records: self.shards.len(),
+            contents: self.shards.fingerprint(),
+            selection: self.choice.digest,
+        };
+        let order = match (self.choice.sampler.len(), self.shards.len()) {
+            (0, 0) => Err(Error::data(
+                "the shards hold no records; check that they were written to the end",
+            )),
+            (0, all) => Err(Error::data(format!(
+                "the selection keeps none of the {} records; loosen it",
+                Thousands(all)
+            ))),
+            _ => Order::new(spec, &self.choice.sampler, identity),
+        };
+        order.map_err(|error| error.at(&self.name))
     }
 
     /// Whether bad records may have changed which others a selection keeps.
@@ -130,24 +149,22 @@ impl Records {
         self.choice.met_damage
     }
 
-    pub(crate) fn cache(&self) -> &Cache {
-        &self.cache
-    }
-
     pub(crate) fn chosen(&self) -> &Ids {
         &self.choice.ids
-    }
-
-    pub(crate) fn sampler(&self) -> &Arc<Sampler> {
-        &self.choice.sampler
     }
 
     pub(crate) fn selection_digest(&self) -> u64 {
         self.choice.digest
     }
 
-    pub(crate) fn sources(&self) -> &[Source] {
-        &self.choice.sources
+    /// What the pipeline calls the features, in each run of shards.
+    pub(crate) fn names(&self) -> &[Names] {
+        &self.names
+    }
+
+    /// The features in a payload from one of the shards.
+    pub(crate) fn features<'a>(&'a self, shard: usize, payload: &'a [u8]) -> Result<Features<'a>> {
+        Features::parse(payload, Names::of(&self.names, shard))
     }
 }
 
@@ -157,13 +174,47 @@ impl std::fmt::Debug for Records {
     }
 }
 
-/// The datasets that name shards themselves, in order.
-fn leaves(dataset: &Dataset) -> Vec<&Dataset> {
-    if dataset.mixture.is_empty() {
-        vec![dataset]
-    } else {
-        dataset.mixture.iter().flat_map(leaves).collect()
+/// Parts of a mixture that name the same sources share one listing, and so see the same shards.
+fn list(leaves: &[&Dataset], storage: &Storage) -> Result<Listing> {
+    let mut listed = HashMap::new();
+    for leaf in leaves {
+        if !listed.contains_key(&leaf.tfrecord) {
+            listed.insert(
+                &leaf.tfrecord,
+                resolve_in(&leaf.tfrecord, storage).map_err(Error::storage)?,
+            );
+        }
     }
+    Ok(leaves.iter().map(|leaf| listed[&leaf.tfrecord].clone()).collect())
+}
+
+/// A digest of all that a choice of records depends on.
+fn choice_key(dataset: &Dataset, listing: &Listing, shards: &ShardSet) -> u64 {
+    // TOML, unlike JSON, tells a bound of infinity from one of minus infinity.
+    let spec = Key::new(0).named(toml::to_string(dataset).expect("a checked dataset is TOML"));
+    let counts = listing.iter().fold(spec, |key, paths| key.with(paths.len() as u64));
+    shards
+        .shards()
+        .iter()
+        .fold(counts, |key, it| key.with(it.fingerprint()).with(it.version()))
+        .bits()
+}
+
+fn load_or_choose(
+    key: u64,
+    tree: &Tree,
+    shards: &ShardSet,
+    options: &OpenOptions,
+) -> Result<Choice> {
+    let cache = tree.selects().then(|| shards.cache());
+    if let Some(choice) = cache.and_then(|it| Choice::decode(&it.load(Kind::Selection, key)?)) {
+        return Ok(choice);
+    }
+    let choice = choose::choose(tree, shards, options)?;
+    if let Some(cache) = cache.filter(|_| !choice.met_damage) {
+        cache.store(Kind::Selection, key, &choice.encode());
+    }
+    Ok(choice)
 }
 
 fn name(leaves: &[&Dataset]) -> String {

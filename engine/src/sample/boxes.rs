@@ -3,7 +3,7 @@
 use infeed_formats::{Feature, FeatureKind};
 use infeed_tensor::Size;
 
-use super::tools::Kit;
+use super::workspace::Buffers;
 use crate::records::Features;
 use crate::spec::ensure;
 use crate::{BoxFormat, Boxes, Error, Result};
@@ -33,9 +33,14 @@ impl BoxReader {
         self.spec.feature.iter().try_for_each(|name| list(features, name).map(drop))
     }
 
-    /// Moves the boxes through their image's plan, and notes in `kit` which of them are kept.
-    pub(super) fn read(&self, features: &Features, kit: &mut Kit, out: &mut [u8]) -> Result<()> {
-        let Kit { plan, source_size, box_numbers: numbers, boxes_kept: kept, .. } = kit;
+    /// Moves the boxes through their image's plan, and notes in `buffers` which of them are kept.
+    pub(super) fn read(
+        &self,
+        features: &Features,
+        buffers: &mut Buffers,
+        out: &mut [u8],
+    ) -> Result<()> {
+        let Buffers { plan, source_size, box_numbers: numbers, boxes_kept: kept, .. } = buffers;
         let stored = self.gather(features, numbers)?;
         let is_flat = self.spec.feature.len() == 1;
         let mut rows = out.as_chunks_mut::<16>().0.iter_mut();

@@ -4,8 +4,8 @@ use infeed_augment::Layout;
 use infeed_codec::Options;
 use infeed_tensor::Size;
 
-use super::tools::{Kit, Shortfall};
-use super::{Sample, Tools};
+use super::workspace::{Buffers, Unfinished};
+use super::{Sample, Workspace};
 use crate::spec::ensure;
 use crate::stats::Stage;
 use crate::{Error, JpegCoefficients, Result};
@@ -52,11 +52,16 @@ impl CoefficientReader {
     pub(super) fn read(
         &self,
         sample: &Sample,
-        tools: &mut Tools,
+        workspace: &mut Workspace,
         out: &mut [u8],
-    ) -> Result<(), Shortfall> {
-        let (name, held) = (&self.feature, tools.held_bytes());
-        let Tools { kit: Kit { decoder, jpeg_tables, .. }, allowance, stopwatch } = tools;
+    ) -> Result<(), Unfinished> {
+        let (name, held) = (&self.feature, workspace.held_bytes());
+        let Workspace {
+            buffers: Buffers { decoder, jpeg_tables, .. },
+            reservation,
+            stopwatch,
+            new_seek_points,
+        } = workspace;
         let undecodable = |error| sample.in_feature(name, error);
         let encoded =
             decoder.open(sample.features.only_bytes(name)?, self.options).map_err(undecodable)?;
@@ -68,14 +73,12 @@ impl CoefficientReader {
             ))
             .into());
         }
-        allowance.cover(held, encoded.memory_needed_for_coefficients())?;
-        let store = sample.seek_store(name);
-        let points = store.get(sample.id, sample.checksum);
-        let coefficients = encoded.coefficients(points.as_deref()).map_err(undecodable)?;
+        let needed = encoded.memory_needed_for_coefficients();
+        reservation.cover(held, needed, || needed)?;
+        let (seekable, points) = sample.seek_points(name);
+        let coefficients = encoded.coefficients(points).map_err(undecodable)?;
         stopwatch.count_seek(points.is_some() && coefficients.new_seek_points.is_none());
-        coefficients
-            .new_seek_points
-            .inspect(|points| store.put(sample.id, sample.checksum, points));
+        new_seek_points.extend(coefficients.new_seek_points.map(|it| (seekable, it.to_vec())));
 
         out.fill(0);
         jpeg_tables.clear();

@@ -2,11 +2,11 @@
 
 use infeed_augment::{Chain, Input, Key, ops};
 use infeed_codec::{Options, Request};
-use infeed_tensor::{DType, Size};
+use infeed_tensor::{DType, Rect, Size};
 
 use super::pixels::{PixelField, run};
-use super::tools::{Kit, Shortfall};
-use super::{Sample, Tools};
+use super::workspace::{Buffers, Unfinished};
+use super::{Sample, Workspace};
 use crate::spec::ensure;
 use crate::stats::Stage;
 use crate::{Colorspace, Error, Image, Result};
@@ -58,20 +58,21 @@ impl ImageReader {
         self.field.least_scratch(if self.is_ycbcr { DType::Float32 } else { DType::UInt8 }, 4)
     }
 
-    /// Fills `out`, and leaves the plan in `tools` for the fields that follow this one.
+    /// Fills `out`, and leaves the plan in `workspace` for the fields that follow this one.
     pub(super) fn read(
         &self,
         sample: &Sample,
         key: Key,
-        tools: &mut Tools,
+        workspace: &mut Workspace,
         out: &mut [u8],
-    ) -> Result<(), Shortfall> {
-        let (field, held) = (&self.field, tools.held_bytes());
-        let Tools {
-            kit: Kit { decoder, scratch, stack, plan, source_size, .. },
-            allowance,
+    ) -> Result<(), Unfinished> {
+        let (field, held) = (&self.field, workspace.held_bytes());
+        let Workspace {
+            buffers: Buffers { decoder, scratch, stack, plan, source_size, .. },
+            reservation,
             stopwatch,
-        } = tools;
+            new_seek_points,
+        } = workspace;
         let (count, mut first) = (field.features.len(), None);
         for (index, name) in field.features.iter().enumerate() {
             let undecodable = |error| sample.in_feature(name, error);
@@ -88,18 +89,25 @@ impl ImageReader {
             let reduction =
                 if self.reduced_idct { plan.reduce(encoded.max_reduction()) } else { 1 };
 
-            let seek_store = encoded.uses_seek_points().then(|| sample.seek_store(name));
-            let points = seek_store.and_then(|store| store.get(sample.id, sample.checksum));
-            let request =
-                Request { region: plan.region(), reduction, seek_points: points.as_deref() };
-            let decoding = if self.is_ycbcr {
-                encoded.memory_needed_for_ycbcr(&request)
-            } else {
-                encoded.memory_needed(&request)
+            let (seekable, points) = sample.seek_points(name);
+            let uses_seek_points = encoded.uses_seek_points();
+            // An earlier field of this sample may have made them.
+            let made = new_seek_points.iter().rfind(|it| it.0 == seekable).map(|it| it.1.clone());
+            let points = made.as_deref().or(points).filter(|_| uses_seek_points);
+            let request = Request { region: plan.region(), reduction, seek_points: points };
+            let decoding = |request: &Request| {
+                let stacking =
+                    if count > 1 { 2 * field.bytes_of(request.region.size(), dtype) } else { 0 };
+                stacking
+                    + if self.is_ycbcr {
+                        encoded.memory_needed_for_ycbcr(request)
+                    } else {
+                        encoded.memory_needed(request)
+                    }
             };
-            let stacking =
-                if count > 1 { 2 * field.bytes_of(request.region.size(), dtype) } else { 0 };
-            allowance.cover(held, decoding + plan.memory_needed(dtype) + stacking)?;
+            reservation.cover(held, decoding(&request) + plan.memory_needed(dtype), || {
+                decoding(&Request::new(Rect::whole(size))) + field.most_for_ops(size, dtype)
+            })?;
 
             let decoded = if self.is_ycbcr {
                 encoded.decode_ycbcr(&request)
@@ -107,11 +115,9 @@ impl ImageReader {
                 encoded.decode(&request)
             };
             let decoded = decoded.map_err(undecodable)?;
-            if let Some(store) = seek_store {
+            if uses_seek_points {
                 stopwatch.count_seek(points.is_some() && decoded.new_seek_points.is_none());
-                decoded
-                    .new_seek_points
-                    .inspect(|points| store.put(sample.id, sample.checksum, points));
+                new_seek_points.extend(decoded.new_seek_points.map(|it| (seekable, it.to_vec())));
             }
             let mut pixels = decoded.pixels;
             if count > 1 {

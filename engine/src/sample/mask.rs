@@ -1,13 +1,13 @@
 //! `Mask` fields.
 
-use infeed_augment::MaskFormat;
+use infeed_augment::{MaskFormat, Plan};
 use infeed_codec::{Options, Request};
-use infeed_tensor::{DType, Pixels, Size};
+use infeed_tensor::{DType, Pixels, Rect, Size};
 
 use super::pixels::run;
 use super::raw_image::raw_bytes;
-use super::tools::{Kit, Shortfall};
-use super::{Sample, Tools};
+use super::workspace::{Buffers, Unfinished};
+use super::{Sample, Workspace};
 use crate::spec::ensure;
 use crate::stats::Stage;
 use crate::{Error, Mask, Result};
@@ -43,19 +43,20 @@ impl MaskReader {
             .collect()
     }
 
-    /// Takes the mask through the plan that its image left in `tools`.
+    /// Takes the mask through the plan that its image left in `workspace`.
     pub(super) fn read(
         &self,
         sample: &Sample,
-        tools: &mut Tools,
+        workspace: &mut Workspace,
         out: &mut [u8],
-    ) -> Result<(), Shortfall> {
-        let (name, channels, held) = (&self.feature, self.channels, tools.held_bytes());
-        let Tools {
-            kit: Kit { decoder, scratch, plan, mask_plan, source_size, .. },
-            allowance,
+    ) -> Result<(), Unfinished> {
+        let (name, channels, held) = (&self.feature, self.channels, workspace.held_bytes());
+        let Workspace {
+            buffers: Buffers { decoder, scratch, plan, mask_plan, source_size, .. },
+            reservation,
             stopwatch,
-        } = tools;
+            ..
+        } = workspace;
         let follow = |size, mask_plan| {
             plan.follow_with_mask(size, channels, self.format, mask_plan).map_err(Error::data)
         };
@@ -72,18 +73,25 @@ impl MaskReader {
             }
             follow(encoded.size(), mask_plan)?;
             let request = Request::new(mask_plan.region());
-            allowance.cover(
-                held,
-                encoded.memory_needed(&request) + mask_plan.memory_needed(encoded.dtype()),
-            )?;
+            let for_ops = mask_plan.memory_needed(encoded.dtype());
+            reservation.cover(held, encoded.memory_needed(&request) + for_ops, || {
+                let whole = Request::new(Rect::whole(encoded.size()));
+                encoded.memory_needed(&whole) + for_any_crop(for_ops, mask_plan, encoded.size())
+            })?;
             encoded.decode(&request).map_err(undecodable)?.pixels
         } else {
             let bytes = raw_bytes(&sample.features, name, *source_size, channels, DType::UInt8)?;
             follow(*source_size, mask_plan)?;
-            allowance.cover(held, mask_plan.memory_needed(DType::UInt8))?;
+            let for_ops = mask_plan.memory_needed(DType::UInt8);
+            reservation.cover(held, for_ops, || for_any_crop(for_ops, mask_plan, *source_size))?;
             Pixels::packed(bytes, DType::UInt8, *source_size, channels).crop(mask_plan.region())
         };
         stopwatch.lap(Stage::Decode);
         Ok(run(mask_plan, pixels, scratch, stopwatch, out)?)
     }
+}
+
+/// What a plan that needs `bytes` for its region could need for all of a mask of this size.
+fn for_any_crop(bytes: usize, plan: &Plan, size: Size) -> usize {
+    bytes.saturating_mul(size.area().div_ceil(plan.region().size().area().max(1)))
 }

@@ -4,7 +4,7 @@ use infeed_augment::{Key, Layout, Mix, Mixer, Pair};
 use infeed_tensor::{DType, Size};
 
 use super::reader::Reader;
-use super::{FieldReader, Tools, in_field};
+use super::{FieldReader, Workspace, in_field};
 use crate::spec::ensure;
 use crate::stats::Stage;
 use crate::{Error, FieldShape, Parameter, Result};
@@ -98,8 +98,14 @@ impl Mixing {
     }
 
     /// Mixes one group.
-    pub(crate) fn mix(&self, key: Key, valid: &[bool], group: &mut impl Group, tools: &mut Tools) {
-        tools.stopwatch.lap(Stage::Parse);
+    pub(crate) fn mix(
+        &self,
+        key: Key,
+        valid: &[bool],
+        group: &mut impl Group,
+        workspace: &mut Workspace,
+    ) {
+        workspace.stopwatch.lap(Stage::Parse);
         for pair in self.pairs(key, valid) {
             for &Mixed { index, dtype, layout } in &self.tensors {
                 let mut pair = pair;
@@ -109,10 +115,10 @@ impl Mixing {
                 let slots =
                     bytes.get_disjoint_mut(pair.slots.map(|slot| slot * len..(slot + 1) * len));
                 let slots = slots.expect("a pair is two slots of its group");
-                pair.mix(slots, dtype, layout.unwrap_or_default(), &tools.kit.scratch);
+                pair.mix(slots, dtype, layout.unwrap_or_default(), &workspace.buffers.scratch);
             }
         }
-        tools.stopwatch.lap(Stage::Mix);
+        workspace.stopwatch.lap(Stage::Mix);
     }
 }
 

@@ -11,24 +11,24 @@ mod pixels;
 mod raw_image;
 mod reader;
 mod rows;
+mod scratch_pool;
 mod serialized;
 mod stack;
 mod strings;
-mod tools;
 mod trace;
-
-use std::collections::BTreeMap;
+mod workspace;
 
 use infeed_augment::Key;
-use infeed_formats::SeekStore;
+use infeed_formats::Record;
 
 pub(crate) use mixing::{Group, Mixing};
 use reader::Reader;
+pub(crate) use scratch_pool::ScratchPool;
 pub(crate) use strings::STRING_OVERHEAD;
-pub(crate) use tools::{Tools, Toolshed};
 pub use trace::{Parameter, SampleInfo};
+pub(crate) use workspace::{Buffers, Workspace};
 
-use crate::records::{Features, Records};
+use crate::records::Features;
 use crate::spec::{Spec, ensure};
 use crate::{Error, FieldShape, Result};
 
@@ -55,15 +55,12 @@ struct FieldReader {
 /// A record on its way into a slot.
 pub(crate) struct Sample<'a> {
     pub(crate) features: Features<'a>,
-    pub(crate) id: u64,
-    pub(crate) checksum: u32,
+    pub(crate) record: &'a Record,
     /// The root of its random choices; each field derives its own key from its name.
     pub(crate) key: Key,
-    pub(crate) seek_stores: &'a SeekStores,
+    /// The stored names of the features that the record may have brought seek points for.
+    pub(crate) seek_features: &'a [String],
 }
-
-/// The seek points of each feature that holds encoded images, by its stored name.
-pub(crate) type SeekStores = BTreeMap<String, std::sync::Arc<SeekStore>>;
 
 /// Where a sample's values go.
 pub(crate) trait Output {
@@ -153,14 +150,6 @@ impl Recipe {
         &self.shapes
     }
 
-    /// The bytes of one slot in each tensor.
-    pub(crate) fn slot_lens(&self) -> Vec<usize> {
-        let len = |field: &FieldShape| {
-            field.shape()[1..].iter().product::<usize>() * field.dtype().size()
-        };
-        self.shapes.iter().map(len).collect()
-    }
-
     /// The name of each field of strings, and how many it has in a slot.
     pub(crate) fn string_fields(&self) -> impl Iterator<Item = (&str, usize)> {
         self.strings.iter().map(|(name, count)| (name.as_str(), *count))
@@ -189,14 +178,9 @@ impl Recipe {
         self.fields.iter().map(|field| field.reader.least_scratch()).max().unwrap_or(0)
     }
 
-    pub(crate) fn open_seek_stores(&self, records: &Records) -> SeekStores {
-        let features = self.fields.iter().flat_map(|field| field.reader.seekable_features());
-        let names = features.flat_map(|name| records.sources().iter().map(|s| s.stored_name(name)));
-        names
-            .map(|name| {
-                (name.into(), SeekStore::open(records.shards(), records.cache(), name).into())
-            })
-            .collect()
+    /// The features whose JPEGs are decoded through seek points.
+    pub(crate) fn seekable_features(&self) -> impl Iterator<Item = &str> {
+        self.fields.iter().flat_map(|field| field.reader.seekable_features()).map(String::as_str)
     }
 
     /// Checks that a record has every feature, of the right kind, without decoding any.
@@ -210,14 +194,14 @@ impl Recipe {
     pub(crate) fn fill(
         &self,
         sample: &Sample,
-        tools: &mut Tools,
+        workspace: &mut Workspace,
         out: &mut impl Output,
     ) -> Result<()> {
         for FieldReader { name, reader, output } in &self.fields {
-            let read = reader.read(sample, sample.key.named(name), tools, out, *output);
+            let read = reader.read(sample, sample.key.named(name), workspace, out, *output);
             read.map_err(|error| in_field(name, error))?;
             if let Some(parameters) = out.parameters().filter(|_| reader.pixels().is_some()) {
-                parameters.extend(Parameter::all_of(name, &tools.kit.plan));
+                parameters.extend(Parameter::all_of(name, &workspace.buffers.plan));
             }
         }
         Ok(())
@@ -225,8 +209,11 @@ impl Recipe {
 }
 
 impl Sample<'_> {
-    fn seek_store(&self, feature: &str) -> &SeekStore {
-        &self.seek_stores[self.features.stored_name(feature)]
+    /// A feature's position among the seekable ones, and the seek points that came with the record.
+    fn seek_points(&self, feature: &str) -> (usize, Option<&[u8]>) {
+        let stored = self.features.stored_name(feature);
+        let position = self.seek_features.partition_point(|name| name.as_str() < stored);
+        (position, self.record.seek_points(position))
     }
 
     /// A decoder's complaint, as a bad record.

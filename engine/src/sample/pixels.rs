@@ -64,14 +64,20 @@ impl PixelField {
     /// need is known from each sample's header and plan.
     pub(super) fn least_scratch(&self, dtype: DType, copies: usize) -> usize {
         const TABLES: usize = 1 << 20;
-        let (size, mut plan) = (self.stated_size.unwrap_or(USUAL_PHOTO), Plan::default());
+        let size = self.stated_size.unwrap_or(USUAL_PHOTO);
+        copies * self.bytes_of(size, dtype) + self.most_for_ops(size, dtype) + TABLES
+    }
+
+    /// Scratch that suffices for the ops on an image of this size: twice the most of many draws.
+    pub(super) fn most_for_ops(&self, size: Size, dtype: DType) -> usize {
+        let mut plan = Plan::default();
         let needs = (0..16).filter_map(|seed| {
             self.chain
                 .plan(size, Key::new(seed), &mut plan)
                 .ok()
                 .map(|()| plan.memory_needed(dtype))
         });
-        copies * self.bytes_of(size, dtype) + 2 * needs.max().unwrap_or(0) + TABLES
+        needs.max().unwrap_or(0).saturating_mul(2)
     }
 
     pub(super) fn check_features(&self, features: &Features) -> Result<()> {

@@ -4,8 +4,8 @@ use infeed_augment::{Input, Key, Layout};
 use infeed_tensor::{DType, Pixels, Size};
 
 use super::pixels::{PixelField, run};
-use super::tools::{Kit, Shortfall};
-use super::{Sample, Tools};
+use super::workspace::{Buffers, Unfinished};
+use super::{Sample, Workspace};
 use crate::records::Features;
 use crate::spec::ensure;
 use crate::stats::Stage;
@@ -42,22 +42,29 @@ impl RawImageReader {
         self.field.least_scratch(self.dtype, self.is_planar().into())
     }
 
-    /// Fills `out`, and leaves the plan in `tools` for the fields that follow this one.
+    /// Fills `out`, and leaves the plan in `workspace` for the fields that follow this one.
     pub(super) fn read(
         &self,
         sample: &Sample,
         key: Key,
-        tools: &mut Tools,
+        workspace: &mut Workspace,
         out: &mut [u8],
-    ) -> Result<(), Shortfall> {
-        let (&Self { ref field, size, dtype, plane_channels }, held) = (self, tools.held_bytes());
-        let Tools { kit: Kit { scratch, stack, plan, source_size, .. }, allowance, stopwatch } =
-            tools;
+    ) -> Result<(), Unfinished> {
+        let (&Self { ref field, size, dtype, plane_channels }, held) =
+            (self, workspace.held_bytes());
+        let Workspace {
+            buffers: Buffers { scratch, stack, plan, source_size, .. },
+            reservation,
+            stopwatch,
+            ..
+        } = workspace;
         *source_size = size;
         field.chain.plan(size, key, plan).map_err(Error::data)?;
         let region = plan.region();
         let stacking = if self.is_planar() { field.bytes_of(region.size(), dtype) } else { 0 };
-        allowance.cover(held, plan.memory_needed(dtype) + stacking)?;
+        reservation.cover(held, plan.memory_needed(dtype) + stacking, || {
+            field.most_for_ops(size, dtype) + field.bytes_of(size, dtype)
+        })?;
 
         let stored = field
             .features

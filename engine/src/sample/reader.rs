@@ -12,7 +12,7 @@ use super::pixels::PixelField;
 use super::raw_image::RawImageReader;
 use super::serialized::TensorReader;
 use super::strings::StringReader;
-use super::{Output, Sample, Tools};
+use super::{Output, Sample, Workspace};
 use crate::records::Features;
 use crate::spec::{FieldKind, Limits, ensure};
 use crate::stats::Stage;
@@ -133,7 +133,7 @@ impl Reader {
         &self,
         sample: &Sample,
         key: Key,
-        tools: &mut Tools,
+        workspace: &mut Workspace,
         out: &mut impl Output,
         index: usize,
     ) -> Result<()> {
@@ -142,32 +142,30 @@ impl Reader {
             self,
             Self::Image(_) | Self::RawImage(_) | Self::Mask(_) | Self::Coefficients(_)
         ) {
-            tools.stopwatch.lap(Stage::Parse);
+            workspace.stopwatch.lap(Stage::Parse);
         }
         match self {
-            Self::Image(image) => {
-                tools.with_room(|tools| image.read(sample, key, tools, out.tensor(index)))
-            }
-            Self::RawImage(image) => {
-                tools.with_room(|tools| image.read(sample, key, tools, out.tensor(index)))
-            }
+            Self::Image(image) => workspace
+                .with_room(|workspace| image.read(sample, key, workspace, out.tensor(index))),
+            Self::RawImage(image) => workspace
+                .with_room(|workspace| image.read(sample, key, workspace, out.tensor(index))),
             Self::Mask(mask) => {
-                tools.with_room(|tools| mask.read(sample, tools, out.tensor(index)))
+                workspace.with_room(|workspace| mask.read(sample, workspace, out.tensor(index)))
             }
             Self::Coefficients(reader) => {
-                tools.with_room(|tools| reader.read(sample, tools, out.tensor(index)))
+                workspace.with_room(|workspace| reader.read(sample, workspace, out.tensor(index)))
             }
             Self::JpegTables { .. } => {
-                out.tensor(index).copy_from_slice(&tools.kit.jpeg_tables);
+                out.tensor(index).copy_from_slice(&workspace.buffers.jpeg_tables);
                 Ok(())
             }
-            Self::Boxes(boxes) => boxes.read(features, &mut tools.kit, out.tensor(index)),
+            Self::Boxes(boxes) => boxes.read(features, &mut workspace.buffers, out.tensor(index)),
             Self::Numbers(numbers) => {
-                numbers.read(features, &tools.kit.boxes_kept, out.tensor(index))
+                numbers.read(features, &workspace.buffers.boxes_kept, out.tensor(index))
             }
             Self::Tensor(tensor) => tensor.read(features, out.tensor(index)),
             Self::Strings(strings) => {
-                strings.read(features, &tools.kit.boxes_kept, out.strings(index))
+                strings.read(features, &workspace.buffers.boxes_kept, out.strings(index))
             }
         }
     }

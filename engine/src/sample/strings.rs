@@ -1,6 +1,7 @@
 //! `Bytes` fields.
 
-use infeed_formats::{Feature, FeatureKind, try_copy};
+use infeed_formats::{Feature, FeatureKind};
+use infeed_storage::try_copy;
 
 use super::rows::Rows;
 use crate::records::Features;

@@ -129,7 +129,7 @@ impl Dataset {
         }
         let mut sources = self.tfrecord.iter();
         sources
-            .try_for_each(|it| infeed_formats::check_for_credentials(it).map_err(Error::spec))?;
+            .try_for_each(|it| infeed_storage::check_for_credentials(it).map_err(Error::spec))?;
         self.select.iter().try_for_each(Selection::check)?;
         self.mixture.iter().try_for_each(Self::check)
     }

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
+use infeed_runtime::Thousands;
 use infeed_tensor::DType;
 
 use super::wire::{self, Encoding, Fields, Malformed};
-use crate::error::Thousands;
 
 /// TensorFlow's own limit.
 const MAX_RANK: usize = 254;

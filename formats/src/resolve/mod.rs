@@ -7,10 +7,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fmt, fs, io};
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::parallel::map_in_parallel;
-use crate::remote::{WAITING_THREADS, is_url};
-use crate::storage::Storage;
+use infeed_runtime::map_in_parallel;
+use infeed_storage::{Error, ErrorKind, Result, Storage, WAITING_THREADS, is_url};
+
 use crate::tfds::Tfds;
 
 /// Files with these extensions describe a dataset and hold none of its records.
@@ -26,13 +25,17 @@ const NOTE_NAMES: [&str; 5] = ["_SUCCESS", "LICENSE", "README", "Thumbs.db", "de
 /// bytewise, without hidden files and notes. A path that exists is never read as a pattern.
 /// `folder:train` is a split of a TensorFlow Datasets folder.
 pub fn resolve(sources: &[String]) -> Result<Vec<PathBuf>> {
+    resolve_in(sources, &Storage::default())
+}
+
+/// Like [`resolve`], through connections that may be open already.
+pub fn resolve_in(sources: &[String], storage: &Storage) -> Result<Vec<PathBuf>> {
     if sources.is_empty() {
         return Err(refuse("the list of sources", "it is empty; name a file, folder or pattern"));
     }
-    let storage = Storage::default();
     let threads = if sources.iter().any(is_url) { WAITING_THREADS } else { 1 };
     let resolve = |source: &String| {
-        if is_url(source) { urls::resolve(source, &storage) } else { resolve_one(source) }
+        if is_url(source) { urls::resolve(source, storage) } else { resolve_one(source) }
     };
     Ok(map_in_parallel(sources, threads, resolve)?.concat())
 }

@@ -5,11 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
+use infeed_storage::{Entry, Error, Result, Service, Storage, Url, check_for_credentials};
 
 use super::{refuse, select_shards, some_names};
-use crate::error::{Error, Result};
-use crate::remote::{Service, Url, check_for_credentials};
-use crate::storage::{Entry, Storage};
 use crate::tfds::{self, Tfds};
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
@@ -81,8 +79,7 @@ impl Listings<'_> {
             require_literal_leading_dot: true,
             ..MatchOptions::new()
         };
-        let object = self.storage.object(folder.as_ref()).map_err(|error| self.failed(error))?;
-        let listed = object.expect("it is a URL").list(start, text.contains('/') || text == "**");
+        let listed = self.storage.list_objects(folder, start, text.contains('/') || text == "**");
         let mut entries = listed.map_err(|error| self.failed(error))?;
         entries.retain(|entry| pattern.matches_with(&entry.name, options));
         if entries.is_empty() {

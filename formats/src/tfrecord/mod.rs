@@ -1,10 +1,13 @@
 //! The TFRecord container: records end to end, each framed by its length and two checksums.
 
-pub(crate) mod frame;
-pub(crate) mod inflating;
-pub(crate) mod scan;
-pub(crate) mod sniff;
+mod frame;
+mod index;
+mod indexing;
+mod open;
+mod scan;
+mod shard;
+mod sniff;
 mod writer;
 
-pub use sniff::Compression;
+pub(crate) use open::open;
 pub use writer::RecordWriter;

@@ -2,8 +2,10 @@
 
 use std::io;
 
+use infeed_runtime::check_cancelled;
+use infeed_storage::Stream;
+
 use super::frame::{HEADER, Header, OVERHEAD, TRAILER};
-use crate::stream::Stream;
 
 const CHUNK: usize = 256 << 10;
 /// Reading through a payload shorter than this is cheaper than a system call to skip it.
@@ -140,7 +142,7 @@ impl Scanner<'_> {
     fn bytes_at(&mut self, offset: u64, need: usize, ahead: usize) -> io::Result<&[u8]> {
         let window_end = self.window_start + self.window.len() as u64;
         if offset < self.window_start || offset.saturating_add(need as u64) > window_end {
-            crate::Interrupt::check()?;
+            check_cancelled()?;
             self.window.resize(self.len.saturating_sub(offset).min(ahead as u64) as usize, 0);
             let read = self.stream.read_at(&mut self.window, offset)?;
             self.window.truncate(read);

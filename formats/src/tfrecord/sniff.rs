@@ -1,14 +1,11 @@
 //! Telling from its first bytes what a file is.
 
-use std::fmt;
-use std::io::{self, BufReader, Read};
+use std::io::{BufReader, Read};
 use std::path::Path;
 
-use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
+use infeed_storage::{Compression, Error, ErrorKind, Result, Stream, is_bad_stream};
 
 use super::frame::Header;
-use crate::error::{Error, ErrorKind, Result};
-use crate::stream::{Stream, from_start};
 
 /// Enough for every signature below.
 const HEAD: u64 = 512;
@@ -33,52 +30,6 @@ const SIGNATURES: [(usize, &[u8], &str); 17] = [
     (0, b"BZh", "bzip2 data (only gzip and zlib are read)"),
     (0, b"version https://git-lfs", "a Git LFS pointer (`git lfs pull` fetches the data)"),
 ];
-
-/// How a shard is compressed as a whole.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Compression {
-    /// Not at all.
-    None,
-    /// TensorFlow's `GZIP`.
-    Gzip,
-    /// TensorFlow's `ZLIB`.
-    Zlib,
-}
-
-impl Compression {
-    /// `none`, `gzip` or `zlib`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::None => "none",
-            Self::Gzip => "gzip",
-            Self::Zlib => "zlib",
-        }
-    }
-
-    /// Reads the plain contents of `stored` from its start.
-    pub(crate) fn reader(self, stored: &mut dyn Stream) -> Box<dyn Read + '_> {
-        let buffered = |stored| BufReader::with_capacity(64 << 10, from_start(stored));
-        match self {
-            Self::None => Box::new(from_start(stored)),
-            Self::Gzip => Box::new(MultiGzDecoder::new(buffered(stored))),
-            Self::Zlib => Box::new(ZlibDecoder::new(buffered(stored))),
-        }
-    }
-}
-
-impl fmt::Display for Compression {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-/// Whether a [`Compression::reader`] failed because of the data, and not of the storage.
-pub fn is_bad_stream(error: &io::Error) -> bool {
-    use io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
-    error.raw_os_error().is_none()
-        && [InvalidData, InvalidInput, UnexpectedEof].contains(&error.kind())
-}
 
 /// Finds how a shard is compressed, and refuses a file that is plainly something else.
 pub fn sniff(stored: &mut dyn Stream, path: &Path) -> Result<Compression> {

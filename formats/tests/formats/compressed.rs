@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use infeed_formats::{Compression, ErrorKind, IoMode, OpenOptions, ShardSet};
+use infeed_formats::OpenOptions;
+use infeed_storage::{Compression, ErrorKind, IoMode};
 
 use crate::support::*;
 
@@ -17,7 +18,7 @@ fn write_gzip(site: &Site, seed: u64) -> PathBuf {
 }
 
 fn capped(site: &Site, limit: u64) -> OpenOptions {
-    OpenOptions { cache: site.cache().with_inflated_limit(limit), ..site.options() }
+    OpenOptions { cache: site.cache().with_limit(limit), ..site.options() }
 }
 
 #[test]
@@ -115,10 +116,10 @@ fn the_cache_may_be_deleted_under_an_open_set() {
 fn a_dataset_larger_than_the_cache_is_refused() {
     let site = Site::new();
     let paths = [1, 2, 3].map(|seed| write_gzip(&site, seed));
-    let refused = ShardSet::open(&paths, &capped(&site, 29_999));
+    let refused = open_all(&paths, &capped(&site, 29_999));
     assert_fails(refused, ErrorKind::Limit, &["29,999", "INFEED_CACHE_LIMIT", "uncompressed"]);
     assert!(site.cached(COPIES).len() <= 2);
-    assert_eq!(ShardSet::open(&paths, &capped(&site, 30_000)).unwrap().len(), 30);
+    assert_eq!(open_all(&paths, &capped(&site, 30_000)).unwrap().len(), 30);
 }
 
 #[test]

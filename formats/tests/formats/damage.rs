@@ -1,4 +1,4 @@
-use infeed_formats::{ErrorKind, IoMode};
+use infeed_storage::{ErrorKind, IoMode};
 use proptest::prelude::*;
 
 use crate::support::*;

@@ -3,9 +3,11 @@
 use std::fs;
 use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 
 use flate2::GzBuilder;
-use infeed_formats::{Error, ErrorKind, IoMode, OpenOptions, ReadAhead, ShardSet};
+use infeed_formats::{OpenOptions, RecordReader, ShardSet};
+use infeed_storage::{Error, ErrorKind, IoMode};
 use proptest::prelude::*;
 
 use crate::support::*;
@@ -21,11 +23,11 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 
 fn in_place(site: &Site) -> OpenOptions {
     // With no room for a copy.
-    let cache = site.cache().with_inflated_limit(0);
+    let cache = site.cache().with_limit(0);
     OpenOptions { inflate_in_place: true, cache, ..site.options() }
 }
 
-fn open_tolerantly(site: &Site, path: &Path) -> Result<ShardSet, Error> {
+fn open_tolerantly(site: &Site, path: &Path) -> Result<Arc<ShardSet>, Error> {
     open(path, &OpenOptions { tolerate_damage: true, ..in_place(site) })
 }
 
@@ -51,7 +53,7 @@ fn any_record_is_read_with_no_copy() {
         let path = site.write(&name.to_string(), bytes);
         for _first_and_cached in 0..2 {
             let set = open(&path, &in_place(&site)).unwrap();
-            assert!(set.inflates_in_place());
+            assert!(!set.access(IoMode::Mmap).is_mapped);
             assert_eq!(set.fingerprint(), fingerprint);
             for id in (0..set.len()).rev().step_by(13) {
                 assert!(
@@ -74,7 +76,7 @@ fn any_record_is_read_with_no_copy() {
 fn damaged_or_deleted_checkpoints_cost_only_time() {
     let (site, records) = (Site::new(), echoing(1));
     let path = site.write("a", &gzip(&shard(&records)));
-    let is_whole = |set: &ShardSet| {
+    let is_whole = |set: &Arc<ShardSet>| {
         (0..set.len())
             .step_by(11)
             .all(|id| read(set, id, IoMode::Auto).unwrap() == records[id as usize])
@@ -114,7 +116,7 @@ fn a_stream_with_no_place_to_start_in_is_copied() {
     let site = Site::new();
     let path = site.write("a", &crate::support::gzip(&shard(&vec![vec![0; 1 << 20]; 33])));
     let set = open(&path, &OpenOptions { inflate_in_place: true, ..site.options() }).unwrap();
-    assert_eq!((set.len(), set.inflates_in_place()), (33, false));
+    assert_eq!((set.len(), !set.access(IoMode::Mmap).is_mapped), (33, false));
 }
 
 #[test]
@@ -171,9 +173,9 @@ proptest! {
     ) {
         let (site, records) = (Site::new(), payloads(0, &[3000; 30]));
         let paths = [site.write("a", &shard(&records[..20])), site.write("b", &gzip(&shard(&records[20..])))];
-        let set = ShardSet::open(&paths, &in_place(&site)).unwrap();
-        let (promises, _) = ReadAhead::new(&set, mode).start(&ids);
-        let read = promises.into_iter().map(|it| it.wait().unwrap().payload().unwrap().to_vec());
+        let set = open_all(&paths, &in_place(&site)).unwrap();
+        let read = read_together(&RecordReader::new(Arc::clone(&set), mode), &ids);
+        let read = read.into_iter().map(|record| payload_of(&set, &record.unwrap()).unwrap());
         prop_assert!(read.eq(ids.iter().map(|&id| records[id as usize].clone())));
     }
 }

@@ -5,7 +5,8 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::SystemTime;
 
-use infeed_formats::{ErrorKind, IoMode};
+use infeed_formats::RecordReader;
+use infeed_storage::{ErrorKind, IoMode};
 
 use crate::support::*;
 
@@ -18,16 +19,19 @@ fn assert_noticed(change: impl Fn(&Site, &Path), phrase: &str) {
         let path = site.write("a.tfrec", &shard(&records));
         edit(&path).set_modified(SystemTime::UNIX_EPOCH).unwrap();
         let (set, untouched) = (site.open(&path).unwrap(), site.open(&path).unwrap());
-        let queued = set.fetch(2, mode).unwrap();
+        let queued = read_together(&RecordReader::new(set.clone(), mode), &[2]).remove(0).unwrap();
 
         change(&site, &path);
-        match mode {
-            IoMode::Read => assert_eq!(queued.payload().unwrap(), records[2]),
-            _ => assert_fails(queued.payload(), ErrorKind::Io, &["a.tfrec, record 2", phrase]),
+        // What is in memory already is either right or an error.
+        match payload_of(&set, &queued) {
+            Ok(payload) => assert_eq!(payload, records[2]),
+            error => assert_fails(error, ErrorKind::Io, &["a.tfrec, record 2", phrase]),
         }
-        for set in [set, untouched] {
-            assert_fails(read(&set, 3, mode), ErrorKind::Io, &["a.tfrec, record 3", phrase]);
-        }
+        assert_fails(read(&untouched, 3, mode), ErrorKind::Io, &["a.tfrec, record 3", phrase]);
+        // A mapping outlives its file's name, and the file is looked at for every 64th record.
+        let later = (0..64).map(|_| read(&set, 3, mode));
+        let first_wrong = later.into_iter().find(|it| it.as_ref() != Ok(&records[3])).unwrap();
+        assert_fails(first_wrong, ErrorKind::Io, &["a.tfrec, record 3", phrase]);
     }
 }
 

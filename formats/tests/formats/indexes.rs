@@ -2,7 +2,8 @@ use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use infeed_formats::{ErrorKind, IoMode, OpenOptions, resolve};
+use infeed_formats::{OpenOptions, resolve};
+use infeed_storage::{ErrorKind, IoMode};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::support::*;

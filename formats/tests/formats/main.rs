@@ -12,6 +12,7 @@ mod real_files;
 mod resolve;
 mod seek;
 mod sequence;
+mod sources;
 mod support;
 mod tensor;
 mod tfds;

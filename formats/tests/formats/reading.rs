@@ -1,4 +1,5 @@
-use infeed_formats::{Compression, ErrorKind, IoMode, OpenOptions, RecordWriter, ShardSet};
+use infeed_formats::{OpenOptions, RecordWriter};
+use infeed_storage::{Compression, ErrorKind, IoMode};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -17,7 +18,7 @@ proptest! {
         let write = |(i, records): (_, &Vec<_>)| site.write(&format!("{i}"), &shard(records));
         let paths: Vec<_> = shards.iter().enumerate().map(write).collect();
         for mode in MODES {
-            let set = ShardSet::open(&paths, &OpenOptions { threads, ..site.options() }).unwrap();
+            let set = open_all(&paths, &OpenOptions { threads, ..site.options() }).unwrap();
             prop_assert_eq!(read_all(&set, mode), shards.concat());
             let found: Vec<_> = (0..set.len()).map(|id| set.record_len(id) as usize).collect();
             prop_assert_eq!(&found, &lens.concat());
@@ -44,7 +45,7 @@ fn records_are_numbered_across_empty_and_repeated_shards() {
     let records = payloads(0, &[100; 1300]);
     let (full, empty) = (site.write("train03.tfrec", &shard(&records)), site.write("empty", b""));
     let paths = [empty.clone(), full.clone(), empty.clone(), full.clone(), empty];
-    let set = ShardSet::open(&paths, &site.options()).unwrap();
+    let set = open_all(&paths, &site.options()).unwrap();
 
     assert_eq!(read_all(&set, IoMode::Auto), [&records[..], &records].concat());
     let starts: Vec<_> = set.shards().iter().map(|shard| shard.first_record()).collect();
@@ -72,7 +73,7 @@ fn the_fingerprint_depends_on_contents_and_order_alone() {
     let (a, b) = (shard(&payloads(1, &[5, 0, 300])), shard(&payloads(2, &[7])));
     let fingerprint = |files: [(&str, &[u8]); 2]| {
         let paths = files.map(|(name, bytes)| site.write(name, bytes));
-        ShardSet::open(&paths, &site.options()).unwrap().fingerprint()
+        open_all(&paths, &site.options()).unwrap().fingerprint()
     };
     // Saved states hold this number.
     let pinned = 2_932_139_774_265_250_117;
@@ -97,7 +98,7 @@ fn a_record_beyond_the_limit_is_refused_on_opening() {
 fn of_several_bad_files_the_first_is_named() {
     let site = Site::new();
     let paths: Vec<_> = (0..20).map(|i| site.write(&format!("{i:02}.bad"), b"text")).collect();
-    assert_fails(ShardSet::open(&paths, &site.options()), ErrorKind::Invalid, &["00.bad"]);
+    assert_fails(open_all(&paths, &site.options()), ErrorKind::Invalid, &["00.bad"]);
     assert_fails(site.open(&site.path("absent")), ErrorKind::Io, &["absent"]);
     assert_fails(site.open(&site.path("")), ErrorKind::Invalid, &["not a regular file"]);
 }
@@ -107,8 +108,8 @@ fn a_shard_costs_no_descriptor_and_no_mapping_until_read() {
     let site = Site::new();
     let bytes = shard(&payloads(0, &[9; 400]));
     let paths: Vec<_> = (0..50).map(|i| site.write(&format!("{i}"), &bytes)).collect();
-    drop(ShardSet::open(&paths, &site.options()).unwrap());
-    let set = ShardSet::open(&paths, &site.options()).unwrap();
+    drop(open_all(&paths, &site.options()).unwrap());
+    let set = open_all(&paths, &site.options()).unwrap();
 
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
     assert!(!maps.contains(site.path("").to_str().unwrap()));

@@ -1,7 +1,8 @@
 use std::fs;
 use std::path::Path;
 
-use infeed_formats::{IoMode, resolve};
+use infeed_formats::resolve;
+use infeed_storage::IoMode;
 use sha2::{Digest, Sha256};
 
 use crate::example::assert_agrees_with_prost;

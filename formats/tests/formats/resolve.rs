@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use infeed_formats::{Error, ErrorKind};
+use infeed_storage::{Error, ErrorKind};
 
 use crate::support::*;
 

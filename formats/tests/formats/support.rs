@@ -1,9 +1,11 @@
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use flate2::write::{GzEncoder, ZlibEncoder};
-use infeed_formats::{Cache, Error, ErrorKind, IoMode, OpenOptions, RecordWriter, ShardSet};
+use infeed_formats::{OpenOptions, Record, RecordReader, RecordWriter, ShardSet};
+use infeed_storage::{Cache, Error, ErrorKind, IoMode};
 use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 
@@ -47,17 +49,21 @@ impl Site {
         OpenOptions { cache: self.cache(), threads: 2, ..OpenOptions::default() }
     }
 
-    pub fn open(&self, path: &Path) -> Result<ShardSet, Error> {
+    pub fn open(&self, path: &Path) -> Result<Arc<ShardSet>, Error> {
         open(path, &self.options())
     }
 
-    pub fn open_tolerantly(&self, path: &Path) -> Result<ShardSet, Error> {
+    pub fn open_tolerantly(&self, path: &Path) -> Result<Arc<ShardSet>, Error> {
         open(path, &OpenOptions { tolerate_damage: true, ..self.options() })
     }
 }
 
-pub fn open(path: &Path, options: &OpenOptions) -> Result<ShardSet, Error> {
-    ShardSet::open(&[path.to_owned()], options)
+pub fn open(path: &Path, options: &OpenOptions) -> Result<Arc<ShardSet>, Error> {
+    open_all(&[path.to_owned()], options)
+}
+
+pub fn open_all(paths: &[PathBuf], options: &OpenOptions) -> Result<Arc<ShardSet>, Error> {
+    ShardSet::open(paths, options).map(Arc::new)
 }
 
 /// Incompressible bytes that differ with `seed`.
@@ -94,16 +100,33 @@ pub fn zlib(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-pub fn read(set: &ShardSet, id: u64, mode: IoMode) -> Result<Vec<u8>, Error> {
-    Ok(set.fetch(id, mode)?.payload()?.to_vec())
+/// Reads as a loader's scheduler does, and gives the records in the order asked for.
+pub fn read_together(reader: &RecordReader, ids: &[u64]) -> Vec<Result<Record, Error>> {
+    let mut records: Vec<_> =
+        reader.start(ids).into_iter().flat_map(|it| reader.finish(it)).collect();
+    records.sort_by_key(|(position, _)| *position);
+    records.into_iter().map(|(_, record)| record).collect()
 }
 
-pub fn read_all(set: &ShardSet, mode: IoMode) -> Vec<Vec<u8>> {
+/// Uses a record as a loader does: one that does not hold is read again, to learn why.
+pub fn payload_of(set: &ShardSet, record: &Record) -> Result<Vec<u8>, Error> {
+    let payload = record.payload(set.source_of(&record.location)).map(Vec::from);
+    payload
+        .filter(|_| record.is_intact())
+        .map_or_else(|| set.fetch(record.location.id)?.to_vec(), Ok)
+}
+
+pub fn read(set: &Arc<ShardSet>, id: u64, mode: IoMode) -> Result<Vec<u8>, Error> {
+    let reader = RecordReader::new(Arc::clone(set), mode);
+    payload_of(set, &read_together(&reader, &[id]).remove(0)?)
+}
+
+pub fn read_all(set: &Arc<ShardSet>, mode: IoMode) -> Vec<Vec<u8>> {
     (0..set.len()).map(|id| read(set, id, mode).unwrap()).collect()
 }
 
 /// Every record, with `None` for those that may be masked.
-pub fn read_masked(set: &ShardSet) -> Vec<Option<Vec<u8>>> {
+pub fn read_masked(set: &Arc<ShardSet>) -> Vec<Option<Vec<u8>>> {
     let masked = |error: &Error| assert_eq!(error.kind(), ErrorKind::Damaged, "{error}");
     (0..set.len()).map(|id| read(set, id, IoMode::Auto).inspect_err(masked).ok()).collect()
 }

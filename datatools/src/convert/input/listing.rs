@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
 use infeed_engine::{Error, Result};
-use infeed_formats::{Tfds, map_in_parallel, resolve};
+use infeed_formats::{Tfds, resolve};
+use infeed_runtime::map_in_parallel;
 
 use super::archive;
 use super::files::SPLITS;

@@ -5,7 +5,8 @@ use std::io::Write;
 use std::sync::Arc;
 
 use infeed_engine::{Error, Result};
-use infeed_formats::{Cache, OpenOptions, RecordWriter, SeekStore, ShardSet};
+use infeed_formats::{OpenOptions, RecordWriter, SeekStore, ShardSet};
+use infeed_storage::Cache;
 use serde::{Deserialize, Serialize};
 
 use super::{folders, webdataset};
@@ -145,15 +146,17 @@ impl Written {
         let path = draft.flushed().map_err(|error| sink.failed(name, &error))?;
         let mut exported = Vec::new();
         if name.ends_with(".tfrec") {
-            let cache = Cache::at(sink.scratch());
-            let opening = OpenOptions { cache: cache.clone(), ..tolerant(1) };
+            let opening = OpenOptions { cache: Cache::at(sink.scratch()), ..tolerant(1) };
             let set = ShardSet::open(std::slice::from_ref(&path), &opening);
             let set = Arc::new(set.map_err(Error::storage)?);
             exported = set.export_indexes().map_err(Error::storage)?;
             for (feature, mut points) in seek_points {
-                let store = SeekStore::open(&set, &cache, &feature);
-                exported
-                    .extend(store.export_from(|id, _| points.remove(&id)).map_err(Error::storage)?);
+                let store = SeekStore::open(&set, &feature);
+                exported.extend(
+                    store
+                        .export_from(|record| points.remove(&record.id))
+                        .map_err(Error::storage)?,
+                );
             }
         }
         sink.publish(draft)?;

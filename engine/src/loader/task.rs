@@ -1,0 +1,66 @@
+//! The unit of work: some neighbouring slots of one step, with their records.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use infeed_formats::Record;
+
+use super::bad_records::BadRecord;
+use super::budget::Lease;
+use crate::plan::Draw;
+use crate::{Error, SampleInfo};
+
+/// It goes from the scheduler to a worker, and back to a reader thread for each bad record.
+pub(super) struct Task {
+    pub(super) step: u64,
+    pub(super) slots: Range<usize>,
+    /// The records that have not been used yet, in the order of their slots.
+    pub(super) inputs: VecDeque<Input>,
+    pub(super) filled: Filled,
+    /// The memory of the inputs.
+    pub(super) lease: Lease,
+    /// Its window's place among those under way, given up with the window's last task.
+    pub(super) window: Arc<Lease>,
+}
+
+/// One record for a slot.
+pub(super) struct Input {
+    pub(super) draw: Draw,
+    pub(super) content: Content,
+    /// How many substitutes the slot has had.
+    pub(super) substitutes: u64,
+}
+
+pub(super) enum Content {
+    /// It is being read.
+    Pending,
+    /// With the lease on its memory if it is a substitute, which the task's does not cover.
+    Record(Record, Option<Lease>),
+    /// It was bad, and its slot stays empty.
+    Masked,
+    /// The run ends at it.
+    Failed(Error),
+}
+
+/// Why a worker could not use a task's next record.
+pub(super) enum Fault {
+    /// Its bytes are not what the index promised. Only storage can tell why.
+    Unverified,
+    /// It does not fit the fields.
+    Unusable(Error),
+}
+
+/// What a worker found out about a task's slots, beside the arrays' bytes.
+#[derive(Default)]
+pub(super) struct Filled {
+    pub(super) first_slot: usize,
+    pub(super) ids: Vec<i64>,
+    pub(super) valid: Vec<bool>,
+    /// The values of each field of strings, and the budget that they take.
+    pub(super) strings: Vec<Vec<Vec<u8>>>,
+    pub(super) lease: Option<Lease>,
+    pub(super) bad_records: Vec<BadRecord>,
+    pub(super) traces: Vec<SampleInfo>,
+    pub(super) error: Option<Error>,
+}

@@ -1,0 +1,143 @@
+//! The step plan: what a host's batch holds at each step. It is the only code that walks the order.
+//!
+//! It is pure, and no step depends on the one before. The loader asks it for a step's shapes and
+//! for the records of some slots, and assumes neither that shapes stay the same nor how records are
+//! chosen.
+
+mod rows;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use infeed_augment::Key;
+
+pub(crate) use rows::Rows;
+
+use crate::order::{Order, Position};
+use crate::{FieldShape, State};
+
+/// One record that goes into a slot. A slot with no draw is padding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Draw {
+    pub(crate) slot: usize,
+    pub(crate) id: u64,
+}
+
+/// The arrays of one host's batch.
+pub(crate) struct Shapes {
+    pub(crate) fields: Vec<FieldShape>,
+    /// The bytes of one slot in each array.
+    pub(crate) slot_lens: Arc<[usize]>,
+}
+
+pub(crate) struct StepPlan {
+    order: Order,
+    steps: Range<u64>,
+    rows: Rows,
+    shapes: Shapes,
+}
+
+impl StepPlan {
+    /// The plan for some rows of the global batch, whose arrays have the shapes `global`.
+    pub(crate) fn new(order: Order, steps: Range<u64>, rows: Rows, global: &[FieldShape]) -> Self {
+        let on_this_host = |field: &FieldShape| {
+            FieldShape::new(
+                field.name(),
+                field.dtype(),
+                [&[rows.slots()], &field.shape()[1..]].concat(),
+            )
+        };
+        let slot_len = |field: &FieldShape| {
+            field.shape()[1..].iter().product::<usize>() * field.dtype().size()
+        };
+        let fields = global.iter().map(on_this_host).collect();
+        Self {
+            order,
+            steps,
+            shapes: Shapes { fields, slot_lens: global.iter().map(slot_len).collect() },
+            rows,
+        }
+    }
+
+    /// The steps to load.
+    pub(crate) fn steps(&self) -> Range<u64> {
+        self.steps.clone()
+    }
+
+    pub(crate) fn rows(&self) -> &Rows {
+        &self.rows
+    }
+
+    /// The slots in this host's batch.
+    pub(crate) fn slots(&self) -> usize {
+        self.rows.slots()
+    }
+
+    /// The shapes at a step.
+    pub(crate) fn shapes(&self, _step: u64) -> &Shapes {
+        &self.shapes
+    }
+
+    /// Shapes that no step's exceed, for which buffers are made.
+    pub(crate) fn largest_shapes(&self) -> &Shapes {
+        &self.shapes
+    }
+
+    /// The records of some slots at a step, in the order of the slots.
+    pub(crate) fn draws(&self, step: u64, slots: Range<usize>) -> impl Iterator<Item = Draw> {
+        slots.map_while(move |slot| {
+            Some(Draw { slot, id: self.order.record(self.position(step, slot))? })
+        })
+    }
+
+    /// The record to try in place of a slot's bad one, for the `attempt`-th time.
+    pub(crate) fn substitute(&self, step: u64, slot: usize, attempt: u64) -> u64 {
+        self.order.substitute(self.position(step, slot), attempt)
+    }
+
+    /// The root of the random choices made for a slot, for one purpose.
+    pub(crate) fn key(&self, purpose: &str, step: u64, slot: usize) -> Key {
+        self.order.key(purpose, self.position(step, slot))
+    }
+
+    /// The root of the seeds for users' own code, the same on every host.
+    pub(crate) fn user_key(&self, step: u64) -> Key {
+        self.order.key("user", self.order.position(step, 0))
+    }
+
+    pub(crate) fn epoch(&self, step: u64) -> u64 {
+        step / self.steps_per_epoch()
+    }
+
+    pub(crate) fn steps_per_epoch(&self) -> u64 {
+        self.order.steps_per_epoch()
+    }
+
+    /// The samples in an epoch, over all hosts.
+    pub(crate) fn samples_per_epoch(&self) -> u64 {
+        self.order.samples_per_epoch()
+    }
+
+    pub(crate) fn is_shuffled(&self) -> bool {
+        self.order.is_shuffled()
+    }
+
+    /// The steps that draw on the same blocks, if this is a block shuffle.
+    pub(crate) fn steps_per_window(&self) -> Option<u64> {
+        self.order.steps_per_window()
+    }
+
+    /// Whether this step opens a window of so many steps. Windows start afresh in every epoch.
+    pub(crate) fn starts_window(&self, step: u64, steps: u64) -> bool {
+        (step % self.steps_per_epoch()).is_multiple_of(steps)
+    }
+
+    /// The state of a run whose next step is `step`.
+    pub(crate) fn state_before(&self, step: u64) -> State {
+        self.order.state_before(step)
+    }
+
+    fn position(&self, step: u64, slot: usize) -> Position {
+        self.order.position(step, self.rows.of_slot(slot))
+    }
+}

@@ -1,0 +1,133 @@
+//! Reading all the columns that a dataset's selections need, in one pass over each shard.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
+
+use infeed_augment::Key;
+use infeed_formats::{Fetched, ShardInfo, ShardSet};
+use infeed_runtime::{Progress, Thousands, for_each_in_order};
+use infeed_storage::Kind;
+
+use super::cell::{CELL_BYTES, Cell};
+use super::{Features, Names};
+use crate::{Error, ErrorKind, Result};
+
+/// A thread reads about this much of a shard at a time, so that one large shard keeps all busy.
+const PART_BYTES: u64 = 16 << 20;
+const MOST_PART_RECORDS: u64 = 1 << 16;
+
+/// Encoded cells for each record of some shards, for some features under their stored names.
+pub(super) struct Scanned(HashMap<u64, Vec<u8>>);
+
+/// Some records of a shard, and the features that the cache lacks for it.
+struct Part<'a> {
+    shard: &'a ShardInfo,
+    features: &'a [&'a str],
+    ids: Range<u64>,
+}
+
+impl Scanned {
+    /// Finds the `wanted` features of each shard in the cache, or reads them and leaves them there.
+    pub(super) fn new(
+        shards: &ShardSet,
+        wanted: &[BTreeSet<&str>],
+        threads: usize,
+    ) -> Result<Self> {
+        let (mut columns, mut lacking) = (HashMap::new(), HashMap::<_, (_, Vec<&str>)>::new());
+        for (shard, features) in shards.shards().iter().zip(wanted) {
+            for &feature in features {
+                // Parts of a mixture may share a shard, which is read once for them all.
+                columns.entry(key(shard, feature)).or_insert_with_key(|&column| {
+                    let len = shard.records() as usize * CELL_BYTES;
+                    let cached =
+                        shards.cache().load(Kind::Column, column).filter(|it| it.len() == len);
+                    cached.unwrap_or_else(|| {
+                        lacking
+                            .entry(key(shard, ""))
+                            .or_insert((shard, Vec::new()))
+                            .1
+                            .push(feature);
+                        Vec::with_capacity(len)
+                    })
+                });
+            }
+        }
+        let part_len = (PART_BYTES / shards.mean_record().max(1)).clamp(1, MOST_PART_RECORDS);
+        let mut parts = Vec::new();
+        for (shard, features) in lacking.values() {
+            let part = |start: u64| Part {
+                shard,
+                features,
+                ids: start..shard.ids().end.min(start + part_len),
+            };
+            parts.extend(shard.ids().step_by(part_len as usize).map(part));
+        }
+        parts.sort_unstable_by_key(|part| part.ids.start);
+
+        let total = parts.iter().map(|part| part.ids.end - part.ids.start).sum();
+        let progress = Progress::on_stderr(total, |done, total| {
+            format!(
+                "reading features for a selection, once: {} of {} records",
+                Thousands(done),
+                Thousands(total)
+            )
+        });
+        let read = |(): &mut (), index: usize| Ok((&parts[index], parts[index].read(shards)?));
+        for_each_in_order(parts.len(), shards.threads_for(threads), read, |(part, cells)| {
+            for (feature, cells) in part.features.iter().zip(cells) {
+                let key = key(part.shard, feature);
+                let column = columns.entry(key).or_default();
+                column.extend(cells);
+                if part.ids.end == part.shard.ids().end {
+                    shards.cache().store(Kind::Column, key, column);
+                }
+            }
+            progress.advance(part.ids.end - part.ids.start);
+            Ok::<_, Error>(())
+        })?;
+        Ok(Self(columns))
+    }
+
+    /// A column that was wanted.
+    pub(super) fn column(&self, shard: &ShardInfo, feature: &str) -> &[[u8; CELL_BYTES]] {
+        self.0[&key(shard, feature)].as_chunks().0
+    }
+}
+
+impl Part<'_> {
+    fn read(&self, shards: &ShardSet) -> Result<Vec<Vec<u8>>> {
+        let (mut columns, stored_names) = (vec![Vec::new(); self.features.len()], Names::new(0..0));
+        for fetched in shards.fetch_all(self.ids.clone()) {
+            Error::if_cancelled()?;
+            let push = |features: &Features| {
+                for (column, name) in columns.iter_mut().zip(self.features) {
+                    column.extend(Cell::of(features.get(name)).encode());
+                }
+            };
+            match with_features(shards, &fetched.map_err(Error::storage)?, &stored_names, push) {
+                Err(error) if error.kind() == ErrorKind::Data => {
+                    columns.iter_mut().for_each(|column| column.extend(Cell::Unreadable.encode()));
+                }
+                outcome => outcome?,
+            }
+        }
+        Ok(columns)
+    }
+}
+
+/// Looks at a record's features, once its checksums hold.
+pub(super) fn with_features<T>(
+    shards: &ShardSet,
+    fetched: &Fetched,
+    names: &Names,
+    read: impl FnOnce(&Features) -> T,
+) -> Result<T> {
+    let payload = fetched.payload().map_err(Error::storage)?;
+    let features = Features::parse(&payload, names);
+    Ok(read(&features.map_err(|error| error.at(shards.place(fetched.location().id)))?))
+}
+
+/// Damage to a payload leaves the fingerprint as it was, so the file's version counts too.
+fn key(shard: &ShardInfo, feature: &str) -> u64 {
+    Key::new(shard.fingerprint()).with(shard.version()).named(feature).bits()
+}

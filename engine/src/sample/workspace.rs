@@ -1,0 +1,131 @@
+//! What a worker fills slots with: its buffers, and its share of the memory cap.
+
+use std::mem;
+use std::sync::Arc;
+
+use infeed_augment::{Plan, Scratch};
+use infeed_codec::Decoder;
+use infeed_tensor::Size;
+
+use super::scratch_pool::{Reservation, ScratchPool};
+use super::stack::Stack;
+use crate::stats::Stopwatch;
+use crate::{Error, Result, text};
+
+/// One worker's memory and clock.
+pub(crate) struct Workspace {
+    pub(super) buffers: Buffers,
+    pub(super) reservation: Reservation<Buffers>,
+    pub(crate) stopwatch: Stopwatch,
+    /// Those that the last sample made, each with its feature's position among the seekable ones.
+    pub(crate) new_seek_points: Vec<(usize, Vec<u8>)>,
+}
+
+/// All that a worker reuses between samples.
+#[derive(Default)]
+pub(crate) struct Buffers {
+    pub(super) decoder: Decoder,
+    pub(super) scratch: Scratch,
+    pub(super) stack: Stack,
+    /// The last image's plan and stored size, for the fields that follow it.
+    pub(super) plan: Plan,
+    pub(super) source_size: Size,
+    pub(super) mask_plan: Plan,
+    pub(super) box_numbers: Vec<f64>,
+    /// Which of the last boxes were kept, for the fields that follow them.
+    pub(super) boxes_kept: Vec<bool>,
+    /// The quantisation steps of the last JPEG whose coefficients were read.
+    pub(super) jpeg_tables: Vec<u8>,
+}
+
+/// Why an attempt at a field stopped.
+pub(super) enum Unfinished {
+    /// It needs `now` bytes of fresh scratch, and `at_most` for any other crop of this record.
+    NeedsMemory {
+        now: usize,
+        at_most: usize,
+    },
+    Failed(Error),
+}
+
+impl From<Error> for Unfinished {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl Reservation<Buffers> {
+    /// Makes sure of room for `needed` bytes, beside the `held` ones that may not be reusable.
+    ///
+    /// `at_most` is asked only if there can never be room.
+    pub(super) fn cover(
+        &mut self,
+        held: usize,
+        needed: usize,
+        at_most: impl FnOnce() -> usize,
+    ) -> Result<(), Unfinished> {
+        if self.try_raise(held.saturating_add(needed)) {
+            return Ok(());
+        }
+        let at_most = if needed > self.capacity() { at_most().max(needed) } else { needed };
+        Err(Unfinished::NeedsMemory { now: needed, at_most })
+    }
+}
+
+impl Workspace {
+    pub(crate) fn new(pool: &Arc<ScratchPool<Buffers>>, worker: usize) -> Self {
+        let (reservation, stopwatch) = (Reservation::new(pool, worker), Stopwatch::start());
+        Self { buffers: Buffers::default(), reservation, stopwatch, new_seek_points: Vec::new() }
+    }
+
+    /// Runs one task. Between tasks, other workers may free this one's buffers.
+    pub(crate) fn for_task<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        if let Some(buffers) = self.reservation.resume() {
+            self.buffers = buffers;
+        }
+        self.stopwatch.skip();
+        let result = work(self);
+        self.reservation.pause(mem::take(&mut self.buffers));
+        result
+    }
+
+    /// Repeats `attempt`, making room each time that it asks for more.
+    pub(super) fn with_room(
+        &mut self,
+        mut attempt: impl FnMut(&mut Self) -> Result<(), Unfinished>,
+    ) -> Result<()> {
+        let capacity = self.reservation.capacity();
+        loop {
+            match attempt(self) {
+                Ok(()) => return Ok(()),
+                Err(Unfinished::Failed(error)) => return Err(error),
+                Err(Unfinished::NeedsMemory { now, .. }) if now <= capacity => {
+                    self.start_afresh(now)
+                }
+                Err(Unfinished::NeedsMemory { now, at_most }) => {
+                    return Err(Error::spec(format!(
+                        "this sample needs {} of scratch memory but the cap leaves {}; for any crop \
+                         of an image of this size, raise memory by {}",
+                        text::bytes(now),
+                        text::bytes(capacity),
+                        // Scratch gets over a third of any memory that is added.
+                        text::bytes((at_most - capacity).saturating_mul(3)),
+                    )));
+                }
+            }
+        }
+    }
+
+    pub(super) fn held_bytes(&self) -> usize {
+        let Buffers { decoder, scratch, stack, .. } = &self.buffers;
+        decoder.held_bytes() + scratch.held_bytes() + stack.held_bytes()
+    }
+
+    /// Frees all scratch, and waits until `bytes` can be reserved.
+    pub(crate) fn start_afresh(&mut self, bytes: usize) {
+        let Buffers { decoder, scratch, stack, .. } = &mut self.buffers;
+        (*decoder, *scratch, *stack) = (Decoder::new(), Scratch::new(), Stack::default());
+        self.reservation.renew(bytes);
+        self.stopwatch.skip();
+    }
+}

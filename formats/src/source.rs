@@ -1,0 +1,104 @@
+//! What a file format must say for its records to be read.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread;
+
+use infeed_storage::{Cache, Compression, Error, Object, Result, StoredFile};
+
+/// One shard in some format: records with the numbers `0..summary().records`.
+///
+/// A source knows where each record's bytes lie and what they mean. It reads none of them itself,
+/// and knows nothing of threads or steps.
+pub trait RecordSource: Send + Sync {
+    /// The file that the user named. Messages name it, and seek points are kept beside it.
+    fn file(&self) -> &StoredFile;
+
+    /// What is known without a look at any record.
+    fn summary(&self) -> Summary;
+
+    /// The bytes that [`extent`](Self::extent)s refer to: the file's own, or a wrapper's that
+    /// inflates it or joins several files.
+    fn object(&self) -> &Arc<dyn Object>;
+
+    /// Where a record lies. Later records lie later. The first call may load an index.
+    fn extent(&self, record: u64) -> Result<Extent>;
+
+    /// The record as a serialised `tf.train.Example`, or `None` if `bytes` are not what the index
+    /// promised. Workers call this, so it must not touch storage.
+    fn payload<'a>(&self, record: u64, bytes: &'a [u8]) -> Option<Cow<'a, [u8]>>;
+
+    /// Why `bytes` gave no payload. It may read the shard, to tell damage, which may be masked,
+    /// from a shard that is no longer the one indexed.
+    fn explain(&self, record: u64, bytes: &[u8]) -> Error;
+
+    /// Writes the index beside the file, where other hosts find it, and returns the new files.
+    fn export_index(&self) -> Result<Vec<PathBuf>>;
+}
+
+/// A source's size and identity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Summary {
+    /// The number of records, counting each lost stretch as one.
+    pub records: u64,
+    /// A digest of the records and their order, but not of the file's name, times or compression.
+    /// Saved states hold it, so it must never change.
+    pub fingerprint: u64,
+    /// The length of the longest payload.
+    pub largest_record: u64,
+    /// The bytes in which no record could be found.
+    pub lost_bytes: u64,
+    /// How the file is compressed as a whole.
+    pub compression: Compression,
+}
+
+/// Where a record lies.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Extent {
+    /// The bytes to read; none for a record that is lost.
+    pub range: Range<u64>,
+    /// The length of the payload.
+    pub len: u64,
+    /// A digest of the record, which ties its seek points to it.
+    pub checksum: u32,
+}
+
+/// How to open sources.
+#[derive(Clone, Debug)]
+pub struct OpenOptions {
+    /// Where indexes and inflated copies go.
+    pub cache: Cache,
+    /// How many shards to index at once.
+    pub threads: usize,
+    /// Whether a stretch in which no record can be found becomes one unreadable record, instead
+    /// of an error on opening.
+    pub tolerate_damage: bool,
+    /// The longest payload allowed.
+    pub max_record_bytes: u64,
+    /// The most that one compressed shard may inflate to.
+    pub max_inflated_bytes: u64,
+    /// Whether compressed shards are read where they are, through checkpoints, instead of copied.
+    pub inflate_in_place: bool,
+}
+
+impl OpenOptions {
+    /// 1 GiB.
+    pub const DEFAULT_MAX_RECORD_BYTES: u64 = 1 << 30;
+    /// 32 GiB.
+    pub const DEFAULT_MAX_INFLATED_BYTES: u64 = 32 << 30;
+}
+
+impl Default for OpenOptions {
+    fn default() -> Self {
+        Self {
+            cache: Cache::from_env(),
+            threads: thread::available_parallelism().map_or(1, usize::from),
+            tolerate_damage: false,
+            max_record_bytes: Self::DEFAULT_MAX_RECORD_BYTES,
+            max_inflated_bytes: Self::DEFAULT_MAX_INFLATED_BYTES,
+            inflate_in_place: false,
+        }
+    }
+}

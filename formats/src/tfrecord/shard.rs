@@ -1,0 +1,214 @@
+//! One indexed TFRecord file, as a [`RecordSource`].
+
+use std::borrow::Cow;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use infeed_runtime::Thousands;
+use infeed_storage::{
+    Cache, Compression, Error, ErrorKind, InPlace, LEAVE_ALONE, Object, Result, StoredFile,
+};
+
+use super::frame::{self, HEADER, Header};
+use super::index::{Summary, Table};
+use super::indexing::{self, Index};
+use super::scan::{Content, Span};
+use crate::place::name_record;
+use crate::{Extent, OpenOptions, RecordSource};
+
+/// The MiB downloaded ahead when a remote shard must be scanned again.
+const RESCAN_MIB_AHEAD: usize = 4;
+
+/// An indexed shard. It holds no descriptor, and a plain one is not mapped until it is read.
+pub struct Shard {
+    file: StoredFile,
+    /// The records: the file itself, its inflated copy or `in_place`.
+    plain: Arc<dyn Object>,
+    in_place: Option<Arc<InPlace>>,
+    summary: Summary,
+    cache: Cache,
+    index_path: PathBuf,
+    table: OnceLock<Table>,
+}
+
+impl Shard {
+    /// Checks the shard against the limits.
+    pub fn new(
+        file: &StoredFile,
+        plain: Arc<dyn Object>,
+        in_place: Option<Arc<InPlace>>,
+        index: Index,
+        options: &OpenOptions,
+    ) -> Result<Self> {
+        let shard = Self {
+            file: file.clone(),
+            plain,
+            in_place,
+            summary: index.summary,
+            cache: options.cache.clone(),
+            index_path: index.path,
+            table: index.table.map_or_else(OnceLock::new, OnceLock::from),
+        };
+        if shard.summary.compression != Compression::None || file.is_remote() {
+            // Later, rebuilding a lost index would be slow, or its copy gone too.
+            shard.table()?;
+        }
+        shard.check_damage(options)?;
+        shard.check_record_size(options)?;
+        Ok(shard)
+    }
+
+    fn check_damage(&self, options: &OpenOptions) -> Result<()> {
+        if self.summary.lost_bytes == 0 || options.tolerate_damage {
+            return Ok(());
+        }
+        let record = self.summary.first_lost_record;
+        let span = self.span(record)?;
+        let cause = format!(
+            "{}; copy the shard again, or use on_error=\"mask\" to read the other records",
+            self.describe_loss(span)
+        );
+        Err(self.error(ErrorKind::Invalid, record, span, &cause))
+    }
+
+    fn check_record_size(&self, options: &OpenOptions) -> Result<()> {
+        let Summary { largest_len, largest_record, .. } = self.summary;
+        if largest_len <= options.max_record_bytes {
+            return Ok(());
+        }
+        let cause = format!(
+            "the record has {} bytes, more than max_record_bytes ({}); raise that limit to read it",
+            Thousands(largest_len),
+            Thousands(options.max_record_bytes)
+        );
+        Err(self.error(ErrorKind::Limit, largest_record, self.span(largest_record)?, &cause))
+    }
+
+    fn span(&self, record: u64) -> Result<Span> {
+        Ok(self.table()?.span(record))
+    }
+
+    fn table(&self) -> Result<&Table> {
+        if let Some(table) = self.table.get() {
+            return Ok(table);
+        }
+        // Threads race to load it rather than wait, so a fork never inherits a wait for I/O.
+        let table = match Table::load(&self.index_path, &self.summary) {
+            Some(table) => table,
+            None => match self.reindex()? {
+                Index { summary, table: Some(table), .. }
+                    if summary
+                        == (Summary { shard_version: summary.shard_version, ..self.summary }) =>
+                {
+                    table
+                }
+                _ => return Err(Error::new(ErrorKind::Io, self.file.path().display(), STALE)),
+            },
+        };
+        Ok(self.table.get_or_init(|| table))
+    }
+
+    /// Scans the shard again, and leaves the new index in the cache.
+    fn reindex(&self) -> Result<Index> {
+        let mut plain =
+            self.plain.stream(RESCAN_MIB_AHEAD).map_err(|it| self.file.unreadable(it))?;
+        indexing::build(&self.file, &mut *plain, self.summary.compression, &self.cache)
+    }
+
+    fn describe_loss(&self, span: Span) -> String {
+        let bytes = Thousands(span.end - span.start);
+        match span.content {
+            Content::Truncated if self.summary.compression != Compression::None => {
+                "the shard is truncated or its compressed stream breaks off, so all from here on \
+                 is lost"
+                    .to_owned()
+            }
+            Content::Truncated => {
+                format!("the shard is truncated within this record, whose {bytes} bytes are lost")
+            }
+            _ => format!("the length field is damaged (bad CRC), so {bytes} bytes are lost"),
+        }
+    }
+
+    fn error(&self, kind: ErrorKind, record: u64, span: Span, cause: &str) -> Error {
+        Error::new(kind, name_record(self.file.path(), record, span.start), cause)
+    }
+}
+
+impl RecordSource for Shard {
+    fn file(&self) -> &StoredFile {
+        &self.file
+    }
+
+    fn summary(&self) -> crate::Summary {
+        let Summary { records, fingerprint, largest_len, lost_bytes, compression, .. } =
+            self.summary;
+        crate::Summary {
+            records,
+            fingerprint,
+            largest_record: largest_len,
+            lost_bytes,
+            compression,
+        }
+    }
+
+    fn object(&self) -> &Arc<dyn Object> {
+        &self.plain
+    }
+
+    fn extent(&self, record: u64) -> Result<Extent> {
+        let span = self.span(record)?;
+        let end = if let Content::Record(_) = span.content { span.end } else { span.start };
+        // A mapped index can be cut short under us, and then holds zeros.
+        let range = span.start..end.max(span.start);
+        Ok(Extent { range, len: span.payload_len(), checksum: span.checksum() })
+    }
+
+    fn payload<'a>(&self, record: u64, bytes: &'a [u8]) -> Option<Cow<'a, [u8]>> {
+        let Content::Record(checksum) = self.table.get()?.span(record).content else { return None };
+        frame::payload(bytes, checksum).map(Cow::Borrowed)
+    }
+
+    fn explain(&self, record: u64, bytes: &[u8]) -> Error {
+        let span = match self.span(record) {
+            Ok(span) => span,
+            Err(error) => return error,
+        };
+        let error = |kind, cause: &str| self.error(kind, record, span, cause);
+        if !matches!(span.content, Content::Record(_)) {
+            return error(ErrorKind::Damaged, &self.describe_loss(span));
+        }
+        if self.plain.was_modified() {
+            return error(
+                ErrorKind::Io,
+                &format!("the shard was rewritten while in use; {LEAVE_ALONE}"),
+            );
+        }
+        let header = Header::read(bytes);
+        let body = bytes.get(HEADER..).and_then(<[u8]>::split_last_chunk);
+        let payload_holds = body
+            .is_some_and(|(payload, trailer)| *trailer == frame::checksum(payload).to_le_bytes());
+        let header_holds = header.is_some_and(Header::is_intact);
+        let is_in_place = header.and_then(Header::original_len) == Some(span.payload_len());
+        if !is_in_place || (header_holds && payload_holds) {
+            // No record is here, or another one. With a new index, opening again will work.
+            return self.reindex().err().unwrap_or_else(|| error(ErrorKind::Io, STALE));
+        }
+        let part = if header_holds { "payload" } else { "length field" };
+        error(ErrorKind::Damaged, &format!("the {part} is damaged (bad CRC)"))
+    }
+
+    fn export_index(&self) -> Result<Vec<PathBuf>> {
+        let summary = Summary { shard_version: indexing::probe(&self.file)?, ..self.summary };
+        let table = self.table()?;
+        let index = self.file.export(indexing::SUFFIX, |file| {
+            file.write_all(&summary.to_bytes())?;
+            file.write_all(table)
+        });
+        [index].into_iter().chain(self.in_place.as_deref().map(InPlace::export)).collect()
+    }
+}
+
+/// What to say when a shard turns out not to be the one that was indexed.
+const STALE: &str = "the shard has changed since it was indexed; open the dataset again";

@@ -1,0 +1,135 @@
+//! A user's file as it was when it was opened, and the files that we keep beside it.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::local::{LocalFile, Stamp};
+use crate::remote::{Address, RemoteObject};
+use crate::{Error, ErrorKind, Object, Pending, Result, Storage, Stream, cache};
+
+/// A local file, or an object in a bucket or on a web server.
+#[derive(Clone)]
+pub struct StoredFile {
+    path: PathBuf,
+    /// The same from any working directory.
+    absolute: PathBuf,
+    version: u64,
+    object: Arc<dyn Object>,
+    /// `None` for a local file.
+    address: Option<Address>,
+}
+
+impl StoredFile {
+    /// Finds what is at a path or a URL now. Nothing is read.
+    pub fn open(path: &Path, storage: &Storage) -> Result<Self> {
+        let unreadable = |error| Error::unreadable(path, error);
+        if let Some(address) = storage.object(path).map_err(unreadable)? {
+            let version = address.version().map_err(unreadable)?;
+            return Ok(Self {
+                path: path.to_owned(),
+                absolute: path.to_owned(),
+                version: version.tag,
+                object: Arc::new(RemoteObject::new(address.clone(), version)),
+                address: Some(address),
+            });
+        }
+        let metadata = fs::metadata(path).map_err(unreadable)?;
+        if !metadata.is_file() {
+            let cause = "not a regular file; records are read in any order, so save them to one";
+            return Err(Error::new(ErrorKind::Invalid, path.display(), cause));
+        }
+        let (absolute, stamp) = (path::absolute(path).map_err(unreadable)?, Stamp::of(&metadata));
+        let file = LocalFile::new(absolute.clone(), stamp, storage.is_on_network(path, stamp));
+        let (path, object) = (path.to_owned(), Arc::new(file));
+        Ok(Self { path, absolute, version: stamp.version(), object, address: None })
+    }
+
+    /// As the user named it.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Its bytes.
+    pub fn object(&self) -> &Arc<dyn Object> {
+        &self.object
+    }
+
+    /// The number of bytes.
+    pub fn size(&self) -> u64 {
+        self.object.size()
+    }
+
+    /// Whether it has a URL.
+    pub fn is_remote(&self) -> bool {
+        self.address.is_some()
+    }
+
+    /// A digest that changes when the file is written again.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    /// A key for the cache: a digest of where the file is, and of `seed`.
+    pub fn key(&self, seed: u64) -> u64 {
+        xxh3_64_with_seed(self.absolute.as_os_str().as_bytes(), seed)
+    }
+
+    /// A failure to read it.
+    pub fn unreadable(&self, error: io::Error) -> Error {
+        Error::unreadable(&self.path, error)
+    }
+
+    /// Where the file that belongs to this one and ends in `suffix` is exported to.
+    pub fn beside(&self, suffix: &str) -> PathBuf {
+        cache::beside(&self.absolute, suffix)
+    }
+
+    /// Starts to download all of that file, or as much of a range as it has; `None` if it is local.
+    pub fn request_beside(
+        &self,
+        suffix: &str,
+        range: Option<Range<u64>>,
+    ) -> Option<Pending<Vec<u8>>> {
+        let transfer = self.address.as_ref()?.beside(suffix).read(range);
+        Some(Box::new(|| match transfer.wait() {
+            // The range lies beyond its end.
+            Err(error) if error.kind() == io::ErrorKind::StaleNetworkFileHandle => Ok(Vec::new()),
+            bytes => bytes.map(Vec::from),
+        }))
+    }
+
+    /// That file's bytes, from front to back, if it lies in a bucket.
+    pub(crate) fn download_beside(&self, suffix: &str) -> Option<Box<dyn Stream>> {
+        let address = self.address.as_ref()?.beside(suffix);
+        let version = address.version().ok()?;
+        Some(RemoteObject::new(address, version).download(1))
+    }
+
+    /// Lets `fill` write that file, and returns its path.
+    pub fn export(
+        &self,
+        suffix: &str,
+        fill: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> Result<PathBuf> {
+        let path = self.beside(suffix);
+        let written = match &self.address {
+            None => cache::replace(&path, fill),
+            Some(address) => tempfile::tempfile().and_then(|mut file| {
+                fill(&mut file).and_then(|()| file.flush())?;
+                address.beside(suffix).upload(&file)
+            }),
+        };
+        written.map_err(|error| {
+            let cause =
+                format_args!("cannot be written: {error}; the shards' folder must be writable");
+            Error::new(ErrorKind::Io, path.display(), cause)
+        })?;
+        Ok(path)
+    }
+}

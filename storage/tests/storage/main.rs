@@ -1,0 +1,4 @@
+//! Every form of storage, held to one contract.
+
+mod conformance;
+mod server;
