@@ -1,11 +1,12 @@
 """Writes the benchmark shards with TensorFlow's own writer: make_workloads.py PHOTOS OUT.
 
-Every record has `image` (bytes), `label` (int64) and `id` (bytes).
+A record has `image` (bytes), `label` (int64) and `id` (bytes), except in `tokens`, where it has
+only `tokens` (int64).
 """
 
 import io
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -14,16 +15,26 @@ from PIL import Image, ImageOps
 
 SHARDS = 8
 MOST_RECORDS = {"large": 64}
+SMALL_RECORDS = 50_000
+
+
+def rgb(path: Path) -> Image.Image:
+    """The pixels alone, so that no colour profile is saved with them."""
+    return Image.fromarray(np.asarray(Image.open(path).convert("RGB")))
 
 
 def square(path: Path, side: int) -> Image.Image:
     return ImageOps.fit(Image.open(path).convert("RGB"), (side, side), Image.Resampling.LANCZOS)
 
 
-def jpeg(image: Image.Image, quality: int, subsampling: str) -> bytes:
+def encoded(image: Image.Image, format: str, **options: object) -> bytes:
     buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=quality, subsampling=subsampling)
+    image.save(buffer, format, **options)
     return buffer.getvalue()
+
+
+def jpeg(image: Image.Image, quality: int, subsampling: str) -> bytes:
+    return encoded(image, "JPEG", quality=quality, subsampling=subsampling)
 
 
 def six_channels(path: Path) -> bytes:
@@ -44,6 +55,10 @@ ENCODERS: dict[str, Callable[[int, Path], bytes]] = {
     "stego": lambda i, path: jpeg(square(path, 512), (75, 90, 95)[i % 3], "4:4:4"),
     "cells": lambda _, path: six_channels(path),
     "large": lambda _, path: twelve_megapixels(path),
+    "web": lambda _, path: jpeg(square(path, 256), 95, "4:2:0"),
+    "progressive": lambda _, path: encoded(rgb(path), "JPEG", quality=85, progressive=True),
+    "png": lambda _, path: encoded(rgb(path), "PNG", compress_level=3),
+    "webp": lambda _, path: encoded(rgb(path), "WEBP", quality=85),
 }
 
 
@@ -55,22 +70,40 @@ def example(image: bytes, label: int, name: str) -> bytes:
     return message.SerializeToString()
 
 
+def tokens_example(tokens: np.ndarray) -> bytes:
+    message = tf.train.Example()
+    message.features.feature["tokens"].int64_list.value.extend(tokens.tolist())
+    return message.SerializeToString()
+
+
+def write_shard(out: Path, name: str, shard: int, records: Iterable[bytes]) -> None:
+    path, offset, index = out / name / f"{name}-{shard:02}.tfrec", 0, []
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        for record in records:
+            writer.write(record)
+            index.append(f"{offset} {len(record) + 16}\n")
+            offset += len(record) + 16
+    dali_index = out / "dali-index" / f"{path.stem}.idx"
+    dali_index.parent.mkdir(exist_ok=True)
+    dali_index.write_text("".join(index))
+
+
 def main(photos: Path, out: Path) -> None:
     jpegs = (path for path in photos.iterdir() if path.suffix.lower() in (".jpeg", ".jpg"))
     files = list(enumerate(sorted(jpegs)))
-    for name, encode in ENCODERS.items():
-        (out / name).mkdir(parents=True, exist_ok=True)
-        for shard in range(SHARDS):
-            path, offset, index = out / name / f"{name}-{shard:02}.tfrec", 0, []
-            with tf.io.TFRecordWriter(str(path)) as writer:
-                for label, file in files[shard : MOST_RECORDS.get(name) : SHARDS]:
-                    record = example(encode(label, file), label, file.stem)
-                    writer.write(record)
-                    index.append(f"{offset} {len(record) + 16}\n")
-                    offset += len(record) + 16
-            dali_index = out / "dali-index" / f"{path.stem}.idx"
-            dali_index.parent.mkdir(exist_ok=True)
-            dali_index.write_text("".join(index))
+    thumbnails = [encoded(square(file, 32), "PNG", icc_profile=None) for _, file in files]
+    rng = np.random.default_rng(0)
+    for shard in range(SHARDS):
+        for name, encode in ENCODERS.items():
+            chosen = files[shard : MOST_RECORDS.get(name) : SHARDS]
+            records = (example(encode(label, file), label, file.stem) for label, file in chosen)
+            write_shard(out, name, shard, records)
+        numbers = range(shard, SMALL_RECORDS, SHARDS)
+        records = (example(thumbnails[n % len(files)], n % 10, str(n)) for n in numbers)
+        write_shard(out, "cifar", shard, records)
+        tokens = rng.integers(0, 32_000, (len(numbers), 512))
+        write_shard(out, "tokens", shard, map(tokens_example, tokens))
     (out / "files").mkdir(exist_ok=True)
     for _, file in files:
         (out / "files" / file.name).write_bytes(file.read_bytes())

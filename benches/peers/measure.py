@@ -10,9 +10,11 @@ from typing import Any
 
 import psutil
 
-BATCH = 64
+# Small samples come in larger batches, and in shards that take longer to go through once.
+SMALL = {"cifar": 51_200, "tokens": 51_200}
+BATCH = 256 if sys.argv[1] in SMALL else 64
 THREADS = len(os.sched_getaffinity(0))
-WARM_UP_SAMPLES = {"large": 128}
+WARM_UP_SAMPLES = {"large": 128, **SMALL}
 SECONDS = float(os.environ.get("PEERS_SECONDS", "6"))
 
 

@@ -8,9 +8,21 @@ from measure import BATCH, arguments, report, shards
 import infeed
 from infeed import ops
 
+
+def train():
+    return infeed.Image("image", [ops.RandomResizedCrop(224), ops.RandomHorizontalFlip()])
+
+
 RECIPES = {
-    "train": lambda: infeed.Image(
-        "image", [ops.RandomResizedCrop(224), ops.RandomHorizontalFlip()]
+    "train": train,
+    "progressive": train,
+    "png": train,
+    "webp": train,
+    "web": lambda: infeed.Image(
+        "image", [ops.RandomResizedCrop(224, scale=(0.9, 1)), ops.RandomHorizontalFlip()]
+    ),
+    "cifar": lambda: infeed.Image(
+        "image", [ops.RandomCrop(32, padding=4), ops.RandomHorizontalFlip()], shape=(32, 32, 3)
     ),
     "randaugment": lambda: infeed.Image(
         "image", [ops.RandomResizedCrop(224), ops.RandomHorizontalFlip(), ops.RandAugment()]
@@ -35,15 +47,19 @@ RECIPES = {
 workload, root = arguments()
 
 
-def images(epochs):
+def batches(epochs):
+    if workload == "tokens":
+        main, fields = "tokens", {"tokens": infeed.Int("tokens", shape=512)}
+    else:
+        main, fields = "image", {"image": RECIPES[workload](), "label": infeed.Int("label")}
     pipeline = infeed.Pipeline(
         infeed.tfrecord(shards(root, workload)),
-        fields={"image": RECIPES[workload](), "label": infeed.Int("label")},
+        fields=fields,
         batch_size=BATCH,
         shuffle=True,
         epochs=epochs,
     )
-    return (batch["image"] for batch in pipeline.load())
+    return (batch[main] for batch in pipeline.load())
 
 
 def first_passes():
@@ -51,7 +67,7 @@ def first_passes():
     parent = os.environ["INFEED_CACHE"]
     while True:
         os.environ["INFEED_CACHE"] = tempfile.mkdtemp(dir=parent)
-        yield from images(epochs=1)
+        yield from batches(epochs=1)
 
 
-report("infeed", workload, first_passes() if "PEERS_FIRST_PASS" in os.environ else images(None))
+report("infeed", workload, first_passes() if "PEERS_FIRST_PASS" in os.environ else batches(None))

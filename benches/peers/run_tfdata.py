@@ -3,12 +3,13 @@
 import math
 
 import tensorflow as tf
-from measure import BATCH, arguments, report, shards
+from measure import BATCH, SMALL, arguments, report, shards
 
 FEATURES = {
     "image": tf.io.FixedLenFeature([], tf.string),
     "label": tf.io.FixedLenFeature([], tf.int64),
 }
+TOKENS = {"tokens": tf.io.FixedLenFeature([512], tf.int64)}
 FAST = {"channels": 3, "dct_method": "INTEGER_FAST"}
 
 
@@ -21,18 +22,34 @@ def dihedral(image):
     return tf.image.rot90(image, tf.random.uniform([], 0, 4, tf.int32))
 
 
-def train(data):
+def random_window(shape, least_area=0.08):
     start, size, _ = tf.image.sample_distorted_bounding_box(
-        tf.io.extract_jpeg_shape(data),
+        shape,
         tf.zeros([0, 0, 4]),
         min_object_covered=0.0,
         aspect_ratio_range=(3 / 4, 4 / 3),
-        area_range=(0.08, 1.0),
+        area_range=(least_area, 1.0),
         max_attempts=10,
         use_image_if_no_bounding_boxes=True,
     )
-    window = tf.concat([start[:2], size[:2]], 0)
+    return tf.concat([start[:2], size[:2]], 0)
+
+
+def train(data, least_area=0.08):
+    window = random_window(tf.io.extract_jpeg_shape(data), least_area)
     return tf.image.random_flip_left_right(to_224(tf.io.decode_and_crop_jpeg(data, window, **FAST)))
+
+
+def train_decoded(image):
+    """Only JPEGs can be cropped while they are decoded."""
+    top, left, height, width = tf.unstack(random_window(tf.shape(image)))
+    return tf.image.random_flip_left_right(to_224(image[top : top + height, left : left + width]))
+
+
+def cifar(data):
+    image = tf.ensure_shape(tf.io.decode_png(data, channels=3), [32, 32, 3])
+    image = tf.pad(image, [[4, 4], [4, 4], [0, 0]])
+    return tf.image.random_flip_left_right(tf.image.random_crop(image, [32, 32, 3]))
 
 
 def evaluate(data):
@@ -62,6 +79,11 @@ def melanoma(data):
 RECIPES = {
     "train": train,
     "large": train,
+    "progressive": train,
+    "web": lambda data: train(data, least_area=0.9),
+    "png": lambda data: train_decoded(tf.io.decode_png(data, channels=3)),
+    "webp": lambda data: train_decoded(tf.io.decode_webp(data, channels=3)[0]),
+    "cifar": cifar,
     "eval": evaluate,
     "melanoma": melanoma,
     "stego": lambda data: dihedral(tf.io.decode_jpeg(data, channels=3)),
@@ -76,12 +98,17 @@ def prepare(record):
     return RECIPES[workload](example["image"]), example["label"]
 
 
-dataset = (
-    tf.data.TFRecordDataset(shards(root, workload), num_parallel_reads=tf.data.AUTOTUNE)
-    .repeat()
-    .shuffle(256)
-    .map(prepare, num_parallel_calls=tf.data.AUTOTUNE, deterministic=False)
-    .batch(BATCH, drop_remainder=True)
-    .prefetch(2)
-)
-report("tf.data", workload, (images for images, _ in dataset))
+def parse_tokens(records):
+    return (tf.io.parse_example(records, TOKENS)["tokens"],)
+
+
+parallel = {"num_parallel_calls": tf.data.AUTOTUNE, "deterministic": False}
+# Handing small records from thread to thread costs more than reading them.
+readers = None if workload in SMALL else tf.data.AUTOTUNE
+dataset = tf.data.TFRecordDataset(shards(root, workload), num_parallel_reads=readers)
+dataset = dataset.repeat().shuffle(256)
+if workload == "tokens":
+    dataset = dataset.batch(BATCH, drop_remainder=True).map(parse_tokens, **parallel)
+else:
+    dataset = dataset.map(prepare, **parallel).batch(BATCH, drop_remainder=True)
+report("tf.data", workload, (batch[0] for batch in dataset.prefetch(2)))
