@@ -112,6 +112,75 @@ impl Number {
     }
 }
 
+/// Writes integers plus `offset` as [`Number::write`] would, in a loop of the type's own. If that
+/// is in doubt for any of them, it returns false and `out` holds nothing of use.
+pub(super) fn write_ints(ints: &[i64], offset: i64, dtype: DType, out: &mut [u8]) -> bool {
+    macro_rules! within {
+        ($range:expr, $convert:expr) => {
+            write_each(ints, out, |int| {
+                let (sum, overflowed) = int.overflowing_add(offset);
+                ($convert(sum).to_ne_bytes(), !overflowed & $range.contains(&sum))
+            })
+        };
+    }
+    macro_rules! int {
+        ($type:ty) => {
+            within!(i64::from(<$type>::MIN)..=i64::from(<$type>::MAX), |sum| sum as $type)
+        };
+    }
+    let exact = |digits: u32| -(1 << digits)..=1_i64 << digits;
+    match dtype {
+        DType::Bool => within!(0..=1_i64, |sum| sum as u8),
+        DType::UInt8 => int!(u8),
+        DType::UInt16 => int!(u16),
+        DType::UInt32 => int!(u32),
+        DType::UInt64 => within!(0..=i64::MAX, |sum| sum as u64),
+        DType::Int8 => int!(i8),
+        DType::Int16 => int!(i16),
+        DType::Int32 => int!(i32),
+        DType::Int64 => within!(i64::MIN..=i64::MAX, |sum: i64| sum),
+        DType::Float16 => within!(exact(f16::MANTISSA_DIGITS), |sum| f16::from_f32(sum as f32)),
+        DType::BFloat16 => within!(exact(bf16::MANTISSA_DIGITS), |sum| bf16::from_f32(sum as f32)),
+        DType::Float32 => within!(exact(f32::MANTISSA_DIGITS), |sum| sum as f32),
+        DType::Float64 => within!(exact(f64::MANTISSA_DIGITS), |sum| sum as f64),
+        _ => false,
+    }
+}
+
+/// Like [`write_ints`], for floats.
+pub(super) fn write_floats(floats: &[f32], dtype: DType, out: &mut [u8]) -> bool {
+    macro_rules! float {
+        ($convert:expr) => {
+            write_each(floats, out, |float| {
+                // A `Number` is an `f64`, on the way to which a signalling NaN turns quiet.
+                let quiet = f32::from_bits(float.to_bits() | u32::from(float.is_nan()) << 22);
+                let element = $convert(quiet);
+                (element.to_ne_bytes(), element.is_finite() | !float.is_finite())
+            })
+        };
+    }
+    match dtype {
+        DType::Float16 => float!(f16::from_f32),
+        DType::BFloat16 => float!(bf16::from_f32),
+        DType::Float32 => float!(|float: f32| float),
+        DType::Float64 => float!(f64::from),
+        _ => false,
+    }
+}
+
+/// Whether `convert` said of every value that it fits. The loop has no exit, so it can be vectorised.
+fn write_each<T: Copy, const N: usize>(
+    values: &[T],
+    out: &mut [u8],
+    convert: impl Fn(T) -> ([u8; N], bool),
+) -> bool {
+    out.as_chunks_mut().0.iter_mut().zip(values).fold(true, |all_fit, (element, &value)| {
+        let fits;
+        (*element, fits) = convert(value);
+        all_fit & fits
+    })
+}
+
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -1,9 +1,11 @@
 //! `Int` and `Float` fields.
 
+use std::ops::ControlFlow;
+
 use infeed_formats::{Feature, FeatureKind};
 use infeed_tensor::DType;
 
-use super::cast::Number;
+use super::cast::{self, Number};
 use super::rows::Rows;
 use crate::records::Features;
 use crate::spec::{Numbers, ensure};
@@ -81,17 +83,56 @@ impl NumberReader {
         boxes_kept: &[bool],
         out: &mut [u8],
     ) -> Result<()> {
-        let Numbers { feature: name, shape, truncate, one_hot, follows, .. } = &self.spec;
-        let mut cells = out.chunks_exact_mut(self.dtype.size() * one_hot.unwrap_or(1));
+        let Numbers { feature: name, shape, truncate, follows, .. } = &self.spec;
         let rows = Rows::new(shape, *truncate, follows.as_ref().map(|_| boxes_kept));
-        if let Some(feature) = self.feature(features)? {
-            let values = rows.choose(name, feature.len(), self.values(feature))?;
-            values.zip(&mut cells).try_for_each(|(value, cell)| self.write(value, cell))?;
-        } else {
-            let mut defaults = cells.by_ref().take(rows.defaults());
-            defaults.try_for_each(|cell| self.write_constant(self.default, cell))?;
+        let Some(feature) = self.feature(features)? else {
+            let (defaults, padding) = out.split_at_mut(rows.defaults() * self.cell_len());
+            self.fill(self.default, defaults)?;
+            return self.fill(self.pad, padding);
+        };
+        let len = feature.len();
+        let (values, padding) = out.split_at_mut(rows.values_kept(name, len)? * self.cell_len());
+        if !self.write_in_bulk(feature, values) {
+            self.write_one_by_one(rows.choose(name, len, self.values(feature))?, values)?;
         }
-        cells.try_for_each(|cell| self.write_constant(self.pad, cell))
+        self.fill(self.pad, padding)
+    }
+
+    /// The bytes that one stored value becomes.
+    fn cell_len(&self) -> usize {
+        self.dtype.size() * self.spec.one_hot.unwrap_or(1)
+    }
+
+    /// Fills `out` with the leading values if they are a plain list that clearly fits. All else,
+    /// errors included, is left to [`write_one_by_one`](Self::write_one_by_one).
+    fn write_in_bulk(&self, feature: Feature, mut out: &mut [u8]) -> bool {
+        let (Numbers { one_hot, follows, offset, .. }, dtype) = (&self.spec, self.dtype);
+        if one_hot.is_some() || follows.is_some() || self.reads_floats && !dtype.is_float() {
+            return false;
+        }
+        let mut write = |count: usize, write_values: &dyn Fn(&mut [u8]) -> bool| {
+            let len = out.len().min(count * dtype.size());
+            let fits = out.split_off_mut(..len).is_some_and(write_values);
+            if fits && !out.is_empty() {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(fits)
+            }
+        };
+        let outcome = match feature.kind() {
+            Some(FeatureKind::Float) => feature.visit_floats(|some| {
+                write(some.len(), &|out| cast::write_floats(some, dtype, out))
+            }),
+            _ => feature.visit_ints(|some| {
+                write(some.len(), &|out| cast::write_ints(some, *offset, dtype, out))
+            }),
+        };
+        outcome == ControlFlow::Break(true)
+    }
+
+    fn write_one_by_one(&self, values: impl Iterator<Item = Number>, out: &mut [u8]) -> Result<()> {
+        let cells = out.chunks_exact_mut(self.cell_len());
+        values.zip(cells).try_for_each(|(value, cell)| self.write(value, cell))
     }
 
     fn values(&self, feature: Feature) -> impl Iterator<Item = Number> {
@@ -103,17 +144,18 @@ impl NumberReader {
         ints.chain(feature.floats().map(|float| Number::Float(float.into())))
     }
 
-    /// Writes a default or padding, which in a one-hot field may be no class at all.
-    fn write_constant(&self, constant: Option<Number>, cell: &mut [u8]) -> Result<()> {
-        match constant {
-            Some(value) if self.spec.one_hot.is_none() || self.class(value).is_some() => {
-                self.write(value, cell)
+    /// Fills cells with a default or padding, which in a one-hot field may be no class at all.
+    fn fill(&self, constant: Option<Number>, cells: &mut [u8]) -> Result<()> {
+        let has_value =
+            |&value: &Number| self.spec.one_hot.is_none() || self.class(value).is_some();
+        match (constant.filter(has_value), cells.get_mut(..self.cell_len())) {
+            (Some(value), Some(first)) => {
+                self.write(value, first)?;
+                repeat_start(cells, self.cell_len());
             }
-            _ => {
-                cell.fill(0);
-                Ok(())
-            }
+            _ => cells.fill(0),
         }
+        Ok(())
     }
 
     fn class(&self, value: Number) -> Option<usize> {
@@ -131,13 +173,105 @@ impl NumberReader {
         })?;
         let (size, off) = (self.dtype.size(), self.spec.smoothing / classes as f64);
         Number::Float(off).write(self.dtype, &mut cell[..size])?;
-        let mut filled = size;
-        while filled < cell.len() {
-            let more = filled.min(cell.len() - filled);
-            cell.copy_within(..more, filled);
-            filled += more;
-        }
+        repeat_start(cell, size);
         Number::Float(1.0 - self.spec.smoothing + off)
             .write(self.dtype, &mut cell[class * size..][..size])
+    }
+}
+
+/// Fills `bytes` with copies of their first `filled`.
+fn repeat_start(bytes: &mut [u8], mut filled: usize) {
+    while filled < bytes.len() {
+        let more = filled.min(bytes.len() - filled);
+        bytes.copy_within(..more, filled);
+        filled += more;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use infeed_formats::{Example, ExampleBuilder};
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const DTYPES: [DType; 13] = {
+        use DType::*;
+        [
+            Bool, UInt8, UInt16, UInt32, UInt64, Int8, Int16, Int32, Int64, Float16, BFloat16,
+            Float32, Float64,
+        ]
+    };
+
+    fn reader(reads_floats: bool, dtype: DType, offset: i64) -> NumberReader {
+        let spec = Numbers { offset, ..Numbers::default() };
+        NumberReader::new(&spec, None, reads_floats, dtype).unwrap()
+    }
+
+    /// Whether the first `kept` values are written in bulk. If so, they must be the same bytes.
+    fn agrees(reader: &NumberReader, record: &ExampleBuilder, kept: usize) -> bool {
+        let payload = record.encode();
+        let feature = Example::parse(&payload).unwrap().get("x").unwrap();
+        let [mut bulk, mut single] = [0x55, 0xaa].map(|it| vec![it; kept * reader.dtype.size()]);
+        let is_written = reader.write_in_bulk(feature, &mut bulk);
+        if is_written {
+            reader.write_one_by_one(reader.values(feature), &mut single).unwrap();
+            assert_eq!(
+                bulk,
+                single,
+                "{} of {:?}",
+                reader.dtype,
+                reader.values(feature).map(|it| it.to_string()).collect::<Vec<_>>()
+            );
+        }
+        is_written
+    }
+
+    #[test]
+    fn the_ends_of_every_type_are_written_alike_or_left() {
+        let edges = (0..64).flat_map(|bits| [-1, 0, 1].map(|by| (1_i64 << bits).wrapping_add(by)));
+        for int in edges.flat_map(|int| [int, int.wrapping_neg()]) {
+            let record = ExampleBuilder::new().ints("x", [int]);
+            for dtype in DTYPES {
+                agrees(&reader(true, dtype, 0), &record, 1);
+                for offset in [0, 1, -1, i64::MIN, i64::MAX] {
+                    agrees(&reader(false, dtype, offset), &record, 1);
+                }
+            }
+        }
+        let signalling = f32::from_bits(0x7f80_0001);
+        for float in [signalling, f32::NAN, f32::INFINITY, f32::MAX, 65_519.0, 65_520.0, 0.0, 1e-45]
+        {
+            let record = ExampleBuilder::new().floats("x", [float, -float]);
+            DTYPES.into_iter().for_each(|dtype| _ = agrees(&reader(true, dtype, 0), &record, 2));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 64, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn lists_are_written_alike_or_left(
+            numbers in vec(any::<i64>(), 1..200),
+            (shift, offset) in (0..64, -2..3_i64),
+            cut: prop::sample::Index,
+        ) {
+            let ints = ExampleBuilder::new().ints("x", numbers.iter().map(|it| it >> shift));
+            let bits = ExampleBuilder::new().ints("x", numbers.iter().map(|it| it & 1));
+            let floats = numbers.iter().map(|&it| f32::from_bits(it as u32));
+            let floats = ExampleBuilder::new().floats("x", floats);
+            let kept = 1 + cut.index(numbers.len());
+            for dtype in DTYPES {
+                agrees(&reader(false, dtype, offset), &ints, kept);
+                agrees(&reader(true, dtype, 0), &ints, kept);
+                prop_assert!(agrees(&reader(false, dtype, 0), &bits, kept));
+                let is_wide = dtype.is_float() && dtype.size() >= 4;
+                prop_assert!(agrees(&reader(true, dtype, 0), &floats, kept) || !is_wide);
+            }
+        }
     }
 }

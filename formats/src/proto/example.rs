@@ -16,8 +16,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::ControlFlow;
 
 use super::builder::put_bytes;
+use super::varints;
 use super::wire::{self, Encoding, Fields, Malformed, Value};
 
 /// Why a payload is not a `tf.train.Example`.
@@ -118,20 +120,29 @@ fn check_feature(feature: &[u8]) -> Result<(), Malformed> {
     Fields(feature).try_for_each(|field| {
         let (number, list) = field?;
         let Some(kind) = FeatureKind::of_field(number) else { return Ok(()) };
-        wire::for_each(list.bytes()?, 1, |value| count(kind, value).map(drop))
+        wire::for_each(list.bytes()?, 1, |value| check_values(kind, value))
     })
 }
 
-/// How many values one field of a list holds.
-fn count(kind: FeatureKind, value: Value) -> Result<usize, Malformed> {
-    let numbers = |encoding| value.numbers(encoding).try_fold(0, |n, next| next.map(|_| n + 1));
+/// Checks one field of a list, which holds one value or many packed ones.
+fn check_values(kind: FeatureKind, value: Value) -> Result<(), Malformed> {
     match (kind, value) {
-        (FeatureKind::Bytes, _) => value.bytes().map(|_| 1),
-        (FeatureKind::Float, Value::Bytes(packed)) if packed.len().is_multiple_of(4) => {
-            Ok(packed.len() / 4)
-        }
-        (FeatureKind::Float, _) => numbers(Encoding::Fixed32),
-        (FeatureKind::Int, _) => numbers(Encoding::Varint),
+        (FeatureKind::Bytes, Value::Bytes(_))
+        | (FeatureKind::Float, Value::Number(Encoding::Fixed32, _))
+        | (FeatureKind::Int, Value::Number(Encoding::Varint, _)) => Ok(()),
+        (FeatureKind::Float, Value::Bytes(packed)) if packed.len().is_multiple_of(4) => Ok(()),
+        (FeatureKind::Float, Value::Bytes(_)) => Err(wire::CUT_SHORT),
+        (FeatureKind::Int, Value::Bytes(packed)) => varints::check(packed),
+        _ => Err(wire::WRONG_TYPE),
+    }
+}
+
+/// How many values a field holds that has passed [`check_values`].
+fn count(kind: FeatureKind, value: Value) -> usize {
+    match (kind, value) {
+        (FeatureKind::Float, Value::Bytes(packed)) => packed.len() / 4,
+        (FeatureKind::Int, Value::Bytes(packed)) => varints::count(packed),
+        _ => 1,
     }
 }
 
@@ -179,7 +190,7 @@ impl<'a> Feature<'a> {
     /// The number of values.
     pub fn len(&self) -> usize {
         let Some(kind) = self.kind else { return 0 };
-        self.values(kind).filter_map(|value| count(kind, value).ok()).sum()
+        self.values(kind).map(|value| count(kind, value)).sum()
     }
 
     /// Whether there are no values.
@@ -204,6 +215,37 @@ impl<'a> Feature<'a> {
         self.values(FeatureKind::Int)
             .flat_map(|value| value.numbers(Encoding::Varint).map_while(Result::ok))
             .map(|bits| bits as i64)
+    }
+
+    /// Calls `visit` with the [`floats`](Self::floats), some at a time, which is faster.
+    pub fn visit_floats<B>(
+        &self,
+        mut visit: impl FnMut(&[f32]) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        let mut floats = [0.0; 64];
+        self.values(FeatureKind::Float).try_for_each(|value| match value {
+            Value::Bytes(packed) => {
+                packed.as_chunks().0.chunks(floats.len()).try_for_each(|some| {
+                    floats
+                        .iter_mut()
+                        .zip(some)
+                        .for_each(|(to, &from)| *to = f32::from_le_bytes(from));
+                    visit(&floats[..some.len()])
+                })
+            }
+            Value::Number(_, bits) => visit(&[f32::from_bits(bits as u32)]),
+            Value::Group => ControlFlow::Continue(()),
+        })
+    }
+
+    /// Calls `visit` with the [`ints`](Self::ints), some at a time, which is faster.
+    pub fn visit_ints<B>(&self, mut visit: impl FnMut(&[i64]) -> ControlFlow<B>) -> ControlFlow<B> {
+        self.values(FeatureKind::Int).try_for_each(|value| match value {
+            Value::Bytes(&[byte]) => visit(&[byte.into()]),
+            Value::Bytes(packed) => varints::decode(packed, &mut visit),
+            Value::Number(_, bits) => visit(&[bits as i64]),
+            Value::Group => ControlFlow::Continue(()),
+        })
     }
 
     fn values(&self, kind: FeatureKind) -> impl Iterator<Item = Value<'a>> + Clone + use<'a> {

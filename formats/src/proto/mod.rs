@@ -3,6 +3,7 @@
 mod builder;
 mod example;
 mod tensor;
+mod varints;
 mod wire;
 
 pub use builder::ExampleBuilder;

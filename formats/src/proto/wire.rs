@@ -3,7 +3,8 @@
 /// Why some bytes are not the message that they should be.
 pub type Malformed = &'static str;
 
-const CUT_SHORT: Malformed = "a field runs past the end of its message";
+pub const TOO_LONG: Malformed = "an integer is longer than ten bytes";
+pub const CUT_SHORT: Malformed = "a field runs past the end of its message";
 pub const WRONG_TYPE: Malformed = "a field has the wrong type";
 
 /// A field's value. Integers of every width are widened to 64 bits.
@@ -163,7 +164,7 @@ fn read_varint(bytes: &mut &[u8]) -> Result<u64, Malformed> {
             return Ok(number);
         }
     }
-    Err("an integer is longer than ten bytes")
+    Err(TOO_LONG)
 }
 
 #[inline]

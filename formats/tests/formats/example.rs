@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 
 use infeed_formats::{Example, ExampleBuilder, Feature, FeatureKind};
 use proptest::collection::{btree_map, vec};
@@ -52,6 +53,16 @@ use reference::{Bytes, Floats, Ints, List};
 fn to_reference(feature: Feature) -> reference::Feature {
     let counts = [feature.bytes().count(), feature.floats().count(), feature.ints().count()];
     assert_eq!(feature.len(), counts.iter().sum::<usize>());
+    let (mut ints, mut floats) = (Vec::new(), Vec::new());
+    let _ = feature.visit_ints(|some| {
+        ints.extend_from_slice(some);
+        ControlFlow::<()>::Continue(())
+    });
+    let _ = feature.visit_floats(|some| {
+        floats.extend(some.iter().map(|float| float.to_bits()));
+        ControlFlow::<()>::Continue(())
+    });
+    assert!(feature.ints().eq(ints) && feature.floats().map(f32::to_bits).eq(floats));
     let list = feature.kind().map(|kind| match kind {
         FeatureKind::Bytes => List::Bytes(Bytes(feature.bytes().map(<[u8]>::to_vec).collect())),
         FeatureKind::Float => List::Floats(Floats(feature.floats().map(f32::to_bits).collect())),
@@ -143,6 +154,20 @@ proptest! {
         prop_assert_eq!(Example::parse(&payload[..at]).is_ok(), assert_agrees_with_prost(&payload[..at]));
         payload[at] = to;
         assert_agrees_with_prost(&payload);
+    }
+
+    #[test]
+    fn long_lists_read_as_in_prost(numbers in vec((any::<i64>(), 0..64), 0..200), least_shift in 0..64_i32) {
+        let ints = numbers.iter().map(|&(number, shift)| (number as u64 >> least_shift.max(shift)) as i64);
+        let lists = [
+            ("ints", List::Ints(Ints(ints.collect()))),
+            ("signed", List::Ints(Ints(numbers.iter().map(|(number, shift)| number >> shift).collect()))),
+            ("floats", List::Floats(Floats(numbers.iter().map(|it| it.0 as u32).collect()))),
+        ];
+        let feature = lists.map(|(name, list)| (name.into(), reference::Feature { list: Some(list) }));
+        let features = Some(reference::Features { feature: feature.into() });
+        let payload = reference::Example { features }.encode_to_vec();
+        prop_assert!(assert_agrees_with_prost(&payload));
     }
 
     #[test]
