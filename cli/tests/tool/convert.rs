@@ -1,8 +1,11 @@
+use std::collections::HashSet;
 use std::fs;
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use infeed::{Image, Pipeline, ops};
+use infeed::{ConvertOptions, Image, Pipeline, ops};
 use serde_json::{Value, json};
 
 use crate::support::{Sandbox, outcome, picture};
@@ -54,6 +57,37 @@ fn shards_are_shuffled_sized_indexed_and_the_same_for_any_threads() {
     let mut loader = pipeline.load().unwrap();
     assert_eq!(loader.by_ref().map(Result::unwrap).count(), 6);
     assert_eq!((loader.stats().seek_hits, loader.stats().seek_misses), (60, 0));
+}
+
+#[test]
+fn several_writers_give_the_files_of_one_also_when_stopped_and_resumed() {
+    let sandbox = Sandbox::with_photos(60);
+    let convert = |output, options: ConvertOptions| {
+        infeed::convert([sandbox.path("photos")], sandbox.path(output), &options.shard_size(40_000))
+    };
+    let shards = convert("one", ConvertOptions::new().threads(1)).unwrap().shards.len();
+    convert("many", ConvertOptions::new().threads(100)).unwrap();
+    assert!(sandbox.tree("many") == sandbox.tree("one"));
+
+    let stop = Arc::new(AtomicBool::new(false));
+    let stopping = ConvertOptions::new().threads(40).stop_when(Arc::clone(&stop));
+    let stopping = stopping.progress(move |done, _| _ = stop.fetch_or(done > 40, Ordering::SeqCst));
+    assert_eq!(convert("resumed", stopping).unwrap_err().to_string(), "interrupted");
+    let resumed = convert("resumed", ConvertOptions::new().threads(70)).unwrap().resumed_shards;
+    assert!(0 < resumed && resumed < shards, "{resumed} of {shards}");
+    assert!(sandbox.tree("resumed") == sandbox.tree("one"));
+}
+
+#[test]
+fn the_same_threads_work_through_all_the_shards() {
+    let sandbox = Sandbox::with_photos(90);
+    let seen = Arc::new(Mutex::new(HashSet::new()));
+    let threads = Arc::clone(&seen);
+    let note = move |_, _| _ = threads.lock().unwrap().insert(std::thread::current().id());
+    let options = ConvertOptions::new().threads(3).shard_size(40_000).resize(80).progress(note);
+    let report = infeed::convert([sandbox.path("photos")], sandbox.path("out"), &options).unwrap();
+    assert!(report.shards.len() > 5);
+    assert!((1..=3).contains(&seen.lock().unwrap().len()));
 }
 
 #[test]
@@ -141,12 +175,22 @@ fn unreadable_images_are_all_reported_and_skipped_only_on_request() {
 #[test]
 fn a_failed_write_is_an_error_and_leaves_no_part_of_a_shard() {
     let sandbox = Sandbox::with_photos(30);
-    let mut command = Command::new("sh");
-    let script = "trap '' XFSZ; ulimit -f 64; exec \"$0\" convert photos out";
-    command.current_dir(sandbox.path("")).args(["-c", script, env!("CARGO_BIN_EXE_infeed")]);
-    let (status, _, errors) = outcome(command);
-    assert!(status == 1 && errors.contains(".tfrec: cannot be written"), "{errors}");
-    assert!(sandbox.tree("out").keys().all(|name| name.ends_with("conversion")));
+    let fails = |arguments| {
+        let mut command = Command::new("sh");
+        let script = format!("trap '' XFSZ; ulimit -f 64; exec \"$0\" convert photos {arguments}");
+        command.current_dir(sandbox.path("")).args(["-c", &script, env!("CARGO_BIN_EXE_infeed")]);
+        let (status, _, errors) = outcome(command);
+        let names_the_first = errors.contains("shard-00000-");
+        assert!(
+            status == 1 && names_the_first && errors.contains(".tfrec: cannot be written"),
+            "{errors}"
+        );
+    };
+    fails("out");
+    fails("many --shard-size 90kB --threads 64");
+    for output in ["out", "many"] {
+        assert!(sandbox.tree(output).keys().all(|name| name.ends_with("conversion")));
+    }
     assert_eq!(sandbox.report("convert photos out")["records"], 30);
 }
 

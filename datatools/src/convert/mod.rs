@@ -22,8 +22,6 @@ mod table;
 mod tokens;
 
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
-use std::thread;
 
 use infeed_engine::{Error, ErrorKind, Result};
 use serde::Serialize;
@@ -31,7 +29,8 @@ use serde::Serialize;
 use self::catalog::Catalog;
 pub use self::options::{ConvertOptions, DatasetFormat, DecimalMark, ImageFormat};
 use self::output::resume::{Destination, SKIPPED};
-use self::output::shard::{Receipt, Written, find_receipt, write_shard};
+use self::output::shard::Receipt;
+use self::output::writers::write_missing;
 use self::plan::Plan;
 pub use self::spread::{Coordinator, ShardWriter};
 use crate::manifest::{MANIFEST, Manifest, VERSION};
@@ -40,8 +39,6 @@ use crate::text::{count, some_of};
 
 /// The problems that an error spells out.
 const MOST_SHOWN: usize = 30;
-/// How many written shards may wait for the disk.
-const MOST_UNSYNCED: usize = 8;
 
 /// What [`convert`] wrote.
 #[derive(Clone, Debug, Serialize)]
@@ -85,7 +82,7 @@ pub fn convert(
 ) -> Result<ConvertReport> {
     let inputs: Vec<PathBuf> = inputs.into_iter().map(|input| input.as_ref().into()).collect();
     let (plan, sink) = begin(&inputs, output.as_ref(), options)?;
-    let (receipts, resumed) = write_shards(&plan, &sink)?;
+    let (receipts, resumed) = write_missing(&plan, &sink)?;
     finish(&inputs, plan, &sink, &receipts, resumed)
 }
 
@@ -153,38 +150,6 @@ fn make_plan(inputs: &[PathBuf], sink: &Sink, options: &ConvertOptions) -> Resul
     check_problems(&catalog.problems, catalog.rows.len(), inputs, options)?;
     folds::add_folds(&mut catalog, options)?;
     Plan::new(catalog, tokenizer, options)
-}
-
-/// Writes the shards that are not there yet, and returns every receipt and how many were there.
-///
-/// Unless bad samples may be skipped, a shard that has one is dropped and the rest go on, so that
-/// one run finds them all and the next has little left to do.
-fn write_shards(plan: &Plan, sink: &Sink) -> Result<(Vec<Receipt>, usize)> {
-    let found: Vec<_> = (0..plan.shards).map(|index| find_receipt(sink, index)).collect();
-    let missing = || (0..plan.shards).filter(|&index| found[index].is_none());
-    let meter =
-        plan.options.control.meter(missing().map(|it| plan.positions(it).len() as u64).sum());
-    let resumed = plan.shards - missing().count();
-    let (to_disk, written) = mpsc::sync_channel::<Written>(MOST_UNSYNCED);
-    thread::scope(|scope| {
-        // Waiting for the disk takes no core, so the next shard starts meanwhile.
-        let publisher = scope.spawn(|| written.into_iter().try_for_each(|it| it.publish(sink)));
-        let mut receipts = Vec::new();
-        for (index, receipt) in found.into_iter().enumerate() {
-            if let Some(receipt) = receipt {
-                receipts.push(receipt);
-                continue;
-            }
-            let shard = write_shard(plan, index, sink, &meter)?;
-            receipts.push(shard.receipt.clone());
-            if shard.receipt.is_kept(plan) && to_disk.send(shard).is_err() {
-                break;
-            }
-        }
-        drop(to_disk);
-        publisher.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        Ok((receipts, resumed))
-    })
 }
 
 fn summarise(plan: &Plan, receipts: &[Receipt]) -> Manifest {

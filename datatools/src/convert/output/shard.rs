@@ -39,7 +39,7 @@ impl Receipt {
 /// A shard that is written but not yet visible.
 pub struct Written {
     pub receipt: Receipt,
-    index: usize,
+    pub index: usize,
     draft: Draft,
     /// By feature and record.
     seek_points: BTreeMap<String, BTreeMap<u64, Vec<u8>>>,
@@ -73,36 +73,61 @@ pub fn find_receipt(sink: &Sink, index: usize) -> Option<Receipt> {
     (sink.len_of(&receipt.shard.name) == Some(receipt.shard.bytes)).then_some(receipt)
 }
 
-/// Converts the samples of one shard on all threads. Bad ones are listed in its receipt.
-pub fn write_shard(plan: &Plan, index: usize, sink: &Sink, meter: &Meter) -> Result<Written> {
-    let (name, positions) = (shard_name(plan, index), plan.positions(index));
-    let format = plan.options.output_format;
-    let (draft, receipt) = (sink.create(&name)?, Receipt::default());
-    let mut shard = Written { receipt, index, draft, seek_points: BTreeMap::new() };
-
-    let make = |tools: &mut Tools, offset: usize| {
-        let position = positions.start + offset;
-        let made = plan.make(plan.catalog.rows[position], tools);
-        split_damage(made.and_then(|made| encode(plan, position, made, sink)))
-    };
+/// How many threads convert samples.
+pub fn threads_for(plan: &Plan) -> Result<usize> {
     let control = &plan.options.control;
-    let threads = if plan.options.changes_images() {
-        control.threads()
-    } else {
-        control.threads_for_reading()
+    if plan.options.changes_images() { control.threads() } else { control.threads_for_reading() }
+}
+
+/// Converts the samples of one shard on all threads.
+pub fn write_shard(plan: &Plan, index: usize, sink: &Sink, meter: &Meter) -> Result<Written> {
+    let mut written = None;
+    write_in_turn(plan, &[index], threads_for(plan)?, sink, meter, |shard| {
+        written = Some(shard);
+        Ok(())
+    })?;
+    Ok(written.expect("a plan has no empty shard"))
+}
+
+/// Converts the samples of these shards as one stream, so that no thread waits at a shard's end,
+/// and hands each shard to `take` once it is whole. Bad samples are listed in its receipt.
+pub fn write_in_turn(
+    plan: &Plan,
+    shards: &[usize],
+    threads: usize,
+    sink: &Sink,
+    meter: &Meter,
+    mut take: impl FnMut(Written) -> Result<()> + Send,
+) -> Result<()> {
+    let mut samples = 0;
+    let count_up = |&index| {
+        samples += plan.positions(index).len();
+        samples
     };
-    for_each_in_order(positions.len(), threads?, make, |piece| {
+    let ends: Vec<_> = shards.iter().map(count_up).collect();
+    let make = |tools: &mut Tools, number: usize| {
+        let turn = ends.partition_point(|&end| end <= number);
+        let position = plan.positions(shards[turn]).end - (ends[turn] - number);
+        let made = plan.make(plan.catalog.rows[position], tools);
+        let piece = split_damage(made.and_then(|made| encode(plan, position, made, sink)))?;
+        Ok((shards[turn], piece, number + 1 == ends[turn]))
+    };
+    let (format, mut open) = (plan.options.output_format, None);
+    for_each_in_order(samples, threads, make, |(index, piece, is_last)| {
+        let failed = |error| sink.failed(&shard_name(plan, index), &error);
+        let mut shard = open.take().map_or_else(|| Written::start(plan, index, sink), Ok)?;
         match piece {
-            Ok(piece) => shard.append(piece, format).map_err(|error| sink.failed(&name, &error))?,
+            Ok(piece) => shard.append(piece, format).map_err(failed)?,
             Err(problem) => shard.receipt.skipped.push(problem.to_string()),
         }
-        meter.advance(1)
-    })?;
-    if format == DatasetFormat::Webdataset {
-        shard.draft.write_all(&webdataset::END).map_err(|error| sink.failed(&name, &error))?;
-    }
-    (shard.receipt.shard.name, shard.receipt.shard.bytes) = (name, shard.draft.len());
-    Ok(shard)
+        meter.advance(1)?;
+        if is_last {
+            shard.end(format).map_err(failed)?;
+            return take(shard);
+        }
+        open = Some(shard);
+        Ok(())
+    })
 }
 
 fn encode(plan: &Plan, position: usize, made: Made, sink: &Sink) -> Result<Piece> {
@@ -125,6 +150,21 @@ fn encode(plan: &Plan, position: usize, made: Made, sink: &Sink) -> Result<Piece
 }
 
 impl Written {
+    fn start(plan: &Plan, index: usize, sink: &Sink) -> Result<Self> {
+        let mut receipt = Receipt::default();
+        receipt.shard.name = shard_name(plan, index);
+        let draft = sink.create(&receipt.shard.name)?;
+        Ok(Self { receipt, index, draft, seek_points: BTreeMap::new() })
+    }
+
+    fn end(&mut self, format: DatasetFormat) -> std::io::Result<()> {
+        if format == DatasetFormat::Webdataset {
+            self.draft.write_all(&webdataset::END)?;
+        }
+        self.receipt.shard.bytes = self.draft.len();
+        Ok(())
+    }
+
     fn append(&mut self, piece: Piece, format: DatasetFormat) -> std::io::Result<()> {
         let Receipt { shard, features, label_counts, .. } = &mut self.receipt;
         for (feature, points) in piece.seek_points {
