@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use infeed::{CustomOp, ErrorKind, Image, ImageMut, OnError, Op, Pipeline, Rng, ops};
 
@@ -33,6 +34,15 @@ fn probed(shards: &Shards, batch_size: usize, panic_at: usize) -> (Pipeline, Arc
     (builder.on_error(OnError::Mask).endless().build().unwrap(), calls)
 }
 
+#[track_caller]
+fn wait_for_calls(calls: &AtomicUsize, least: usize) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while calls.load(Ordering::SeqCst) < least {
+        assert!(Instant::now() < deadline, "the loader made {calls:?} samples, not {least}");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
 #[test]
 fn dropping_a_loader_stops_it_in_the_middle_of_a_batch() {
     let shards = Shards::photos(&[10]);
@@ -43,9 +53,7 @@ fn dropping_a_loader_stops_it_in_the_middle_of_a_batch() {
         .build()
         .unwrap();
     let loader = pipeline.load().unwrap();
-    while calls.load(Ordering::SeqCst) == 0 {
-        std::thread::yield_now();
-    }
+    wait_for_calls(&calls, 1);
     drop((loader, pipeline));
     assert!(calls.load(Ordering::SeqCst) < 200_000);
     assert_eq!(Arc::strong_count(&calls), 1, "no thread may still hold the pipeline");
@@ -57,10 +65,8 @@ fn a_stalled_trainer_stalls_the_loader() {
     let (pipeline, calls) = probed(&shards, 4, usize::MAX);
     let mut loader = pipeline.load_with(quietly().prefetch(2)).unwrap();
     loader.next().unwrap().unwrap();
-    while calls.load(Ordering::SeqCst) < 12 {
-        std::thread::yield_now();
-    }
-    std::thread::sleep(std::time::Duration::from_millis(50));
+    wait_for_calls(&calls, 12);
+    std::thread::sleep(Duration::from_millis(50));
     assert_eq!(calls.load(Ordering::SeqCst), 12);
 }
 

@@ -167,13 +167,16 @@ fn the_index_format_is_version_one() {
 #[cfg(target_os = "linux")]
 fn indexing_photos_reads_little_but_their_frames() {
     let bytes_read = || {
-        let counters = fs::read_to_string("/proc/thread-self/io").ok()?;
-        counters.lines().find_map(|line| line.strip_prefix("rchar: ")?.parse::<u64>().ok())
+        let counters = fs::read_to_string("/proc/thread-self/io").expect("the kernel counts I/O");
+        let count = counters.lines().find_map(|line| line.strip_prefix("rchar: "));
+        count.unwrap().parse::<u64>().unwrap()
     };
     let site = Site::new();
     let path = site.write("a", &shard(&payloads(0, &[100_000, 30_000, 2000].repeat(20))));
     let options = site.options();
-    let Some(before) = bytes_read() else { return };
+    let before = bytes_read();
     open(&path, &options).unwrap();
-    assert!(bytes_read().unwrap() - before < 4000);
+    // With less than the 60 frames, the reading happened where this test cannot see it.
+    let read = bytes_read() - before;
+    assert!((60 * 16..4000).contains(&read), "{read}");
 }
