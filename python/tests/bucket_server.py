@@ -71,6 +71,8 @@ class Handler(BaseHTTPRequestHandler):
         if self.fault in ("closed", "stalled"):
             time.sleep(2 if self.fault == "stalled" else 0)
             self.close_connection = True
+        elif self.fault == "sign-in page":
+            self.answer(200, b"<html>Please sign in</html>" * 99, Content_Type="text/html")
         elif self.fault and self.fault.isdigit():
             self.error(int(self.fault), "SlowDown")
         elif server.token and self.headers["Authorization"] != f"Bearer {server.token}":

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import infeed
+from bucket_server import BucketServer
 from support import ROOT, numbered_records
 
 # JAX would load libtpu wherever it is installed. Four CPU devices make sharding real.
@@ -46,6 +47,25 @@ def write_shard(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def web_server(monkeypatch):
+    """A `BucketServer` for `http://` sources, which need no credentials, with no proxy between."""
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    server = BucketServer()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def empty_cache(monkeypatch, tmp_path) -> Path:
+    """A cache folder of the test's own, also for the processes that it starts."""
+    monkeypatch.setenv("INFEED_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
 
 
 @pytest.fixture(scope="session")

@@ -39,8 +39,6 @@ def test_64_threads_on_two_cores_equal_one_under_any_cap(compressed, two_cores, 
         loader = pipeline.load(threads=64, memory=memory, io=io)
         assert digest(loader) == expected
         assert {bad["id"] for bad in loader.bad_records()} == BAD
-        stats = loader.stats()
-        assert stats["memory_peak_bytes"] <= stats["memory_cap_bytes"]
 
 
 @pytest.mark.parametrize(

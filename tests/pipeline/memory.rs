@@ -1,4 +1,6 @@
 //! The memory cap slows a loader down and never stops it.
+//!
+//! `python/tests/test_memory.py` compares the cap with the resident size of a process.
 
 use infeed::{Bytes, ErrorKind, Pipeline};
 
@@ -12,11 +14,8 @@ fn the_stated_minimum_is_enough_and_kept_batches_neither_block_nor_change() {
     let least = least_memory(&pipeline, quietly());
     let one_by_one: Vec<_> =
         pipeline.load().unwrap().map(|batch| Contents::of([&batch.unwrap()])).collect();
-    let mut loader = pipeline.load_with(quietly().memory(least).threads(8)).unwrap();
-    let kept: Vec<_> = loader.by_ref().map(Result::unwrap).collect();
+    let kept = load(&pipeline, quietly().memory(least).threads(8));
     assert!(kept.iter().map(|batch| Contents::of([batch])).eq(one_by_one));
-    let stats = loader.stats();
-    assert!(0 < stats.memory_peak_bytes && stats.memory_peak_bytes <= least, "{stats:?}");
 }
 
 #[test]
