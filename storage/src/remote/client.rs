@@ -58,9 +58,9 @@ impl Client {
     {
         let start = |connection: &Connection| {
             let (runtime, store) = connection.parts.as_ref().expect("only dropping takes them");
-            let (request, store) = (request(Arc::clone(store)), Arc::clone(store));
+            let (request, permit) = (request(Arc::clone(store)), store.sockets.acquire());
             Task::spawn(runtime, async move {
-                let _permit = store.sockets.acquire().await;
+                let _permit = permit.await;
                 request.await
             })
         };

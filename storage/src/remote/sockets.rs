@@ -3,13 +3,14 @@
 //! A quarter of the process's limit is for sockets with a request in flight, and as many as that
 //! may be kept open between requests. The trainer keeps the other half.
 
+use std::cell::RefCell;
 use std::process;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use infeed_runtime::sync::Mutex;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::local::{descriptor_limit, raise_descriptor_limit};
 
@@ -18,11 +19,16 @@ const MOST_REQUESTS: u64 = 2048;
 
 static BUDGET: Mutex<Option<Arc<Budget>>> = Mutex::new(None);
 
+thread_local! {
+    /// This thread's places in the queue of a budget.
+    static PLACES: RefCell<(Weak<Budget>, Arc<Semaphore>)> = RefCell::new((Weak::new(), Semaphore::new(0).into()));
+}
+
 struct Budget {
     /// A forked child would inherit permits that nobody gives back.
     process: u32,
     most_requests: usize,
-    requests: Semaphore,
+    requests: Arc<Semaphore>,
     unclaimed_idle: AtomicUsize,
 }
 
@@ -44,7 +50,7 @@ impl Sockets {
             .filter(|it| (it.process, it.most_requests) == (process, most_requests))
             .unwrap_or_else(|| {
                 let (requests, unclaimed_idle) =
-                    (Semaphore::new(most_requests), most_requests.into());
+                    (Semaphore::new(most_requests).into(), most_requests.into());
                 Arc::new(Budget { process, most_requests, requests, unclaimed_idle })
             });
         shared.iter_mut().for_each(|shared| **shared = Some(Arc::clone(&budget)));
@@ -59,9 +65,21 @@ impl Sockets {
         self.idle.max(1)
     }
 
-    /// Waits for the right to have a request in flight. The first to ask is the first served.
-    pub async fn acquire(&self) -> Option<SemaphorePermit<'_>> {
-        self.budget.requests.acquire().await.ok()
+    /// The wait for the right to have a request in flight. The first to ask is the first served,
+    /// but a thread queues no more than the whole budget, so that a loader that reads far ahead
+    /// cannot keep another from starting.
+    pub fn acquire(&self) -> impl Future<Output = Option<[OwnedSemaphorePermit; 2]>> + use<> {
+        let places = PLACES.with_borrow_mut(|(budget, places)| {
+            if budget.as_ptr() != Arc::as_ptr(&self.budget) {
+                (*budget, *places) = (
+                    Arc::downgrade(&self.budget),
+                    Semaphore::new(self.budget.most_requests).into(),
+                );
+            }
+            Arc::clone(places)
+        });
+        let requests = Arc::clone(&self.budget.requests);
+        async { Some([places.acquire_owned().await.ok()?, requests.acquire_owned().await.ok()?]) }
     }
 }
 
