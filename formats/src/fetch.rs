@@ -34,12 +34,6 @@ impl Fetched<'_> {
         &self.record.location
     }
 
-    /// The record, if its checks hold.
-    pub fn verified(self) -> Result<Record> {
-        self.payload()?;
-        Ok(self.record)
-    }
-
     #[cold]
     fn explain(&self) -> Error {
         self.source.explain(self.location().number, &self.record.bytes)

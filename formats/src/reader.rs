@@ -122,6 +122,17 @@ impl RecordReader {
         records
     }
 
+    /// Reads one record by itself, as a copy whose checks hold, or else says why they do not.
+    pub fn read_verified(&self, id: u64) -> Result<Record> {
+        let location = self.set.locate(id)?;
+        let record = self.finish(self.start_copying(vec![(0, location)])).remove(0).1?;
+        let source = self.set.source_of(&record.location);
+        match record.payload(source) {
+            Some(_) => Ok(record),
+            None => Err(source.explain(record.location.number, &record.bytes)),
+        }
+    }
+
     fn object(&self, shard: usize) -> &Arc<dyn Object> {
         let cached = self.disk_cache.get(shard).and_then(Option::as_ref);
         cached.unwrap_or_else(|| self.set.shards()[shard].source().object())

@@ -60,12 +60,6 @@ pub struct Record {
     pub location: Location,
 }
 
-impl Record {
-    pub fn verified(self) -> Result<Self> {
-        Ok(self)
-    }
-}
-
 /// One record, with its position among those asked for.
 pub struct Read(usize, u64);
 
@@ -78,17 +72,17 @@ impl RecordReader {
     }
 
     pub fn finish(&self, Read(position, id): Read) -> Vec<(usize, Result<Record>)> {
-        vec![(position, Shards.fetch(id))]
+        vec![(position, self.read_verified(id))]
+    }
+
+    pub fn read_verified(&self, id: u64) -> Result<Record> {
+        Ok(Record { location: Location { id } })
     }
 }
 
 pub struct Shards;
 
 impl Shards {
-    pub fn fetch(&self, id: u64) -> Result<Record> {
-        Ok(Record { location: Location { id } })
-    }
-
     pub fn record_len(&self, _: u64) -> u64 {
         1
     }

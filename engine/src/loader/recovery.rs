@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use infeed_formats::RecordReader;
+
 use super::bad_records::BadRecord;
 use super::budget::Budget;
 use super::job::Job;
@@ -12,11 +14,17 @@ use crate::{Error, ErrorKind, OnError, Result};
 const SUBSTITUTE_TRIES: u64 = 64;
 
 /// Applies `on_error` to the task's next input, whose bytes have been dropped.
-pub(super) fn recover(job: &Job, task: &mut Task, fault: Fault, substitutes: &Arc<Budget>) {
+pub(super) fn recover(
+    job: &Job,
+    reader: &RecordReader,
+    task: &mut Task,
+    fault: Fault,
+    substitutes: &Arc<Budget>,
+) {
     let input = &mut task.inputs[0];
     let mut outcome = match fault {
         // A copy tells a changed shard from a damaged record, and may turn out whole.
-        Fault::Unverified => read(job, input, substitutes),
+        Fault::Unverified => read(job, reader, input, substitutes),
         Fault::Unusable(error) => Err(error),
     };
     input.content = loop {
@@ -46,16 +54,21 @@ pub(super) fn recover(job: &Job, task: &mut Task, fault: Fault, substitutes: &Ar
         }
         input.draw.id = job.plan.substitute(task.step, input.draw.slot, input.substitutes);
         input.substitutes += 1;
-        outcome = read(job, input, substitutes);
+        outcome = read(job, reader, input, substitutes);
     };
 }
 
-fn read(job: &Job, input: &Input, substitutes: &Arc<Budget>) -> Result<Content> {
+fn read(
+    job: &Job,
+    reader: &RecordReader,
+    input: &Input,
+    substitutes: &Arc<Budget>,
+) -> Result<Content> {
     let (shards, id) = (job.shards(), input.draw.id);
     // Whoever holds this budget is on its way to a worker, which gives it back in any case.
     let lease =
         (input.substitutes > 0).then(|| substitutes.take(job.cost_of(shards.record_len(id))));
     Error::if_cancelled()?;
-    let record = shards.fetch(id).and_then(|fetched| fetched.verified()).map_err(Error::storage)?;
+    let record = reader.read_verified(id).map_err(Error::storage)?;
     Ok(Content::Record(record, lease.flatten()))
 }

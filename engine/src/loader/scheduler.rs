@@ -156,7 +156,7 @@ impl Scheduler {
                     }
                 }
                 Work::Recover(mut task, slots, fault) => {
-                    recover(&self.job, &mut task, fault, &self.substitutes);
+                    recover(&self.job, &self.reader, &mut task, fault, &self.substitutes);
                     drop(self.ring.tasks.push(vec![(*task, slots)], None));
                 }
                 Work::Save(points, _lease) => self.save_now(&points),

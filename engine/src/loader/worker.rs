@@ -128,9 +128,9 @@ impl SlotWriter<'_> {
         if !record.is_intact() {
             return Err(Fault::Unverified);
         }
-        outcome.map_err(|error| Fault::Unusable(error.at(shards.place(location.id))))?;
         let keep = |(store, points)| NewSeekPoints { store, record: location.clone(), points };
         self.new_seek_points.extend(workspace.new_seek_points.drain(..).map(keep));
+        outcome.map_err(|error| Fault::Unusable(error.at(shards.place(location.id))))?;
         if *traced {
             self.trace(location.id);
         }
