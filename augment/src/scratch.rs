@@ -22,7 +22,7 @@ impl Scratch {
 
     /// Uses portable code, which gives the same bytes.
     pub fn portable() -> Self {
-        Self { bytes: Vec::new(), isa: Isa::PORTABLE }
+        Self { bytes: Vec::new(), isa: Isa::Portable }
     }
 
     /// The memory held, which is the most that any one plan has needed.

@@ -1,5 +1,6 @@
 //! The entry point: headers first, then one region.
 
+use infeed_simd::Isa;
 use infeed_tensor::{DType, Pixels, Rect, Size};
 
 use crate::convert::convert;
@@ -63,10 +64,6 @@ pub struct Decoded<'a> {
     pub new_seek_points: Option<&'a [u8]>,
 }
 
-pub(crate) fn vectors_allowed() -> bool {
-    std::env::var_os("INFEED_SIMD").is_none_or(|set| set != "portable")
-}
-
 /// One worker's decoder, which keeps its working memory from image to image.
 pub struct Decoder {
     jpeg: JpegDecoder,
@@ -84,17 +81,17 @@ impl Default for Decoder {
 impl Decoder {
     /// A decoder that uses the CPU's vector instructions, unless `INFEED_SIMD` is `portable`.
     pub fn new() -> Self {
-        Self::with_vectors(vectors_allowed())
+        Self::with_isa(Isa::detect())
     }
 
     /// A decoder that gives the same pixels with portable code.
     pub fn portable() -> Self {
-        Self::with_vectors(false)
+        Self::with_isa(Isa::Portable)
     }
 
-    fn with_vectors(allowed: bool) -> Self {
+    fn with_isa(isa: Isa) -> Self {
         let [library, converted, turned] = Default::default();
-        Self { jpeg: JpegDecoder::new(allowed), library, converted, turned }
+        Self { jpeg: JpegDecoder::new(isa), library, converted, turned }
     }
 
     /// The working memory held now.

@@ -2,9 +2,9 @@
 
 use image::codecs::png::PngEncoder;
 use image::{ExtendedColorType as Colour, ImageEncoder};
+use infeed_simd::Isa;
 use infeed_tensor::{DType, Pixels};
 
-use crate::decoder::vectors_allowed;
 use crate::{Error, Format, jpeg};
 
 /// A baseline JPEG of `uint8` grey or RGB pixels, with a quality from 1 to 100. Colour is
@@ -17,7 +17,7 @@ pub fn encode_jpeg(pixels: Pixels, quality: u8) -> Result<Vec<u8>, Error> {
         return Err(cannot_hold(Format::Jpeg, "1 or 3 channels of uint8", pixels));
     }
     sides::<u16>(pixels, Format::Jpeg)?;
-    Ok(jpeg::encode(pixels, quality, vectors_allowed()))
+    Ok(jpeg::encode(pixels, quality, Isa::detect()))
 }
 
 /// A PNG of `uint8` or `uint16` pixels with one to four channels.

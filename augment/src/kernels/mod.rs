@@ -6,7 +6,6 @@
 pub(crate) mod blur;
 pub(crate) mod colour;
 pub(crate) mod convert;
-mod isa;
 pub(crate) mod labels;
 pub(crate) mod mix;
 pub(crate) mod moments;
@@ -17,11 +16,9 @@ pub(crate) mod resize;
 pub(crate) mod stack;
 mod value;
 pub(crate) mod warp;
-#[cfg(target_arch = "x86_64")]
-mod x86;
 
-pub(crate) use isa::Isa;
-use isa::twins;
+pub(crate) use infeed_simd::Isa;
+use infeed_simd::twins;
 
 /// Evaluates `$body` with `$name` as a constant if it has one of the listed values, so that loops
 /// over it unroll.

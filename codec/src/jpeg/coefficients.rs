@@ -3,13 +3,13 @@
 use std::array::from_fn;
 
 use bytemuck::{Pod, cast, cast_slice};
+use infeed_simd::prefetch;
 use infeed_tensor::{DType, Pixels, Rect, Size};
 
 use super::block::quantisation_tables;
 use super::entropy::{BlockRow, BlockSink};
 use super::grid::Grid;
 use super::header::Header;
-use super::kernels::Kernels;
 use crate::Error;
 
 /// The quantised DCT coefficients of a whole JPEG, as stored: EXIF orientation is not applied.
@@ -77,7 +77,6 @@ impl BlockPlanes {
         self,
         blocks: BlockRow,
         buffer: &mut [T],
-        kernels: Kernels,
         transform: impl Fn(&[i16; 64]) -> [[T; 8]; 8],
     ) {
         let stride = self.stride(blocks.component);
@@ -87,7 +86,7 @@ impl BlockPlanes {
             for (y, row) in transform(&blocks.block(index)).iter().enumerate() {
                 let at = y * stride + 8 * index;
                 // For the same lane's next chunk.
-                kernels.prefetch(cast_slice(out), (at + 32) * size_of::<T>());
+                prefetch(cast_slice(out), (at + 32) * size_of::<T>());
                 out[at..][..8].copy_from_slice(row);
             }
         }
@@ -121,12 +120,11 @@ impl BlockPlanes {
 pub(super) struct CoefficientSink<'a> {
     pub(super) planes: BlockPlanes,
     pub(super) buffer: &'a mut [i16],
-    pub(super) kernels: Kernels,
 }
 
 impl BlockSink for CoefficientSink<'_> {
     #[inline(always)]
     fn put(&mut self, blocks: BlockRow) {
-        self.planes.write(blocks, self.buffer, self.kernels, |&block| cast(block));
+        self.planes.write(blocks, self.buffer, |&block| cast(block));
     }
 }

@@ -1,5 +1,6 @@
 //! The short way for 4:4:4 images at full size: from blocks to pixels within the first-level cache.
 
+use infeed_simd::prefetch;
 use infeed_tensor::{DType, Pixels, Rect, Size};
 
 use super::block::BlockPair;
@@ -67,7 +68,7 @@ impl BlockSink for DirectSink<'_> {
         let out = &mut self.out[8 * (blocks.row * stride + 3 * blocks.column)..];
         if component < 2 {
             // The chunk's pixels go to eight places, which is too scattered for the CPU to foresee.
-            (0..8).for_each(|y| kernels.prefetch(out, y * stride + 63 + 32 * component));
+            (0..8).for_each(|y| prefetch(out, y * stride + 63 + 32 * component));
         }
         kernels.inverse_dct::<8>(blocks, &self.steps[component], &mut self.tiles[component], STEP);
         if component < 2 {

@@ -34,6 +34,7 @@ pub(crate) use encoder::encode;
 use entropy::EntropyDecoder;
 use grid::Grid;
 pub(crate) use header::Header;
+use infeed_simd::Isa;
 use infeed_tensor::{DType, Pixels, Rect};
 use kernels::Kernels;
 use planes::Interleaver;
@@ -52,8 +53,8 @@ pub(crate) struct JpegDecoder {
 }
 
 impl JpegDecoder {
-    pub(crate) fn new(vectors_allowed: bool) -> Self {
-        let kernels = if vectors_allowed { Kernels::detect() } else { Kernels::Portable };
+    pub(crate) fn new(isa: Isa) -> Self {
+        let kernels = Kernels(isa);
         let (entropy, interleaver) = (EntropyDecoder::new(kernels), Interleaver::new(kernels));
         Self {
             kernels,
@@ -161,11 +162,7 @@ impl JpegDecoder {
         seek_points: Option<&[u8]>,
     ) -> Result<Coefficients<'_>, Error> {
         let planes = block_planes(header, Rect::whole(header.size))?;
-        let mut sink = CoefficientSink {
-            planes,
-            kernels: self.kernels,
-            buffer: self.planes.take(planes.len() + SLACK)?,
-        };
+        let mut sink = CoefficientSink { planes, buffer: self.planes.take(planes.len() + SLACK)? };
         let new_seek_points =
             self.entropy.decode(header, planes.grid, planes.window, seek_points, &mut sink)?;
         Ok(Coefficients { components: planes.components(header, sink.buffer)?, new_seek_points })

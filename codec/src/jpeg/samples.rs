@@ -1,5 +1,6 @@
 //! Which MCUs a region needs, and their blocks' way through the IDCT into planes.
 
+use infeed_simd::prefetch;
 use infeed_tensor::{Rect, Size};
 
 use super::block::BlockPair;
@@ -80,7 +81,7 @@ impl BlockSink for SampleSink<'_> {
             (self.plan.block_sizes[blocks.component], &self.steps[blocks.component]);
         let out = &mut self.buffer[plane.index(blocks.row * size, blocks.column * size)..];
         // For the same lane's later chunks.
-        (0..size).for_each(|y| self.kernels.prefetch(out, y * plane.stride + 64));
+        (0..size).for_each(|y| prefetch(out, y * plane.stride + 64));
         match size {
             8 => self.kernels.inverse_dct::<8>(blocks, steps, out, plane.stride),
             4 => self.kernels.inverse_dct::<4>(blocks, steps, out, plane.stride),

@@ -20,8 +20,7 @@ impl BlockSink for FloatSink<'_> {
     #[inline(always)]
     fn put(&mut self, blocks: BlockRow) {
         let (kernels, steps) = (self.kernels, &self.steps[blocks.component]);
-        self.planes
-            .write(blocks, self.buffer, kernels, |block| kernels.float_inverse_dct(block, steps));
+        self.planes.write(blocks, self.buffer, |block| kernels.float_inverse_dct(block, steps));
     }
 }
 

@@ -3,9 +3,9 @@
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
+use infeed_simd::x86::{ZERO, load, shuffle, store};
 
 use super::portable::{self, LUMA};
-use crate::kernels::x86::{ZERO, load, shuffle, store};
 
 /// Shuffles eight RGB pixels, four in each lane, by an order for pixels at the start of a lane.
 #[inline]

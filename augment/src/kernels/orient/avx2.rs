@@ -6,10 +6,10 @@ use std::array::from_fn;
 use std::ops::Range;
 
 use bytemuck::cast;
+use infeed_simd::x86::{blocks, load, transpose_lanes};
 use infeed_tensor::Pixels;
 
 use super::{SLACK, portable};
-use crate::kernels::x86::{blocks, load, transpose_lanes};
 
 /// For each size of pixel, a shuffle that reverses the whole pixels at the end of a vector.
 const MIRRORS: [[u8; 16]; 17] = {

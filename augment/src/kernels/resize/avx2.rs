@@ -4,10 +4,10 @@
 use std::arch::x86_64::*;
 
 use bytemuck::{cast, cast_slice};
+use infeed_simd::x86::{blocks, store, transpose_lanes};
 
 use super::fixed::{Column, Ring, STRIP, Table, WHITE, Weight};
 use super::portable;
-use crate::kernels::x86::{blocks, store, transpose_lanes};
 
 #[target_feature(enable = "avx2")]
 pub(super) fn rows_to_columns(rows: &[&[u8]; STRIP], left: usize, columns: &mut [Column]) {

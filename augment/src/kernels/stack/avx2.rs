@@ -3,8 +3,7 @@
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
-
-use crate::kernels::x86::{load, store, transpose_lanes};
+use infeed_simd::x86::{load, store, transpose_lanes};
 
 /// Interleaves the first `channels` of the rows, and returns the number of pixels done.
 #[target_feature(enable = "avx2")]

@@ -4,11 +4,11 @@
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
+use infeed_simd::x86::{ZERO, shuffle, store};
 use infeed_tensor::Pixels;
 
 use super::Taps;
 use super::portable::{self, BITS};
-use crate::kernels::x86::{ZERO, shuffle, store};
 
 #[target_feature(enable = "avx2")]
 pub(super) fn interpolate(from: Pixels, taps: &Taps, cubic: bool, out: &mut [u8]) {

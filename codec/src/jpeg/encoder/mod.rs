@@ -7,12 +7,12 @@ mod entropy;
 mod strip;
 mod transform;
 
+use infeed_simd::Isa;
 use infeed_tensor::Pixels;
 
 use self::entropy::{Codes, ScanWriter};
 use self::strip::Strip;
 use self::transform::{GROUP, Group, Quantiser};
-use super::kernels::Kernels;
 use super::markers::{
     END_OF_IMAGE, HUFFMAN_TABLES, JFIF, QUANTISATION_TABLES, START_OF_IMAGE, START_OF_SCAN,
 };
@@ -21,11 +21,10 @@ use super::standard_tables::STANDARD_TABLES;
 const BASELINE_FRAME: u8 = 0xC0;
 
 /// Encodes `uint8` grey or RGB pixels whose sides are from 1 to 65,535.
-pub(crate) fn encode(pixels: Pixels, quality: u8, allow_vectors: bool) -> Vec<u8> {
-    let kernels = if allow_vectors { Kernels::detect() } else { Kernels::Portable };
+pub(crate) fn encode(pixels: Pixels, quality: u8, isa: Isa) -> Vec<u8> {
     let quantisers = [0, 1].map(|slot| Quantiser::new(slot, quality));
     let mut file = header(pixels, &quantisers);
-    kernels.specialise(
+    isa.vectorize(
         #[inline(always)]
         || write_scan(pixels, &quantisers, &mut file),
     );
@@ -115,8 +114,8 @@ mod tests {
             let grey = &noise[..height * width];
             let bytes: Vec<_> = grey.iter().flat_map(|&level| vec![level; channels]).collect();
             let pixels = Pixels::packed(&bytes, DType::UInt8, Size::new(height, width), channels);
-            let file = encode(pixels, quality, true);
-            prop_assert_eq!(&file, &encode(pixels, quality, false));
+            let file = encode(pixels, quality, Isa::detect());
+            prop_assert_eq!(&file, &encode(pixels, quality, Isa::Portable));
 
             let decoded = image::load_from_memory(&file).unwrap().into_bytes();
             prop_assert_eq!(decoded.len(), bytes.len());
@@ -134,8 +133,8 @@ mod tests {
             let row: Vec<u8> = colours.iter().flat_map(|colour| colour.repeat(16)).collect();
             let (bytes, size) = (row.repeat(16), Size::new(16, 16 * colours.len()));
             let pixels = Pixels::packed(&bytes, DType::UInt8, size, 3);
-            let file = encode(pixels, 100, true);
-            prop_assert_eq!(&file, &encode(pixels, 100, false));
+            let file = encode(pixels, 100, Isa::detect());
+            prop_assert_eq!(&file, &encode(pixels, 100, Isa::Portable));
 
             let decoded = image::load_from_memory(&file).unwrap().into_rgb8();
             for (unit, colour) in (0..).zip(colours) {

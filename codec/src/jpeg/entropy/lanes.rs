@@ -64,7 +64,7 @@ impl<'a> Lanes<'a> {
 
     /// Decodes the window. `None` if the seek points lead out of the stream.
     pub(super) fn run(mut self, kernels: Kernels, sink: &mut impl BlockSink) -> Option<()> {
-        kernels.specialise(
+        kernels.0.vectorize(
             #[inline(always)]
             || {
                 let mut working = LANES;

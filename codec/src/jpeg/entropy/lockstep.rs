@@ -97,9 +97,11 @@ impl<'a> Lockstep<'a> {
     fn run_until_a_lane_waits(&mut self) -> usize {
         let Workspace { chunks, schedule, tables } = &mut *self.workspace;
         let stream = self.stream.padded().as_ptr();
+        debug_assert!(self.positions.iter().all(|at| at / 8 < self.stream.padded().len()));
         // SAFETY: lanes stay within the stream's overrun, as the type's comment explains.
         let mut bytes = self.positions.map(|position| unsafe { stream.add(position / 8) });
         let load = |byte: *const u8, taken: usize| {
+            debug_assert!(byte.addr() - stream.addr() + 8 <= self.stream.padded().len());
             // SAFETY: as above, and the overrun includes room for one load.
             let word = unsafe { byte.cast::<[u8; 8]>().read() };
             (u64::from_be_bytes(word) | 1) << (taken % 8)
@@ -159,8 +161,10 @@ impl<'a> Lockstep<'a> {
 impl Cursor {
     #[inline(always)]
     fn look_up<'t>(&self, tables: &'t Tables) -> &'t Entry {
+        let index = self.state.table().index(self.window);
+        debug_assert!(index < tables.entries().len());
         // SAFETY: a state's table is one of `tables`, which has an entry for every window.
-        unsafe { tables.entries().get_unchecked(self.state.table().index(self.window)) }
+        unsafe { tables.entries().get_unchecked(index) }
     }
 
     /// Leaves a symbol for the next round if it reaches past the loaded bits. No code starts
@@ -180,11 +184,13 @@ impl Cursor {
         let window = self.window;
         self.window = at_once(window.wrapping_shl(entry.bits.into()));
         let value = entry.value(window);
-        // SAFETY: `State` promises that both indices are in range.
-        unsafe {
-            self.state = *schedule.states().get_unchecked(self.state.after(entry.run));
-            *chunk.get_unchecked_mut(self.state.target()) = value;
-        }
+        let next = self.state.after(entry.run);
+        debug_assert!(next < schedule.states().len());
+        // SAFETY: `State` promises that this index is in range.
+        self.state = unsafe { *schedule.states().get_unchecked(next) };
+        debug_assert!(self.state.target() < chunk.len());
+        // SAFETY: and this one too.
+        unsafe { *chunk.get_unchecked_mut(self.state.target()) = value };
     }
 }
 

@@ -113,7 +113,7 @@ impl EntropyDecoder {
         }
         let stream = self.stream.read(header, mcus, usize::MAX, kernels)?;
         let every_point = self.every_point.take(mcus)?;
-        kernels.specialise(
+        kernels.0.vectorize(
             #[inline(always)]
             || walk::walk(&stream, &mut workspace.tables, grid.mcu, every_point),
         )?;

@@ -7,13 +7,6 @@ use super::{Rounding, STEP};
 use crate::jpeg::block::BlockPair;
 use crate::jpeg::entropy::BlockRow;
 
-#[inline(never)]
-pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
-    work()
-}
-
-pub(super) fn prefetch(_: *const u8) {}
-
 pub(super) fn unstuff(stuffed: &[u8], out: &mut [u8], wanted: usize) -> (usize, usize) {
     unstuff_by(stuffed, out, wanted, |&bytes: &[u8; 8]| {
         let word = u64::from_le_bytes(bytes);

@@ -8,7 +8,12 @@ use super::{shuffle, weigh};
 use crate::jpeg::kernels::{Rounding, STEP};
 
 #[target_feature(enable = "avx2")]
-pub(super) fn upsample(near: &[u8], far: &[u8], rounding: Rounding, out: &mut [u8]) {
+pub(in crate::jpeg::kernels) fn upsample(
+    near: &[u8],
+    far: &[u8],
+    rounding: Rounding,
+    out: &mut [u8],
+) {
     let out = out.as_chunks_mut::<STEP>().0;
     let len = out.len() * STEP / 2;
     let columns = |from: usize| {
@@ -38,7 +43,11 @@ fn triple(values: __m256i) -> __m256i {
 }
 
 #[target_feature(enable = "avx2")]
-pub(super) fn ycbcr_to_rgb([y, cb, cr]: [&[u8]; 3], out: &mut [u8], spacing: usize) {
+pub(in crate::jpeg::kernels) fn ycbcr_to_rgb(
+    [y, cb, cr]: [&[u8]; 3],
+    out: &mut [u8],
+    spacing: usize,
+) {
     let steps = y.chunks_exact(STEP).zip(cb.chunks_exact(STEP)).zip(cr.chunks_exact(STEP));
     for (step, ((y, cb), cr)) in steps.enumerate() {
         let (y, cb, cr) = (pod_read_unaligned(y), pod_read_unaligned(cb), pod_read_unaligned(cr));

@@ -1,4 +1,5 @@
 //! The inverse DCT of two blocks at once, one in each half of the vectors.
+#![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
 
@@ -33,7 +34,7 @@ const fn vector_weights(size: usize) -> Weights {
 }
 
 #[target_feature(enable = "avx2")]
-pub(super) fn inverse_dct<const N: usize>(
+pub(in crate::jpeg::kernels) fn inverse_dct<const N: usize>(
     blocks: BlockRow,
     steps: &BlockPair,
     out: &mut [u8],
@@ -177,7 +178,10 @@ fn to_rows<const N: usize>(columns: [__m256i; N]) -> [__m128i; 4] {
 
 /// The same sums in the same order as the portable twin's.
 #[target_feature(enable = "avx2")]
-pub(super) fn float_inverse_dct(block: &[i16; 64], steps: &[f32; 64]) -> [[f32; 8]; 8] {
+pub(in crate::jpeg::kernels) fn float_inverse_dct(
+    block: &[i16; 64],
+    steps: &[f32; 64],
+) -> [[f32; 8]; 8] {
     let mut values = [_mm256_setzero_ps(); 8];
     for ((value, &row), &steps) in
         values.iter_mut().zip(block.as_chunks::<8>().0).zip(steps.as_chunks::<8>().0)

@@ -6,9 +6,10 @@
 use std::arch::x86_64::*;
 
 /// How a shuffle asks for a zero.
-pub(super) const ZERO: usize = 0x80;
+pub const ZERO: usize = 0x80;
 
 /// A constant shuffle, the same in both lanes, in which byte `i` comes from the given byte.
+#[macro_export]
 macro_rules! shuffle {
     (|$i:ident| $source:expr) => {
         bytemuck::cast::<[u8; 32], __m256i>(
@@ -24,24 +25,28 @@ macro_rules! shuffle {
         )
     };
 }
-pub(super) use shuffle;
+pub use shuffle;
 
 /// The first bytes of a slice as a vector. Panics if there are too few.
 #[inline(always)]
-pub(super) fn load<V: bytemuck::Pod>(bytes: &[u8]) -> V {
+pub fn load<V: bytemuck::Pod>(bytes: &[u8]) -> V {
     bytemuck::pod_read_unaligned(&bytes[..size_of::<V>()])
 }
 
 /// Writes a vector over the first bytes of a slice. Panics if there are too few.
 #[inline(always)]
-pub(super) fn store<V: bytemuck::Pod>(bytes: &mut [u8], vector: V) {
+pub fn store<V: bytemuck::Pod>(bytes: &mut [u8], vector: V) {
     bytes[..size_of::<V>()].copy_from_slice(bytemuck::bytes_of(&vector));
 }
 
 /// Transposes the two squares of `N` by `N` elements that lie in the low and in the high lanes.
+///
+/// # Safety
+///
+/// The CPU must have AVX2, so only kernels can call this without `unsafe`.
 #[inline]
 #[target_feature(enable = "avx2")]
-pub(super) fn transpose_lanes<const N: usize>(mut rows: [__m256i; N]) -> [__m256i; N] {
+pub fn transpose_lanes<const N: usize>(mut rows: [__m256i; N]) -> [__m256i; N] {
     // Each perfect shuffle moves one bit of an element's index from the row to the column.
     for _ in 0..N.ilog2() {
         let old = rows;
@@ -60,7 +65,7 @@ pub(super) fn transpose_lanes<const N: usize>(mut rows: [__m256i; N]) -> [__m256
 
 /// The starts of blocks of `block` that cover `0..len`, of which the last two may overlap.
 #[inline(always)]
-pub(super) fn blocks(len: usize, block: usize) -> impl Iterator<Item = usize> {
+pub fn blocks(len: usize, block: usize) -> impl Iterator<Item = usize> {
     let last = len.checked_sub(block).expect("at least one block must fit");
     (0..len.div_ceil(block)).map(move |index| (index * block).min(last))
 }
