@@ -7,6 +7,7 @@ use crate::convert::convert;
 use crate::jpeg::{Coefficients, Header, JpegDecoder};
 use crate::library::LibraryImage;
 use crate::orientation::Orientation;
+use crate::png::{Png, PngDecoder};
 use crate::scratch::{SLACK, Scratch};
 use crate::{Error, Format};
 
@@ -67,6 +68,7 @@ pub struct Decoded<'a> {
 /// One worker's decoder, which keeps its working memory from image to image.
 pub struct Decoder {
     jpeg: JpegDecoder,
+    png: PngDecoder,
     library: Scratch,
     converted: Scratch,
     turned: Scratch,
@@ -91,13 +93,13 @@ impl Decoder {
 
     fn with_isa(isa: Isa) -> Self {
         let [library, converted, turned] = Default::default();
-        Self { jpeg: JpegDecoder::new(isa), library, converted, turned }
+        Self { jpeg: JpegDecoder::new(isa), png: PngDecoder::new(isa), library, converted, turned }
     }
 
     /// The working memory held now.
     pub fn held_bytes(&self) -> usize {
         let own = [&self.library, &self.converted, &self.turned].map(Scratch::held_bytes);
-        self.jpeg.held_bytes() + own.iter().sum::<usize>()
+        self.jpeg.held_bytes() + self.png.held_bytes() + own.iter().sum::<usize>()
     }
 
     /// Recognises the format by content and reads the headers.
@@ -109,9 +111,14 @@ impl Decoder {
             )));
         }
         let format = Format::of(data).ok_or_else(|| Error::not_an_image(data))?;
-        let mut source = match format {
-            Format::Jpeg => Source::Jpeg(Header::read(data)?),
-            _ => Source::Library(LibraryImage::open(data, format, options.labels)?),
+        let own = match format {
+            Format::Jpeg => Some(Source::Jpeg(Header::read(data)?)),
+            Format::Png => Png::read(data).map(Source::Png),
+            _ => None,
+        };
+        let mut source = match own {
+            Some(source) => source,
+            None => Source::Library(LibraryImage::open(data, format, options.labels)?),
         };
         let size = source.size();
         if size.area() == 0 {
@@ -123,6 +130,7 @@ impl Decoder {
         let orientation = match &mut source {
             _ if !options.apply_exif_orientation => Orientation::default(),
             Source::Jpeg(header) => header.exif.map(Orientation::from_exif).unwrap_or_default(),
+            Source::Png(_) => Orientation::default(),
             Source::Library(image) => image.orientation(),
         };
         let mut image = Encoded { decoder: self, source, format, options, orientation };
@@ -137,6 +145,7 @@ impl Decoder {
 #[expect(clippy::large_enum_variant, reason = "a box would be an allocation for every JPEG")]
 enum Source<'a> {
     Jpeg(Header<'a>),
+    Png(Png<'a>),
     Library(LibraryImage<'a>),
 }
 
@@ -144,7 +153,7 @@ impl<'a> Source<'a> {
     fn jpeg(&self, format: Format) -> Result<&Header<'a>, Error> {
         match self {
             Self::Jpeg(header) => Ok(header),
-            Self::Library(_) => Err(Error::new(format!(
+            _ => Err(Error::new(format!(
                 "only a JPEG has YCbCr and DCT coefficients, but this is a {format} image; read it as RGB"
             ))),
         }
@@ -153,6 +162,7 @@ impl<'a> Source<'a> {
     fn size(&self) -> Size {
         match self {
             Self::Jpeg(header) => header.size,
+            Self::Png(png) => png.size,
             Self::Library(image) => image.size(),
         }
     }
@@ -188,6 +198,7 @@ impl<'a> Encoded<'a> {
     pub fn stored_channels(&self) -> usize {
         match &self.source {
             Source::Jpeg(header) => header.components().len().min(3),
+            Source::Png(png) => png.channels,
             Source::Library(image) => image.stored_channels(),
         }
     }
@@ -202,12 +213,16 @@ impl<'a> Encoded<'a> {
 
     /// Whether decoding makes and uses seek points.
     pub fn uses_seek_points(&self) -> bool {
-        matches!(&self.source, Source::Jpeg(header) if header.is_seekable())
+        match &self.source {
+            Source::Jpeg(header) => header.is_seekable(),
+            Source::Png(png) => png.is_seekable(),
+            Source::Library(_) => false,
+        }
     }
 
     /// The largest [`Request::reduction`] that this image allows.
     pub fn max_reduction(&self) -> usize {
-        if self.uses_seek_points() {
+        if matches!(&self.source, Source::Jpeg(header) if header.is_seekable()) {
             self.orientation.max_reduction(self.source.size(), 8)
         } else {
             1
@@ -220,6 +235,9 @@ impl<'a> Encoded<'a> {
         let channels = self.options.channels;
         let (decoding, converts) = match &self.source {
             Source::Jpeg(header) => (JpegDecoder::memory_needed(header, &stored), channels != 3),
+            Source::Png(png) => {
+                (PngDecoder::memory_needed(png, stored.region), png.channels != channels)
+            }
             Source::Library(image) => (
                 image.memory_needed(),
                 (image.channels(), image.dtype()) != (channels, self.dtype()),
@@ -233,10 +251,11 @@ impl<'a> Encoded<'a> {
     /// Decodes a region. Whether this fails does not depend on the region or the seek points.
     pub fn decode(self, request: &Request) -> Result<Decoded<'a>, Error> {
         let (stored, dtype) = (self.stored_request(request)?, self.dtype());
-        let (Decoder { jpeg, library, converted, turned }, channels) =
+        let (Decoder { jpeg, png, library, converted, turned }, channels) =
             (self.decoder, self.options.channels);
         let Decoded { pixels, new_seek_points } = match self.source {
             Source::Jpeg(header) => jpeg.decode(&header, &stored, channels)?,
+            Source::Png(image) => png.decode(&image, &stored)?,
             Source::Library(image) => Decoded {
                 pixels: image.decode(library)?.crop(stored.region),
                 new_seek_points: None,

@@ -13,6 +13,7 @@ mod format;
 mod jpeg;
 mod library;
 mod orientation;
+mod png;
 mod scratch;
 
 pub use decoder::{Decoded, Decoder, Encoded, Options, Request};

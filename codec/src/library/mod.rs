@@ -1,4 +1,4 @@
-//! Every format but JPEG, through the `image` crate. Animations give their first frame.
+//! The files that have no decoder of their own, through the `image` crate. Animations give their first frame.
 
 mod labels;
 mod quirks;

@@ -4,6 +4,7 @@ mod damage;
 mod formats;
 mod labels;
 mod memory;
+mod png;
 mod regions;
 mod seek_points;
 mod shared_data;
