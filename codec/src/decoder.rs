@@ -222,7 +222,8 @@ impl<'a> Encoded<'a> {
 
     /// The largest [`Request::reduction`] that this image allows.
     pub fn max_reduction(&self) -> usize {
-        if matches!(&self.source, Source::Jpeg(header) if header.is_seekable()) {
+        // Released specs decode progressive files at full size, even if they allow a reduction.
+        if matches!(&self.source, Source::Jpeg(header) if header.is_sequential()) {
             self.orientation.max_reduction(self.source.size(), 8)
         } else {
             1

@@ -62,14 +62,16 @@ def without_huffman_tables(data):
     return data
 
 
+@pytest.mark.parametrize("progressive", [False, True], ids=["baseline", "progressive"])
 @pytest.mark.parametrize("subsampling", ["4:4:4", "4:2:2", "4:2:0"])
-def test_baseline_jpegs_of_every_small_size_are_exact(subsampling):
+def test_jpegs_of_every_small_size_are_exact(subsampling, progressive):
     rng = np.random.default_rng(0)
     sizes = [(h, w) for h in (1, 2, 3, 8, 15, 16, 17) for w in (1, 2, 3, 4, 5, 16, 17, 33, 64, 65)]
     for size in [*sizes, (201, 307)]:
         options = {
             "quality": int(rng.choice([5, 50, 90, 100])),
             "optimize": bool(rng.integers(2)),
+            "progressive": progressive,
             "restart_marker_blocks": int(rng.choice([0, 1, 7])),
         }
         data = encode(scene(*size), "JPEG", subsampling=subsampling, **options)
@@ -117,7 +119,6 @@ def test_four_inks(transform, subsampling):
 @pytest.mark.parametrize("subsampling", ["4:4:4", "4:2:2", "4:2:0"])
 def test_progressive_jpegs_survive_flaws_but_not_cuts(subsampling):
     data = encode(scene(45, 67), "JPEG", progressive=True, subsampling=subsampling)
-    check_close(data)
     tables = data.index(b"\xff\xc4")
     for flawed in (data[:-2], data + b"junk", data[:tables] + b"junk" + data[tables:]):
         assert np.array_equal(infeed.decode_image(flawed), infeed.decode_image(data))
@@ -132,6 +133,16 @@ def test_every_photo_is_exact(shared_data):
     assert len(paths) > 1000
     for path in paths:
         check_exact(path.read_bytes(), rng, crops=1)
+
+
+def test_progressive_conformance_files_of_our_kinds_are_exact(shared_data):
+    rng = np.random.default_rng(4)
+    others = ("x12_", "cmyk", "rgb", "dnl", "2x1_1x2")
+    paths = sorted(shared_data.glob("images/jpegsuite/progressive_huffman/*.jpg"))
+    paths = [path for path in paths if not any(word in path.name for word in others)]
+    assert len(paths) > 30
+    for path in paths:
+        check_exact(path.read_bytes(), rng)
 
 
 def test_every_file_that_pillow_opens_gives_the_same_picture(shared_data):

@@ -47,6 +47,16 @@ impl BlockPair {
         places
     };
 
+    /// Where the left block's coefficients are, in the order of coding.
+    pub(super) const CODED: [u8; 64] = {
+        let (mut places, mut position) = ([0; 64], 0);
+        while position < 64 {
+            places[position] = Self::index(0, ZIGZAG[position]) as u8;
+            position += 1;
+        }
+        places
+    };
+
     /// Where a row-major coefficient of the left (0) or right (1) block is.
     pub(super) const fn index(side: usize, coefficient: usize) -> usize {
         const RANK: [usize; 8] = [0, 4, 2, 5, 1, 6, 3, 7];

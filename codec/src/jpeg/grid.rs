@@ -22,12 +22,18 @@ pub(super) struct McuShape {
 impl Grid {
     /// `None` for the files that are left to the library decoder.
     pub(super) fn of(header: &Header) -> Option<Self> {
-        let (luma, chroma) = header.components().split_first()?;
         let scanned = header.scan_components().iter().map(|&[id, _]| id);
-        let is_ours = header.process == Process::Sequential
-            && !header.is_arithmetic
+        let has_one_scan = header.process == Process::Sequential
+            && scanned.eq(header.components().iter().map(|component| component.id));
+        Self::of_frame(header).filter(|_| has_one_scan || header.progression.is_some())
+    }
+
+    /// As [`Self::of`], whatever the scans are like.
+    pub(super) fn of_frame(header: &Header) -> Option<Self> {
+        let (luma, chroma) = header.components().split_first()?;
+        let is_ours = !header.is_arithmetic
+            && header.size.width > 0
             && matches!(header.colours(), Colours::Grey | Colours::YCbCr)
-            && scanned.eq(header.components().iter().map(|component| component.id))
             && luma.sampling.height.max(luma.sampling.width) <= 2
             && chroma.iter().all(|component| component.sampling.area() == 1);
         let mcu = McuShape { luma: luma.sampling, components: 1 + chroma.len() };

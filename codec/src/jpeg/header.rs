@@ -4,6 +4,7 @@ use infeed_tensor::Size;
 
 use super::grid::Grid;
 use super::markers::{self, Segment, next_segment, truncated};
+use super::progression::Progression;
 use super::standard_tables::STANDARD_TABLES;
 use super::{damaged, unsupported};
 use crate::Error;
@@ -36,6 +37,7 @@ pub(crate) struct Component {
 }
 
 /// The headers up to the first scan.
+#[derive(Clone)]
 pub(crate) struct Header<'a> {
     pub(crate) size: Size,
     /// The TIFF structure inside the EXIF segment.
@@ -44,11 +46,13 @@ pub(crate) struct Header<'a> {
     pub(super) process: Process,
     pub(super) is_arithmetic: bool,
     /// The number of MCUs between restart markers, or 0.
-    pub(super) restart_interval: usize,
+    restart_interval: usize,
     /// The body of the first scan's header.
     pub(super) scan_header: &'a [u8],
     /// The rest of the file, starting with the first scan's coded data.
     pub(super) scan: &'a [u8],
+    /// The scans of a progressive file, if our decoder takes it.
+    pub(super) progression: Option<Progression>,
     /// Sixteen counts and the symbols, by class (DC, AC) and slot.
     huffman_tables: [[Option<&'a [u8]>; 4]; 2],
     /// 64 steps of one or two bytes, by slot.
@@ -71,6 +75,7 @@ impl<'a> Header<'a> {
             restart_interval: 0,
             scan_header: &[],
             scan: &file[2..],
+            progression: None,
             huffman_tables: Default::default(),
             quantisation_tables: Default::default(),
             components: Default::default(),
@@ -82,13 +87,19 @@ impl<'a> Header<'a> {
             let segment = next_segment(&mut header.scan)?;
             if segment.marker == markers::START_OF_SCAN {
                 header.read_scan_header(segment.body)?;
+                header.progression = Grid::of_frame(&header)
+                    .filter(|_| header.process == Process::Progressive)
+                    .and_then(|grid| Progression::read(&header, grid, |_, _| Some(())));
                 return Ok(header);
             }
             header.read_segment(segment)?;
         }
     }
 
-    fn read_segment(&mut self, Segment { marker, body }: Segment<'a>) -> Result<(), Error> {
+    pub(super) fn read_segment(
+        &mut self,
+        Segment { marker, body }: Segment<'a>,
+    ) -> Result<(), Error> {
         match (marker, body) {
             (markers::END_OF_IMAGE, _) => return Err(truncated()),
             (markers::HUFFMAN_TABLES, _) => self.read_huffman_tables(body)?,
@@ -175,7 +186,7 @@ impl<'a> Header<'a> {
         Ok(())
     }
 
-    fn read_scan_header(&mut self, body: &'a [u8]) -> Result<(), Error> {
+    pub(super) fn read_scan_header(&mut self, body: &'a [u8]) -> Result<(), Error> {
         if self.component_count == 0 {
             return Err(damaged("a scan comes before the frame header"));
         }
@@ -221,6 +232,16 @@ impl<'a> Header<'a> {
     /// Whether our own decoder takes this file.
     pub(crate) fn is_seekable(&self) -> bool {
         Grid::of(self).is_some()
+    }
+
+    /// Whether our own decoder takes this file, and it has a single scan.
+    pub(crate) fn is_sequential(&self) -> bool {
+        self.is_seekable() && self.progression.is_none()
+    }
+
+    /// The MCUs in each restart interval of a scan that has `mcus`.
+    pub(super) fn mcus_between_restarts(&self, mcus: usize) -> usize {
+        if self.restart_interval == 0 { mcus } else { self.restart_interval }
     }
 
     /// Falls back on the standard's example tables, as libjpeg does.

@@ -1,5 +1,5 @@
-//! The JPEGs that our decoder leaves to zune-jpeg: progressive, arithmetic, lossless, with several
-//! scans, in RGB or CMYK, or with unusual sampling.
+//! The JPEGs that our decoder leaves to zune-jpeg: arithmetic, lossless, with several sequential
+//! scans, in RGB or CMYK, or with unusual sampling or an unusual progression.
 //!
 //! The library only fills the planes. Upsampling and colour are ours, and so are libjpeg's.
 
@@ -10,9 +10,9 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::header::{Header, Process};
-use super::markers::truncated;
+use super::markers::{MAX_SCANS, truncated};
 use super::planes::Planes;
-use super::tidy::{self, MAX_SCANS, tidy};
+use super::tidy::{self, tidy};
 use super::{damaged, unsupported};
 use crate::Error;
 

@@ -16,6 +16,9 @@ pub(super) const JFIF: u8 = 0xE0;
 pub(super) const EXIF: u8 = 0xE1;
 pub(super) const ADOBE: u8 = 0xEE;
 
+/// Bounds the time that a small file can take.
+pub(super) const MAX_SCANS: usize = 256;
+
 /// A marker and the bytes that its length field covers.
 #[derive(Clone, Copy)]
 pub(super) struct Segment<'a> {
@@ -47,10 +50,10 @@ fn take_marker(rest: &mut &[u8]) -> u8 {
 
 /// The number of bytes before the first marker that is not a restart marker.
 pub(super) fn len_before_marker(data: &[u8]) -> usize {
-    let is_marker = |pair: &[u8]| {
-        pair[0] == 0xFF && !matches!(pair[1], 0 | 1 | 0xFF | FIRST_RESTART..=LAST_RESTART)
+    let is_marker = |at: &usize| {
+        !matches!(data.get(at + 1), None | Some(0 | 1 | 0xFF | FIRST_RESTART..=LAST_RESTART))
     };
-    data.windows(2).position(is_marker).unwrap_or(data.len())
+    memchr::memchr_iter(0xFF, data).find(is_marker).unwrap_or(data.len())
 }
 
 pub(super) fn truncated() -> Error {

@@ -19,6 +19,7 @@ mod kernels;
 mod library;
 mod markers;
 mod planes;
+mod progression;
 mod samples;
 mod standard_tables;
 mod tidy;
@@ -170,7 +171,8 @@ impl JpegDecoder {
 }
 
 fn block_planes(header: &Header, region: Rect) -> Result<BlockPlanes, Error> {
-    let grid = Grid::of(header).ok_or_else(|| Error::new("unrounded YCbCr and DCT coefficients need a grey or YCbCr JPEG with one sequential Huffman scan \
+    let grid = Grid::of(header).filter(|_| header.is_sequential());
+    let grid = grid.ok_or_else(|| Error::new("unrounded YCbCr and DCT coefficients need a grey or YCbCr JPEG with one sequential Huffman scan \
              and ordinary sampling; read this one as RGB, or make it sequential with jpegtran"))?;
     Ok(BlockPlanes { grid, window: Plan::new(header.size, grid, region, 1).window })
 }

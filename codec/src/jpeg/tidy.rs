@@ -6,13 +6,11 @@
 use infeed_tensor::Size;
 
 use super::header::{Header, Process};
-use super::markers::{self, Segment, len_before_marker, next_segment, truncated};
+use super::markers::{self, MAX_SCANS, Segment, len_before_marker, next_segment, truncated};
 use super::standard_tables::STANDARD_TABLES;
 use super::unsupported;
 use crate::Error;
 
-/// Bounds the time that a small file can take.
-pub(super) const MAX_SCANS: usize = 256;
 /// Ones, which are no Huffman code. The library would read zeros after a progressive scan that
 /// ends too soon, and take them for data.
 const TRIPWIRE: [u8; 8] = [0xFF, 0, 0xFF, 0, 0xFF, 0, 0xFF, 0];

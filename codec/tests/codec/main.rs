@@ -5,6 +5,7 @@ mod formats;
 mod labels;
 mod memory;
 mod png;
+mod progressive;
 mod regions;
 mod seek_points;
 mod shared_data;

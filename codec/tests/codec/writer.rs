@@ -27,7 +27,8 @@ pub struct Recipe {
 
 pub struct Written {
     pub file: Vec<u8>,
-    /// Where the coded data starts.
+    /// Where the frame header and the coded data start.
+    pub frame: usize,
     pub scan: usize,
     /// By component, block row and block column. Blocks are row-major.
     pub blocks: Vec<Vec<Vec<[i16; 64]>>>,
@@ -63,7 +64,7 @@ impl Recipe {
 
     pub fn write(&self) -> Written {
         let (random, order) = (&mut Random(self.seed), zigzag());
-        let mut out = Bits { file: vec![0xFF, 0xD8], pending: 0, count: 0 };
+        let mut out = Bits::after(vec![0xFF, 0xD8]);
         let [height, width, interval] = [self.size.height, self.size.width, self.restart_interval]
             .map(|n| (n as u16).to_be_bytes());
         let mut frame = [&[8][..], &height, &width, &[self.components as u8]].concat();
@@ -82,6 +83,7 @@ impl Recipe {
             frame.extend([id + 1, (sampling.width << 4 | sampling.height) as u8, id]);
             scan.extend([id + 1, id * 0x11]);
         }
+        let frame_start = out.file.len();
         out.segment(0xC1, &frame);
         out.segment(0xDD, &interval);
         out.segment(0xDA, &[&scan[..], &[0, 63, 0]].concat());
@@ -111,7 +113,7 @@ impl Recipe {
             }
         }
         out.marker(0xD9);
-        Written { file: out.file, scan, blocks, tables }
+        Written { file: out.file, frame: frame_start, scan, blocks, tables }
     }
 
     fn coefficients(&self, random: &mut Random) -> [i16; 64] {
@@ -129,7 +131,7 @@ impl Recipe {
     }
 }
 
-fn zigzag() -> Vec<usize> {
+pub fn zigzag() -> Vec<usize> {
     let mut order: Vec<usize> = (0..64).collect();
     order.sort_by_key(|at| {
         (at / 8 + at % 8, if (at / 8 + at % 8) % 2 == 1 { at / 8 } else { at % 8 })
@@ -138,16 +140,20 @@ fn zigzag() -> Vec<usize> {
 }
 
 /// The code and its length for each symbol.
-type Codes = Vec<(u64, usize)>;
+pub type Codes = Vec<(u64, usize)>;
 
-struct Bits {
-    file: Vec<u8>,
+pub struct Bits {
+    pub file: Vec<u8>,
     pending: u64,
     count: usize,
 }
 
 impl Bits {
-    fn put(&mut self, (bits, count): (u64, usize)) {
+    pub fn after(file: Vec<u8>) -> Self {
+        Self { file, pending: 0, count: 0 }
+    }
+
+    pub fn put(&mut self, (bits, count): (u64, usize)) {
         (self.pending, self.count) = (self.pending << count | bits, self.count + count);
         while self.count >= 8 {
             self.count -= 8;
@@ -156,20 +162,20 @@ impl Bits {
         }
     }
 
-    fn marker(&mut self, marker: u8) {
+    pub fn marker(&mut self, marker: u8) {
         let padding = (8 - self.count) % 8;
         self.put(((1 << padding) - 1, padding));
         self.file.extend([0xFF, marker]);
     }
 
-    fn segment(&mut self, marker: u8, body: &[u8]) {
+    pub fn segment(&mut self, marker: u8, body: &[u8]) {
         self.marker(marker);
         self.file.extend((body.len() as u16 + 2).to_be_bytes());
         self.file.extend(body);
     }
 
     /// Gives the symbols random lengths from 1 to 16, small ones mostly the short codes.
-    fn huffman_table(&mut self, place: u8, symbols: usize, random: &mut Random) -> Codes {
+    pub fn huffman_table(&mut self, place: u8, symbols: usize, random: &mut Random) -> Codes {
         let mut order: Vec<usize> = (0..symbols).collect();
         order.sort_by_cached_key(|symbol| symbol % 16 + symbol / 16 + random.below(4));
         let (mut codes, mut counts) = (vec![(0, 0); symbols], [0; 16]);
@@ -204,7 +210,7 @@ impl Bits {
         }
     }
 
-    fn coefficient(&mut self, codes: &Codes, run: usize, value: i16) {
+    pub fn coefficient(&mut self, codes: &Codes, run: usize, value: i16) {
         let size = (16 - value.unsigned_abs().leading_zeros()) as usize;
         self.put(codes[run << 4 | size]);
         self.put(((i64::from(value) - i64::from(value < 0)) as u64 & ((1 << size) - 1), size));

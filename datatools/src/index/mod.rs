@@ -81,7 +81,7 @@ pub struct IndexedFeature {
     pub name: String,
     /// The records in which it holds a JPEG.
     pub jpegs: u64,
-    /// Those that have seek points now. Some kinds, such as progressive JPEGs, cannot.
+    /// Those that have seek points now. Some kinds, such as CMYK JPEGs, cannot.
     pub seekable: u64,
     /// Those whose seek points were made by this call.
     pub created: u64,

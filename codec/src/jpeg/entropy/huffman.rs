@@ -45,6 +45,11 @@ impl Entry {
 pub(super) enum Class {
     Dc,
     Ac,
+    /// The first bits of AC coefficients in a progressive file. An end of block has a value: the
+    /// number of blocks that it ends.
+    Band,
+    /// As `Band`, with a single bit for each coefficient.
+    Refinement,
 }
 
 /// A canonical Huffman code.
@@ -90,19 +95,23 @@ impl Code {
         let code = first >> 15usize.checked_sub(shorter)?;
         let symbol = self.definition[16 + (self.bases[shorter] + code as i32) as usize];
         let is_positive = (window << (shorter + 1)) >> 63 == 1;
-        Some(self.entry_for(symbol, code, shorter as u32 + 1, is_positive))
+        self.entry_for(symbol, code, shorter as u32 + 1, is_positive)
     }
 
     #[inline]
-    fn entry_for(&self, symbol: u8, code: u32, len: u32, is_positive: bool) -> Entry {
+    fn entry_for(&self, symbol: u8, code: u32, len: u32, is_positive: bool) -> Option<Entry> {
         let (run, size) = (symbol >> 4, u32::from(symbol & 15));
-        let ends_block = self.class == Class::Ac && size == 0 && run < 15;
+        let ends_block = self.class != Class::Dc && size == 0 && run < 15;
+        if ends_block && self.class != Class::Ac {
+            let offset = (1u32.wrapping_sub(code) << run) as u16;
+            return Some(Entry { bits: len as u8 + run, run: Entry::END_OF_BLOCK, offset });
+        }
         let sign = if is_positive { 0 } else { (1 << size) - 1 };
-        Entry {
+        (self.class != Class::Refinement || size <= 1).then_some(Entry {
             bits: (len + size) as u8,
             run: if ends_block { Entry::END_OF_BLOCK } else { run },
             offset: ((code << size) + sign).wrapping_neg() as u16,
-        }
+        })
     }
 
     /// The code lengths and the symbols, in the order of their codes.
@@ -122,7 +131,7 @@ impl Code {
             let (code, span) = ((filled >> (index_bits - len)) as u32, 1 << (index_bits - len));
             let is_quick = len + size.min(1) <= index_bits && len + size <= MAX_QUICK_BITS;
             let entry = |is_positive| match is_quick {
-                true => self.entry_for(symbol, code, len, is_positive),
+                true => self.entry_for(symbol, code, len, is_positive).unwrap_or(Entry::SLOW),
                 false => Entry::SLOW,
             };
             let (negative, positive) = lookup[filled..][..span].split_at_mut(span / 2);

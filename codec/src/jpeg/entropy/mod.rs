@@ -2,11 +2,14 @@
 //!
 //! There is one way to decode: through seek points. Without them, a [`walk`] over the whole scan
 //! makes them first. That walk is also the only place where a scan can turn out to be damaged, so
-//! the window and the cache have no say in whether an image is an error.
+//! the window and the cache have no say in whether an image is an error. A [`progressive`] file has
+//! a decoder of its own, under the same rule.
 
 mod huffman;
 mod lanes;
 mod lockstep;
+mod progressive;
+mod reader;
 mod schedule;
 mod seek_points;
 mod skips;
@@ -17,6 +20,7 @@ mod walk;
 use infeed_tensor::Rect;
 use lanes::Lanes;
 use lockstep::Workspace;
+use progressive::ProgressiveDecoder;
 use seek_points::{Point, SeekPoints};
 use stream::StreamScratch;
 
@@ -66,12 +70,13 @@ pub(super) struct EntropyDecoder {
     stream: StreamScratch,
     every_point: Scratch,
     packed_points: Scratch,
+    progressive: ProgressiveDecoder,
 }
 
 impl EntropyDecoder {
     pub(super) fn new(kernels: Kernels) -> Self {
-        let (stream, every_point, packed_points) = Default::default();
-        Self { kernels, workspace: None, stream, every_point, packed_points }
+        let (stream, every_point, packed_points, progressive) = Default::default();
+        Self { kernels, workspace: None, stream, every_point, packed_points, progressive }
     }
 
     pub(super) fn held_bytes(&self) -> usize {
@@ -79,10 +84,14 @@ impl EntropyDecoder {
             + self.stream.held_bytes()
             + self.every_point.held_bytes()
             + self.packed_points.held_bytes()
+            + self.progressive.held_bytes()
     }
 
     /// Counts the walk even when there are seek points, since they may turn out to be unusable.
     pub(super) fn memory_needed(header: &Header, grid: Grid) -> usize {
+        if let Some(totals) = header.progression {
+            return ProgressiveDecoder::memory_needed(header, totals, grid);
+        }
         let mcus = grid.mcus.area();
         size_of::<Workspace>()
             + StreamScratch::memory_needed(header, mcus)
@@ -101,6 +110,15 @@ impl EntropyDecoder {
         sink: &mut impl BlockSink,
     ) -> Result<Option<&[u8]>, Error> {
         let (kernels, file_len, mcus) = (self.kernels, header.file.len(), grid.mcus.area());
+        if let Some(totals) = header.progression {
+            return self.progressive.decode(
+                kernels,
+                (header, totals, grid),
+                window,
+                seek_points,
+                sink,
+            );
+        }
         let workspace = self.workspace.get_or_insert_with(|| Box::new(Workspace::EMPTY));
         workspace.tables.prepare(header)?;
         if let Some(points) = seek_points.and_then(|bytes| SeekPoints::read(bytes, file_len, mcus))

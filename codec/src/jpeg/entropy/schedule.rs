@@ -17,7 +17,7 @@ use std::ops::Range;
 
 use super::huffman::Entry;
 use super::tables::{Assignment, Table};
-use crate::jpeg::block::{BlockPair, ZIGZAG};
+use crate::jpeg::block::BlockPair;
 use crate::jpeg::grid::McuShape;
 
 /// The most blocks in a chunk. Larger chunks mean fewer interruptions, but crowd the cache.
@@ -129,11 +129,12 @@ impl Schedule {
             let ([dc, ac], first) = (assignment[component], block * BLOCK_STATES);
             let states = &mut self.states[first..][..BLOCK_STATES];
             let origin = (pair * BlockPair::LEN + BlockPair::index(side, 0)) as u16;
+            let target = |position: usize| origin + u16::from(BlockPair::CODED[position]);
             for position in 0..64 {
-                states[position] = State::new(ac, first + position + 1, origin + TARGETS[position]);
+                states[position] = State::new(ac, first + position + 1, target(position));
                 states[WAITING + position] = State::new(ac, first + position, NOWHERE);
             }
-            let last = State::new(following.table(), following.after(0), origin + TARGETS[63]);
+            let last = State::new(following.table(), following.after(0), target(63));
             states[63..WAITING].fill(last);
             following = State::new(dc, first, NOWHERE);
             states[WAITING] = following;
@@ -164,13 +165,3 @@ impl Schedule {
         }
     }
 }
-
-/// Where each coefficient of a pair's left block goes, in the order of coding.
-const TARGETS: [u16; 64] = {
-    let (mut targets, mut position) = ([0; 64], 0);
-    while position < 64 {
-        targets[position] = BlockPair::index(0, ZIGZAG[position]) as u16;
-        position += 1;
-    }
-    targets
-};

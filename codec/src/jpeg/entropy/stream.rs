@@ -34,7 +34,9 @@ impl StreamScratch {
     }
 
     pub(super) fn memory_needed(header: &Header, mcus: usize) -> usize {
-        header.scan.len() + OVERRUN + mcus.div_ceil(interval(header, mcus)) * size_of::<usize>()
+        header.scan.len()
+            + OVERRUN
+            + mcus.div_ceil(header.mcus_between_restarts(mcus)) * size_of::<usize>()
     }
 
     /// Copies the scan up to its end, or at least up to the bit `wanted`.
@@ -45,11 +47,26 @@ impl StreamScratch {
         wanted: usize,
         kernels: Kernels,
     ) -> Result<Stream<'_>, Error> {
-        let interval = interval(header, mcus);
+        let interval = header.mcus_between_restarts(mcus);
         let bytes = self.bytes.take(header.scan.len() + OVERRUN)?;
         let starts = self.starts.take(mcus.div_ceil(interval))?;
-        let wanted = header.scan.len().min(wanted.div_ceil(8));
-        let (mut rest, mut len, mut found) = (header.scan, 0, 1);
+        let (len, found) = Stream::unstuff(header.scan, bytes, starts, wanted, kernels);
+        Ok(Stream { padded: &bytes[..len + OVERRUN], starts: &starts[..found], interval })
+    }
+}
+
+impl Stream<'_> {
+    /// Copies a scan to `bytes` as [`StreamScratch::read`] does, and notes where restart intervals
+    /// start. Returns how many bytes and how many starts it wrote.
+    pub(super) fn unstuff(
+        scan: &[u8],
+        bytes: &mut [u8],
+        starts: &mut [usize],
+        wanted: usize,
+        kernels: Kernels,
+    ) -> (usize, usize) {
+        let wanted = scan.len().min(wanted.div_ceil(8));
+        let (mut rest, mut len, mut found) = (scan, 0, 1);
         starts[0] = 0;
         while len < wanted {
             let (read, written) = kernels.unstuff(rest, &mut bytes[len..], wanted - len);
@@ -67,15 +84,9 @@ impl StreamScratch {
             }
             rest = &rest[fill + 1..];
         }
-        Ok(Stream { padded: &bytes[..len + OVERRUN], starts: &starts[..found], interval })
+        (len, found)
     }
-}
 
-fn interval(header: &Header, mcus: usize) -> usize {
-    if header.restart_interval == 0 { mcus } else { header.restart_interval }
-}
-
-impl Stream<'_> {
     /// The position after the last bit.
     pub(super) fn end(&self) -> usize {
         (self.padded.len() - OVERRUN) * 8

@@ -1,6 +1,7 @@
 //! The first pass over a scan, which checks every symbol and notes where each MCU starts.
 
 use super::huffman::Entry;
+use super::reader::Reader;
 use super::seek_points::Point;
 use super::skips::{Skip, Skips};
 use super::stream::Stream;
@@ -30,7 +31,7 @@ pub(super) fn walk(
         let start = stream.start_of(interval);
         let start = start.ok_or_else(|| damaged("it is truncated or lacks a restart marker"))?;
         let end = stream.start_of(interval + 1).unwrap_or(stream.end());
-        let (mut reader, mut predictors) = (Reader::new(stream.padded(), start / 8), [0; 4]);
+        let (mut reader, mut predictors) = (Reader::new(stream.padded(), start), [0; 4]);
         for point in points {
             *point = Point { position: reader.position() as u64, dc: predictors };
             for &(component, dc, ac, skips) in &blocks[..mcu.blocks()] {
@@ -51,44 +52,7 @@ pub(super) fn walk(
     Ok(())
 }
 
-/// Reads one stream, with as little as possible between one look-up and the next.
-struct Reader<'a> {
-    stream: &'a [u8],
-    /// The first byte that is not yet counted as loaded.
-    byte: usize,
-    /// The next bits, highest first. At least 25 are loaded, which is enough for a look-up, so a
-    /// refill can run while that look-up does.
-    window: u64,
-    loaded: u32,
-}
-
-impl<'a> Reader<'a> {
-    #[inline(always)]
-    fn new(stream: &'a [u8], byte: usize) -> Self {
-        let mut reader = Self { stream, byte, window: 0, loaded: 0 };
-        reader.refill();
-        reader
-    }
-
-    #[inline(always)]
-    fn position(&self) -> usize {
-        self.byte * 8 - self.loaded as usize
-    }
-
-    /// Brings the loaded bits to at least 56.
-    #[inline(always)]
-    fn refill(&mut self) {
-        let bytes = self.stream[self.byte..self.byte + 8].try_into().unwrap_or_default();
-        self.window |= u64::from_be_bytes(bytes).wrapping_shr(self.loaded);
-        self.byte += (63 - self.loaded as usize) / 8;
-        self.loaded |= 56;
-    }
-
-    #[inline(always)]
-    fn consume(&mut self, bits: u32) {
-        (self.window, self.loaded) = (self.window.wrapping_shl(bits), self.loaded - bits);
-    }
-
+impl Reader<'_> {
     /// One symbol's run and value, or `None` for an unknown code.
     #[inline(always)]
     fn symbol(&mut self, tables: &Tables, table: Table) -> Option<(u8, i16)> {
