@@ -22,46 +22,57 @@ fields.mask = { type = "Mask", feature = "mask", follows = "image" }
 fields.boxes = { type = "Boxes", feature = "boxes", follows = "image", count = 2 }"""
 
 
-def jpeg(height: int, width: int, mode: str = "RGB", **options: Any) -> bytes:
+def picture(format: str, height: int, width: int, mode: str = "RGB", **options: Any) -> bytes:
     """Noise over a gradient: busy enough to be worth several seek points."""
     noise = np.random.default_rng(height).integers(0, 96, (height, width, 3))
     pixels = (noise + np.arange(width)[:, None] * 2).astype(np.uint8)
     file = io.BytesIO()
-    PIL.Image.fromarray(pixels).convert(mode).save(file, "JPEG", **options)
+    PIL.Image.fromarray(pixels).convert(mode).save(file, format, **options)
     return file.getvalue()
+
+
+def jpeg(height: int, width: int, mode: str = "RGB", **options: Any) -> bytes:
+    return picture("JPEG", height, width, mode, **options)
 
 
 def transposed(file: bytes) -> bytes:
     """4:4:0, which Pillow cannot write, from 4:2:2: the same MCUs, read as tall ones."""
-    at = file.index(b"\xff\xc0") + 5
+    at = max(file.find(b"\xff\xc0"), file.find(b"\xff\xc2")) + 5
     frame = file[at + 2 : at + 4] + file[at : at + 2] + b"\x03\x01\x12"
     return file[:at] + frame + file[at + len(frame) :]
 
 
-def sequential_jpegs() -> Iterator[bytes]:
-    for size, restart, optimize in itertools.product([(9, 17), (50, 70)], [0, 3], [False, True]):
-        options = {"restart_marker_blocks": restart, "optimize": optimize}
+def seekable_jpegs() -> Iterator[bytes]:
+    kinds = [{}, {"optimize": True}, {"progressive": True}]
+    for size, restart, kind in itertools.product([(9, 17), (50, 70)], [0, 3], kinds):
+        options = {"restart_marker_blocks": restart, **kind}
         yield jpeg(*size, "L", **options)
         yield from (jpeg(*size, subsampling=sampling, **options) for sampling in range(3))
         yield transposed(jpeg(*size, subsampling=1, **options))
     yield jpeg(1, 1)
+    yield jpeg(24, 180, progressive=True, quality=95)
     yield jpeg(24, 24, quality=100)
     yield jpeg(150, 40, quality=15)
     yield jpeg(16, 16, qtables=[[300] * 64] * 2)
 
 
 def decode() -> Iterator[bytes]:
-    yield from sequential_jpegs()
+    yield from seekable_jpegs()
     exif = PIL.Image.Exif()
     exif[0x0112] = 6
     yield jpeg(16, 24, exif=exif)
     yield jpeg(16, 24, keep_rgb=True)
     yield jpeg(16, 24, "CMYK")
-    yield jpeg(16, 24, progressive=True)
+    yield jpeg(16, 24, "CMYK", progressive=True)
+    for mode, level in itertools.product(["L", "LA", "RGB", "RGBA"], [0, 1, 9]):
+        yield picture("PNG", 11, 19, mode, compress_level=level)
+    yield picture("PNG", 1, 2)
+    yield picture("WEBP", 20, 35)
+    yield picture("WEBP", 90, 70, quality=98)
 
 
 def seek_points() -> Iterator[bytes]:
-    for file in sequential_jpegs():
+    for file in seekable_jpegs():
         yield file + bytes([100, 100, 128, 128, 0]) + b"\x01\x10\x00\x80"
 
 

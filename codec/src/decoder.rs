@@ -3,6 +3,7 @@
 use infeed_simd::Isa;
 use infeed_tensor::{DType, Pixels, Rect, Size};
 
+use crate::checked::Checked;
 use crate::convert::convert;
 use crate::jpeg::{Coefficients, Header, JpegDecoder};
 use crate::library::LibraryImage;
@@ -70,6 +71,7 @@ pub struct Decoder {
     jpeg: JpegDecoder,
     png: PngDecoder,
     library: Scratch,
+    checked: Checked,
     converted: Scratch,
     turned: Scratch,
 }
@@ -92,8 +94,15 @@ impl Decoder {
     }
 
     fn with_isa(isa: Isa) -> Self {
-        let [library, converted, turned] = Default::default();
-        Self { jpeg: JpegDecoder::new(isa), png: PngDecoder::new(isa), library, converted, turned }
+        let (library, checked, converted, turned) = Default::default();
+        Self {
+            jpeg: JpegDecoder::new(isa),
+            png: PngDecoder::new(isa),
+            library,
+            checked,
+            converted,
+            turned,
+        }
     }
 
     /// The working memory held now.
@@ -216,7 +225,7 @@ impl<'a> Encoded<'a> {
         match &self.source {
             Source::Jpeg(header) => header.is_seekable(),
             Source::Png(png) => png.is_seekable(),
-            Source::Library(_) => false,
+            Source::Library(image) => image.is_seekable(),
         }
     }
 
@@ -240,7 +249,7 @@ impl<'a> Encoded<'a> {
                 (PngDecoder::memory_needed(png, stored.region), png.channels != channels)
             }
             Source::Library(image) => (
-                image.memory_needed(),
+                image.memory_needed(stored.region),
                 (image.channels(), image.dtype()) != (channels, self.dtype()),
             ),
         };
@@ -252,15 +261,12 @@ impl<'a> Encoded<'a> {
     /// Decodes a region. Whether this fails does not depend on the region or the seek points.
     pub fn decode(self, request: &Request) -> Result<Decoded<'a>, Error> {
         let (stored, dtype) = (self.stored_request(request)?, self.dtype());
-        let (Decoder { jpeg, png, library, converted, turned }, channels) =
+        let (Decoder { jpeg, png, library, checked, converted, turned }, channels) =
             (self.decoder, self.options.channels);
         let Decoded { pixels, new_seek_points } = match self.source {
             Source::Jpeg(header) => jpeg.decode(&header, &stored, channels)?,
             Source::Png(image) => png.decode(&image, &stored)?,
-            Source::Library(image) => Decoded {
-                pixels: image.decode(library)?.crop(stored.region),
-                new_seek_points: None,
-            },
+            Source::Library(image) => image.decode(&stored, library, checked)?,
         };
         let pixels = convert(pixels, channels, dtype, converted)?;
         Ok(Decoded { pixels: self.orientation.apply(pixels, turned)?, new_seek_points })

@@ -5,6 +5,7 @@
 //! Decoding takes two steps, so that the caller can plan a crop in between: [`Decoder::open`]
 //! reads the headers, and [`Encoded::decode`] produces one region.
 
+mod checked;
 mod convert;
 mod decoder;
 mod encode;

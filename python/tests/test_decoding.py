@@ -127,6 +127,14 @@ def test_progressive_jpegs_survive_flaws_but_not_cuts(subsampling):
             infeed.decode_image(cut)
 
 
+@pytest.mark.parametrize("channels", [3, 4])
+@pytest.mark.parametrize("format", ["PNG", "WEBP"])
+def test_pngs_and_lossy_webps_are_exact(format, channels):
+    rng = np.random.default_rng(5)
+    for size in [(1, 1), (2, 5), (17, 33), (32, 32), (201, 307)]:
+        check_exact(encode(scene(*size, channels), format), rng, crops=5, channels=channels)
+
+
 def test_every_photo_is_exact(shared_data):
     rng = np.random.default_rng(3)
     paths = sorted([*shared_data.glob("photos/*.JPEG"), *shared_data.glob("flowers/*/*.jpg")])

@@ -1,9 +1,8 @@
 //! Our own decoder for the PNGs that datasets are made of: 8-bit grey or RGB, with or without
 //! alpha, and not interlaced. The library takes the rest.
 //!
-//! Every decode checks every chunk's CRC. A stream can be broken under a right CRC, though, so the
-//! first decode inflates all of it. Its seek points only say that it was sound, which lets later
-//! decodes stop at the region's last row.
+//! Every decode checks every chunk's CRC. A stream can be broken under a right CRC, though, so only
+//! a file that has been [`checked`] before is not inflated to its end.
 
 mod code;
 mod inflate;
@@ -14,13 +13,12 @@ use infeed_tensor::{DType, Pixels, Rect, Size};
 
 use self::inflate::Tables;
 use self::unfilter::Layout;
+use crate::checked::{Checked, checked};
 use crate::scratch::Scratch;
 use crate::{Decoded, Error, Format, Request};
 
 /// In a smaller file, stopping early saves less than keeping seek points costs.
 const SEEKABLE_FROM: usize = 32 << 10;
-/// The first byte of the seek points. A checksum of the data chunks' CRCs follows.
-const VERSION: u8 = b'P';
 
 /// A PNG of our kind, read up to its first data chunk.
 pub(crate) struct Png<'a> {
@@ -133,7 +131,7 @@ pub(crate) struct PngDecoder {
     stream: Scratch,
     lines: Scratch,
     pixels: Scratch,
-    seek_points: [u8; 5],
+    seek_points: Checked,
 }
 
 impl PngDecoder {
@@ -155,12 +153,11 @@ impl PngDecoder {
     pub(crate) fn decode(&mut self, png: &Png, request: &Request) -> Result<Decoded<'_>, Error> {
         let stream = self.stream.take(png.stream_len())?;
         let (len, checksum) = png.join_chunks(stream)?;
-        let [a, b, c, d] = checksum.to_le_bytes();
-        self.seek_points = [VERSION, a, b, c, d];
-        let is_sound = request.seek_points == Some(&self.seek_points);
+        self.seek_points = checked(checksum);
+        let is_checked = request.seek_points == Some(&self.seek_points);
 
         let layout = png.layout(request.region);
-        let wanted = png.line_len() * if is_sound { layout.size.height } else { png.size.height };
+        let wanted = png.line_len() * if is_checked { layout.size.height } else { png.size.height };
         let tables = self.tables.get_or_insert_with(|| Box::new(Tables::EMPTY));
         let lines = self.lines.take(png.lines_len())?;
         let stream = &stream[..len + inflate::INPUT_PADDING];
@@ -175,7 +172,7 @@ impl PngDecoder {
             Pixels::strided(rows, DType::UInt8, layout.size, png.channels, layout.stride());
         Ok(Decoded {
             pixels: pixels.crop(request.region),
-            new_seek_points: (png.is_seekable() && !is_sound).then_some(&self.seek_points),
+            new_seek_points: (png.is_seekable() && !is_checked).then_some(&self.seek_points),
         })
     }
 }

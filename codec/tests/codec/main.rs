@@ -11,4 +11,5 @@ mod seek_points;
 mod shared_data;
 mod steganalysis;
 mod support;
+mod webp;
 mod writer;

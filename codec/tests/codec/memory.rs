@@ -4,7 +4,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use infeed_codec::{Decoder, Options, Request};
+use infeed_codec::{Decoder, Format, Options, Request};
 use infeed_tensor::{Rect, Size};
 
 use crate::support::{Random, reduced};
@@ -51,7 +51,8 @@ fn peak_heap(work: impl FnOnce()) -> usize {
 pub fn check_estimate(file: &[u8], options: Options) {
     let mut decoder = Decoder::new();
     let image = decoder.open(file, options).unwrap();
-    let (request, is_ours) = (Request::new(Rect::whole(image.size())), image.uses_seek_points());
+    let request = Request::new(Rect::whole(image.size()));
+    let is_ours = image.uses_seek_points() && image.format() != Format::WebP;
     let needed = image.memory_needed(&request);
     image.decode(&request).unwrap();
     let temporary = peak_heap(|| drop(decoder.open(file, options).unwrap().decode(&request)));
