@@ -1,6 +1,6 @@
 //! Damage is an error whatever the region, and harmless flaws are not.
 
-use infeed_codec::{Options, Request};
+use infeed_codec::{Decoder, Options, Request};
 use infeed_tensor::{Rect, Size};
 
 use crate::support::{Random, decode, twins, whole, whole_with};
@@ -76,6 +76,29 @@ fn changed_bytes_give_one_outcome_by_every_way_of_decoding() {
         }
     }
     assert!((100..900).contains(&errors), "{errors} errors leave one of the outcomes untested");
+}
+
+/// A scan of this length is first walked in lockstep, from guessed starts.
+#[test]
+fn a_long_scan_gives_its_coefficients_and_damage_anywhere_in_it_is_found() {
+    let (mut random, mut decoder) = (Random(22), Decoder::new());
+    for _ in 0..30 {
+        let size = Size::new(200 + random.below(100), 300);
+        let recipe = Recipe { size, restart_interval: 0, ..Recipe::random(&mut random) };
+        let written = recipe.write();
+        let image = decoder.open(&written.file, Options::default()).unwrap();
+        let luma = image.coefficients(None).unwrap().components().next().unwrap().values;
+        for (row, blocks) in luma.rows().step_by(8).zip(&written.blocks[0]) {
+            let found = bytemuck::cast_slice::<u8, i16>(row).iter().step_by(8);
+            assert!(found.zip(blocks).all(|(&dc, block)| dc == block[0]), "{recipe:?}");
+        }
+
+        // So many ones are a value of at most 15 bits, and then no code.
+        let at = written.scan + random.below((written.file.len() - written.scan) * 9 / 10);
+        let file = [&written.file[..at], &[0xFF, 0].repeat(7), &written.file[at..]].concat();
+        let error = decode(&mut decoder, &file, &CORNER).unwrap_err().to_string();
+        assert!(error.contains("unknown Huffman code"), "{error}");
+    }
 }
 
 #[test]

@@ -8,6 +8,7 @@ use super::huffman::{Entry, MAX_QUICK_BITS};
 use super::schedule::{CHUNK_PAIRS, Schedule, State};
 use super::stream::Stream;
 use super::tables::{Table, Tables};
+use super::walk;
 use crate::jpeg::block::BlockPair;
 
 /// As many as x86-64 has registers for.
@@ -25,6 +26,7 @@ pub(super) struct Workspace {
     pub(super) chunks: [Chunk; LANES],
     pub(super) schedule: Schedule,
     pub(super) tables: Tables,
+    pub(super) walk: walk::Lockstep,
 }
 
 impl Workspace {
@@ -32,6 +34,7 @@ impl Workspace {
         chunks: [[BlockPair::ZERO; CHUNK_PAIRS]; LANES],
         schedule: Schedule::EMPTY,
         tables: Tables::EMPTY,
+        walk: walk::Lockstep::EMPTY,
     };
 }
 
@@ -95,7 +98,7 @@ impl<'a> Lockstep<'a> {
 
     #[inline(always)]
     fn run_until_a_lane_waits(&mut self) -> usize {
-        let Workspace { chunks, schedule, tables } = &mut *self.workspace;
+        let Workspace { chunks, schedule, tables, .. } = &mut *self.workspace;
         let stream = self.stream.padded().as_ptr();
         debug_assert!(self.positions.iter().all(|at| at / 8 < self.stream.padded().len()));
         // SAFETY: lanes stay within the stream's overrun, as the type's comment explains.
@@ -146,7 +149,7 @@ impl<'a> Lockstep<'a> {
     /// Decodes a symbol that is too long for the look-up tables.
     #[inline(always)]
     fn step_slowly(&mut self, lane: usize) {
-        let Workspace { chunks, schedule, tables } = &mut *self.workspace;
+        let Workspace { chunks, schedule, tables, .. } = &mut *self.workspace;
         let mut cursor =
             Cursor { window: self.stream.window(self.positions[lane]), state: self.states[lane] };
         let entry = tables.slow_entry(cursor.state.table(), cursor.window);
@@ -197,12 +200,12 @@ impl Cursor {
 /// Tells the compiler to keep the branch that calls this out of the way.
 #[cold]
 #[inline(always)]
-fn rarely() {}
+pub(super) fn rarely() {}
 
 /// Has a value computed here. The compiler would put that off until the lane's next turn, and keep
 /// both operands meanwhile, for which there are too few registers.
 #[inline(always)]
-fn at_once(value: u64) -> u64 {
+pub(super) fn at_once(value: u64) -> u64 {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: the assembly is empty.
     let value = unsafe {

@@ -12,7 +12,6 @@ mod progressive;
 mod reader;
 mod schedule;
 mod seek_points;
-mod skips;
 mod stream;
 mod tables;
 mod walk;
@@ -23,6 +22,7 @@ use lockstep::Workspace;
 use progressive::ProgressiveDecoder;
 use seek_points::{Point, SeekPoints};
 use stream::StreamScratch;
+use walk::Note;
 
 use super::block::BlockPair;
 use super::grid::Grid;
@@ -68,6 +68,7 @@ pub(super) struct EntropyDecoder {
     kernels: Kernels,
     workspace: Option<Box<Workspace>>,
     stream: StreamScratch,
+    notes: Scratch,
     every_point: Scratch,
     packed_points: Scratch,
     progressive: ProgressiveDecoder,
@@ -75,13 +76,14 @@ pub(super) struct EntropyDecoder {
 
 impl EntropyDecoder {
     pub(super) fn new(kernels: Kernels) -> Self {
-        let (stream, every_point, packed_points, progressive) = Default::default();
-        Self { kernels, workspace: None, stream, every_point, packed_points, progressive }
+        let (stream, notes, every_point, packed_points, progressive) = Default::default();
+        Self { kernels, workspace: None, stream, notes, every_point, packed_points, progressive }
     }
 
     pub(super) fn held_bytes(&self) -> usize {
         self.workspace.as_deref().map_or(0, size_of_val)
             + self.stream.held_bytes()
+            + self.notes.held_bytes()
             + self.every_point.held_bytes()
             + self.packed_points.held_bytes()
             + self.progressive.held_bytes()
@@ -95,6 +97,7 @@ impl EntropyDecoder {
         let mcus = grid.mcus.area();
         size_of::<Workspace>()
             + StreamScratch::memory_needed(header, mcus)
+            + Note::count(mcus, header.mcus_between_restarts(mcus)) * size_of::<Note>()
             + mcus * size_of::<Point>()
             + SeekPoints::memory_needed(header.file.len(), mcus)
     }
@@ -131,10 +134,9 @@ impl EntropyDecoder {
         }
         let stream = self.stream.read(header, mcus, usize::MAX, kernels)?;
         let every_point = self.every_point.take(mcus)?;
-        kernels.0.vectorize(
-            #[inline(always)]
-            || walk::walk(&stream, &mut workspace.tables, grid.mcu, every_point),
-        )?;
+        let notes = self.notes.take(Note::count(mcus, stream.interval))?;
+        let Workspace { tables, walk, .. } = &mut **workspace;
+        walk::walk(kernels.0, (&stream, tables), grid.mcu, (walk, notes), every_point)?;
         let points = SeekPoints::pack(every_point, file_len, &mut self.packed_points)?;
         let lanes = Lanes::new(workspace, &stream, points, grid, window);
         lanes.run(kernels, sink).ok_or_else(truncated)?;

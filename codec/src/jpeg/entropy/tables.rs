@@ -1,7 +1,7 @@
 //! The Huffman tables of one image, kept for the next in case it has the same.
 
 use super::huffman::{Class, Code, Entry};
-use super::skips::Skips;
+use super::walk::Skips;
 use crate::Error;
 use crate::jpeg::damaged;
 use crate::jpeg::header::Header;
@@ -36,7 +36,7 @@ impl Table {
     }
 
     #[inline(always)]
-    fn code(self) -> usize {
+    pub(super) fn code(self) -> usize {
         usize::from(self.0) / SPACING
     }
 
@@ -55,8 +55,8 @@ pub(super) struct Tables {
     entries: [Entry; Self::LEN],
     codes: [Option<Code>; CODES],
     assignment: Assignment,
-    /// For each AC code, and whether they are up to date. Only a first pass needs them.
-    skips: [(Skips, bool); CODES / 2],
+    /// Only a first pass needs a code's skips, so they are made when it asks.
+    has_skips: [bool; CODES],
 }
 
 impl Tables {
@@ -70,7 +70,7 @@ impl Tables {
         },
         codes: [const { None }; CODES],
         assignment: [[Table::WAITING; 2]; 3],
-        skips: [const { (Skips::EMPTY, false) }; CODES / 2],
+        has_skips: [false; CODES],
     };
 
     pub(super) fn prepare(&mut self, header: &Header) -> Result<(), Error> {
@@ -100,26 +100,23 @@ impl Tables {
         });
         let table = Table::of_code(ready.unwrap_or(own));
         if ready.is_none() {
-            self.skips[component].1 = false;
+            self.has_skips[own] = false;
             let code = self.codes[own].insert(Code::new(class, definition)?);
             code.fill(&mut self.entries[table.index(0)..=table.index(u64::MAX)]);
         }
         Ok(table)
     }
 
-    pub(super) fn prepare_skips(&mut self, components: usize) {
-        for [_, ac] in &self.assignment[..components] {
-            if let (Some(code), (skips, is_ready @ false)) =
-                (&self.codes[ac.code()], &mut self.skips[ac.code() / 2])
+    #[inline(always)]
+    pub(super) fn prepare_skips(&mut self, components: usize, skips: &mut Skips) {
+        for table in self.assignment[..components].as_flattened() {
+            if let (Some(code), is_ready @ false) =
+                (&self.codes[table.code()], &mut self.has_skips[table.code()])
             {
-                skips.fill(code);
+                skips.fill(table.code(), code);
                 *is_ready = true;
             }
         }
-    }
-
-    pub(super) fn skips(&self, component: usize) -> &Skips {
-        &self.skips[self.assignment[component][1].code() / 2].0
     }
 
     pub(super) fn assignment(&self) -> Assignment {

@@ -1,9 +1,24 @@
 //! The first pass over a scan, which checks every symbol and notes where each MCU starts.
+//!
+//! One plain walk is the judge of all damage. It jumps over the stretches that [`shortcuts`] has
+//! walked for it in lockstep, which are usually nearly all of the scan.
 
+mod lockstep;
+mod shortcuts;
+mod skips;
+
+use std::array::from_fn;
+
+use infeed_simd::Isa;
+
+pub(super) use self::lockstep::Lockstep;
+pub(super) use self::shortcuts::Note;
+use self::shortcuts::Shortcuts;
+pub(super) use self::skips::Skips;
+use self::skips::{Several, Skip};
 use super::huffman::Entry;
 use super::reader::Reader;
 use super::seek_points::Point;
-use super::skips::{Skip, Skips};
 use super::stream::Stream;
 use super::tables::{Table, Tables};
 use crate::Error;
@@ -12,28 +27,58 @@ use crate::jpeg::grid::McuShape;
 use crate::jpeg::markers::truncated;
 
 /// Fills in one point for each MCU.
-#[inline(always)]
 pub(super) fn walk(
-    stream: &Stream,
-    tables: &mut Tables,
+    isa: Isa,
+    (stream, tables): (&Stream, &mut Tables),
     mcu: McuShape,
+    (lockstep, notes): (&mut Lockstep, &mut [Note]),
     points: &mut [Point],
 ) -> Result<(), Error> {
-    tables.prepare_skips(mcu.components);
-    let tables = &*tables;
-    let mut blocks = [(0, Table::WAITING, Table::WAITING, tables.skips(0)); 6];
+    isa.vectorize(
+        #[inline(always)]
+        || tables.prepare_skips(mcu.components, &mut lockstep.skips),
+    );
+    let shortcuts = Shortcuts::new(isa, (stream, tables), mcu, lockstep, notes);
+    isa.vectorize(
+        #[inline(always)]
+        || walk_plainly(stream, tables, &lockstep.skips, mcu, shortcuts, points),
+    )
+}
+
+#[inline(always)]
+fn walk_plainly(
+    stream: &Stream,
+    tables: &Tables,
+    skips: &Skips,
+    mcu: McuShape,
+    mut shortcuts: Shortcuts,
+    points: &mut [Point],
+) -> Result<(), Error> {
+    let mut blocks = [(0, Table::WAITING, Table::WAITING, skips.several(0)); 6];
     for (block, plan) in blocks.iter_mut().enumerate().take(mcu.blocks()) {
         let component = mcu.component_of(block);
         let [dc, ac] = tables.assignment()[component];
-        *plan = (component, dc, ac, tables.skips(component));
+        *plan = (component, dc, ac, skips.several(ac.code()));
     }
     for (interval, points) in points.chunks_mut(stream.interval).enumerate() {
         let start = stream.start_of(interval);
         let start = start.ok_or_else(|| damaged("it is truncated or lacks a restart marker"))?;
         let end = stream.start_of(interval + 1).unwrap_or(stream.end());
-        let (mut reader, mut predictors) = (Reader::new(stream.padded(), start), [0; 4]);
-        for point in points {
+        let (mut reader, mut predictors) = (Reader::new(stream.padded(), start), [0i16; 4]);
+        let mut points = points.iter_mut();
+        while let Some(mut point) = points.next() {
             *point = Point { position: reader.position() as u64, dc: predictors };
+            if let Some(mut note) = shortcuts.at(reader.position()) {
+                let base: [i16; 4] = from_fn(|at| predictors[at].wrapping_sub(note.dc[at]));
+                while let Some(next) = shortcuts.after(note) {
+                    let Some(next_point) = points.next() else { return Ok(()) };
+                    (note, point) = (next, next_point);
+                    let dc = from_fn(|at| base[at].wrapping_add(note.dc[at]));
+                    *point = Point { position: note.position.into(), dc };
+                }
+                (reader, predictors) =
+                    (Reader::new(stream.padded(), note.position as usize), point.dc);
+            }
             for &(component, dc, ac, skips) in &blocks[..mcu.blocks()] {
                 match reader.skip_block(tables, [dc, ac], skips) {
                     Some(difference) => {
@@ -70,7 +115,7 @@ impl Reader<'_> {
 
     /// Passes over a block and returns its DC difference, or `None` at an unknown code.
     #[inline(always)]
-    fn skip_block(&mut self, tables: &Tables, [dc, ac]: [Table; 2], skips: &Skips) -> Option<i16> {
+    fn skip_block(&mut self, tables: &Tables, [dc, ac]: [Table; 2], skips: Several) -> Option<i16> {
         let (_, difference) = self.symbol(tables, dc)?;
         let mut covered = 1;
         loop {
