@@ -5,6 +5,11 @@ use crate::jpeg::damaged;
 
 /// The most bits that an entry of a look-up table takes, so that three fit in 56 bits.
 pub(super) const MAX_QUICK_BITS: u32 = 18;
+/// The ones that long codes start with. They are taken as a step of their own.
+pub(super) const PREFIX_BITS: usize = 6;
+/// The most bits that may follow them. Such an entry is never next to another like it, so it too
+/// fits in 56 bits with any two others.
+const MAX_SUFFIX_BITS: usize = 56 - 2 * MAX_QUICK_BITS as usize;
 /// The most bits that any symbol takes: a 16-bit code and a 15-bit value.
 pub(super) const MAX_SYMBOL_BITS: usize = 31;
 
@@ -14,7 +19,7 @@ pub(super) const MAX_SYMBOL_BITS: usize = 31;
 pub(super) struct Entry {
     /// The length of the code and the value together.
     pub(super) bits: u8,
-    /// The zeros before the coefficient: up to 15, [`Self::END_OF_BLOCK`] or [`Self::WAIT`].
+    /// The zeros before the coefficient: up to 15, or one of the constants below.
     pub(super) run: u8,
     /// Turns those bits, read as a number, into the coefficient. It cancels the code and applies
     /// the sign, which is the value's first bit.
@@ -29,6 +34,14 @@ impl Entry {
     /// Takes no bits: the symbol is too long for the table, and [`Code::entry`] must find it.
     pub(super) const SLOW: Self = Self { bits: 0, run: Self::WAIT, offset: 0 };
 
+    /// The run of [`Self::PREFIX`].
+    pub(super) const LONG: u8 = 192;
+    /// Takes the start of a long code, whose rest is in another table.
+    const PREFIX: Self = Self { bits: PREFIX_BITS as u8, run: Self::LONG, offset: 0 };
+
+    /// For an unknown code that only wrong seek points can lead to. Any progress will do then.
+    /// It covers a table's whole index, so bits that are not yet loaded cannot make it apply.
+    pub(super) const ASTRAY: Self = Self { bits: 16, run: Self::END_OF_BLOCK, offset: 0 };
     /// Does nothing at all.
     pub(super) const IDLE: Self = Self { bits: 0, run: 0, offset: 0 };
 
@@ -140,5 +153,30 @@ impl Code {
             filled += span;
         }
         lookup[filled..].fill(Entry::SLOW);
+    }
+
+    /// Fills a table for the rest of a code after [`PREFIX_BITS`] ones, and its sign. Then leads
+    /// the slow entries of `lookup` there, unless a value is too long for that.
+    pub(super) fn fill_suffixes(&self, lookup: &mut [Entry], suffixes: &mut [Entry]) {
+        // In the space of 17 bits, of which the table is the end.
+        let (start, mut filled) = ((1 << 17) - suffixes.len(), 0);
+        for (len, symbol) in self.symbols() {
+            let span = 1 << (17 - len);
+            if let Some(at) = usize::checked_sub(filled, start) {
+                if len - PREFIX_BITS + usize::from(symbol & 15) > MAX_SUFFIX_BITS {
+                    return;
+                }
+                let (code, len) = ((at / span) as u32, (len - PREFIX_BITS) as u32);
+                let entry = |sign| self.entry_for(symbol, code, len, sign).unwrap_or(Entry::ASTRAY);
+                let (negative, positive) = suffixes[at..][..span].split_at_mut(span / 2);
+                negative.fill(entry(false));
+                positive.fill(entry(true));
+            }
+            filled += span;
+        }
+        suffixes[filled.saturating_sub(start)..].fill(Entry::ASTRAY);
+        let count = lookup.len() >> PREFIX_BITS;
+        let prefixed = lookup.iter_mut().rev().take(count);
+        prefixed.filter(|entry| entry.run == Entry::WAIT).for_each(|entry| *entry = Entry::PREFIX);
     }
 }

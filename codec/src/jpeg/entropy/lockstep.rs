@@ -40,7 +40,7 @@ impl Workspace {
 
 /// Decodes one chunk in each lane, into the workspace's chunks, which must start as zeros.
 ///
-/// Every lane starts its chunk inside the stream. Each symbol that takes bits moves its lane on by
+/// Every lane starts its chunk inside the stream. Each whole symbol moves its lane on by
 /// at least one coefficient, so no lane reads more than the stream's overrun beyond that.
 pub(super) struct Lockstep<'a> {
     workspace: &'a mut Workspace,
@@ -153,8 +153,7 @@ impl<'a> Lockstep<'a> {
         let mut cursor =
             Cursor { window: self.stream.window(self.positions[lane]), state: self.states[lane] };
         let entry = tables.slow_entry(cursor.state.table(), cursor.window);
-        // Only wrong seek points lead to an unknown code. Any progress will do then.
-        let entry = entry.unwrap_or(Entry { bits: 1, run: Entry::END_OF_BLOCK, offset: 0 });
+        let entry = entry.unwrap_or(Entry::ASTRAY);
         cursor.apply(&entry, schedule, &mut chunks[lane]);
         self.positions[lane] += usize::from(entry.bits);
         self.states[lane] = cursor.state;

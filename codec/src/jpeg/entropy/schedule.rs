@@ -12,6 +12,7 @@
 //! | 0 to 62 | a coefficient | that position | the next position |
 //! | 63 to 127 | the last coefficient or an end of block | position 63 | the next block |
 //! | 128 to 191 | a symbol that waits | nowhere | the same position |
+//! | 192 to 255 | the start of a long code | nowhere | its rest, at the same position |
 
 use std::ops::Range;
 
@@ -27,7 +28,9 @@ pub(super) const CHUNK_PAIRS: usize = CHUNK_BLOCKS / 2 + 1;
 
 const NOWHERE: u16 = ((CHUNK_PAIRS - 1) * BlockPair::LEN) as u16;
 const WAITING: usize = Entry::WAIT as usize;
-const BLOCK_STATES: usize = WAITING + 64;
+const LONG: usize = Entry::LONG as usize;
+/// The unused ones keep the blocks' busiest states out of each other's cache sets.
+const BLOCK_STATES: usize = LONG + 64 + 40;
 /// One more block follows the chunk, for lanes that have finished or are idle.
 const STATES: usize = (CHUNK_BLOCKS + 1) * BLOCK_STATES;
 
@@ -133,6 +136,7 @@ impl Schedule {
             for position in 0..64 {
                 states[position] = State::new(ac, first + position + 1, target(position));
                 states[WAITING + position] = State::new(ac, first + position, NOWHERE);
+                states[LONG + position] = State::new(ac.suffixes(), first + position, NOWHERE);
             }
             let last = State::new(following.table(), following.after(0), target(63));
             states[63..WAITING].fill(last);

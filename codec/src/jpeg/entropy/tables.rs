@@ -1,6 +1,6 @@
 //! The Huffman tables of one image, kept for the next in case it has the same.
 
-use super::huffman::{Class, Code, Entry};
+use super::huffman::{Class, Code, Entry, PREFIX_BITS};
 use super::walk::Skips;
 use crate::Error;
 use crate::jpeg::damaged;
@@ -22,7 +22,7 @@ pub(super) struct Table(pub(super) u16);
 
 impl Table {
     /// The table whose every entry waits.
-    pub(super) const WAITING: Self = Self::new(CODES, 1);
+    pub(super) const WAITING: Self = Self::new(CODES + CODES / 2, 1);
 
     /// The table whose every entry does nothing.
     pub(super) const IDLE: Self = Self(Self::WAITING.0 + 64);
@@ -33,6 +33,11 @@ impl Table {
 
     const fn of_code(code: usize) -> Self {
         Self::new(code, INDEX_BITS[code % 2])
+    }
+
+    /// For the rest of this AC table's long codes: up to 16 bits in all, and a sign.
+    pub(super) fn suffixes(self) -> Self {
+        Self::new(CODES + self.code() / 2, 17 - PREFIX_BITS)
     }
 
     #[inline(always)]
@@ -102,7 +107,13 @@ impl Tables {
         if ready.is_none() {
             self.has_skips[own] = false;
             let code = self.codes[own].insert(Code::new(class, definition)?);
-            code.fill(&mut self.entries[table.index(0)..=table.index(u64::MAX)]);
+            let (lookup, later) = self.entries.split_at_mut(table.index(u64::MAX) + 1);
+            code.fill(&mut lookup[table.index(0)..]);
+            if class == Class::Ac {
+                let [first, last] =
+                    [0, u64::MAX].map(|at| table.suffixes().index(at) - lookup.len());
+                code.fill_suffixes(&mut lookup[table.index(0)..], &mut later[first..=last]);
+            }
         }
         Ok(table)
     }
@@ -128,7 +139,7 @@ impl Tables {
         &self.entries
     }
 
-    /// The symbol that `window` starts with, for when the look-up gave [`Entry::SLOW`].
+    /// The symbol that `window` starts with, for when the look-up gave no whole symbol.
     #[inline(always)]
     pub(super) fn slow_entry(&self, table: Table, window: u64) -> Option<Entry> {
         self.codes.get(table.code())?.as_ref()?.entry(window)

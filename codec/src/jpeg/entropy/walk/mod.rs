@@ -104,7 +104,7 @@ impl Reader<'_> {
         let mut entry = &tables.entries()[table.index(self.window)];
         self.refill();
         let slow;
-        if entry.run == Entry::WAIT {
+        if entry.run >= Entry::WAIT {
             slow = tables.slow_entry(table, self.window)?;
             entry = &slow;
         }
