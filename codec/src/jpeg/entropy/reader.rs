@@ -1,5 +1,7 @@
 //! Reads one stream, with as little as possible between one look-up and the next.
 
+use super::lockstep::rarely;
+
 pub(super) struct Reader<'a> {
     /// Zeros follow its last whole load.
     stream: &'a [u8],
@@ -28,9 +30,9 @@ impl<'a> Reader<'a> {
     /// Brings the loaded bits to at least 56.
     #[inline(always)]
     pub(super) fn refill(&mut self) {
-        if self.byte < self.stream.len().saturating_sub(7) {
-            let bytes = self.stream[self.byte..].first_chunk().copied().unwrap_or_default();
-            self.window |= u64::from_be_bytes(bytes).wrapping_shr(self.loaded);
+        match self.stream.get(self.byte..self.byte + 8).and_then(<[u8]>::first_chunk) {
+            Some(&bytes) => self.window |= u64::from_be_bytes(bytes).wrapping_shr(self.loaded),
+            None => rarely(),
         }
         self.byte += (63 - self.loaded as usize) / 8;
         self.loaded |= 56;

@@ -31,17 +31,22 @@ const DC_ORDER: u32 = 4;
 pub(super) struct Stripes {
     count: u32,
     columns: u32,
+    width: u32,
 }
 
 impl Stripes {
+    fn new(count: u32, columns: u32) -> Self {
+        Self { count, columns, width: columns.div_ceil(count.max(1)) }
+    }
+
     pub(super) fn iter(self) -> impl Iterator<Item = Range<usize>> {
-        let Self { count, columns } = self;
-        let width = columns.div_ceil(count) as usize;
-        (0..columns as usize).step_by(width).map(move |at| at..(at + width).min(columns as usize))
+        let (columns, width) = (self.columns as usize, self.width as usize);
+        let starts = (0..).map(move |index| index * width).take_while(move |&at| at < columns);
+        starts.map(move |at| at..columns.min(at + width))
     }
 
     pub(super) fn start_at_or_before(self, column: usize) -> usize {
-        column - column % self.columns.div_ceil(self.count) as usize
+        column - column % self.width as usize
     }
 }
 
@@ -100,8 +105,8 @@ impl<'a> PointWriter<'a> {
             });
             HEADER_LEN + bits.sum::<usize>() / 8 <= out.len()
         };
-        let finer = (2..=32.min(columns / 2)).map(|count| Stripes { count, columns });
-        let stripes = finer.take_while(fits).last().unwrap_or(Stripes { count: 1, columns });
+        let finer = (2..=32.min(columns / 2)).map(|count| Stripes::new(count, columns));
+        let stripes = finer.take_while(fits).last().unwrap_or(Stripes::new(1, columns));
         let (len, kept) = (HEADER_LEN, (0, HEADER_LEN));
         Self { out, file_len, stripes, len, pending: 0, pending_bits: 0, kept }
     }
@@ -176,7 +181,7 @@ impl<'a> PointReader<'a> {
         let (&[version, s0, s1, r0, r1, ref len @ ..], _) =
             bytes.split_first_chunk::<HEADER_LEN>()?;
         let (count, rows) = (u16::from_le_bytes([s0, s1]), u16::from_le_bytes([r0, r1]).into());
-        let stripes = Stripes { count: count.into(), columns: grid.mcus.width as u32 };
+        let stripes = Stripes::new(count.into(), grid.mcus.width as u32);
         let is_plausible = version == VERSION
             && *len == (file_len as u32).to_le_bytes()
             && (1..=stripes.columns).contains(&stripes.count)
