@@ -1,16 +1,17 @@
-//! JPEG bytes to pixels, on one core: crops with and without seek points, and large photos.
+//! Image bytes to pixels, on one core: crops with and without seek points, large photos and PNGs.
 //!
-//! `INFEED_BENCH_PHOTOS=folder cargo bench --bench decoding` uses a folder of your own JPEGs.
+//! `INFEED_BENCH_PHOTOS=folder cargo bench --bench decoding` uses a folder of your own images,
+//! such as progressive JPEGs or WebPs.
 #![allow(missing_docs, reason = "`criterion_group!` makes a public function")]
 
 use std::hint::black_box;
 use std::{env, fs};
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use infeed_codec::{Decoder, Format, Options, Request, encode_jpeg};
+use infeed_codec::{Decoder, Format, Options, Request, encode_jpeg, encode_png};
 use infeed_tensor::{DType, Pixels, Rect, Size};
 
-/// A JPEG with what one decode of it leaves in the cache.
+/// An image with what one decode of it leaves in the cache.
 struct Photo {
     file: Vec<u8>,
     size: Size,
@@ -28,7 +29,7 @@ impl Photo {
     }
 
     /// Waves with patches of grain, which come to about as many bits per pixel as a photograph.
-    fn drawn(size: Size, seed: usize) -> Self {
+    fn drawn(size: Size, seed: usize, format: Format) -> Self {
         let value = |at: usize| {
             let (y, x, channel) = (at / 3 / size.width, at / 3 % size.width, at % 3);
             let wave =
@@ -38,7 +39,9 @@ impl Photo {
             (110.0 + 70.0 * wave + wave * wave * grain as f32) as u8
         };
         let values: Vec<u8> = (0..3 * size.area()).map(value).collect();
-        Self::new(encode_jpeg(Pixels::packed(&values, DType::UInt8, size, 3), 95).unwrap())
+        let pixels = Pixels::packed(&values, DType::UInt8, size, 3);
+        let file = if format == Format::Png { encode_png(pixels) } else { encode_jpeg(pixels, 95) };
+        Self::new(file.unwrap())
     }
 
     /// The middle `share` of the area.
@@ -54,10 +57,10 @@ impl Photo {
 
 fn photos() -> Vec<Photo> {
     let Some(folder) = env::var_os("INFEED_BENCH_PHOTOS") else {
-        return (0..32).map(|seed| Photo::drawn(Size::new(375, 500), seed)).collect();
+        return (0..32).map(|seed| Photo::drawn(Size::new(375, 500), seed, Format::Jpeg)).collect();
     };
     let files = fs::read_dir(folder).unwrap().filter_map(|entry| fs::read(entry.ok()?.path()).ok());
-    files.filter(|file| Format::of(file) == Some(Format::Jpeg)).map(Photo::new).collect()
+    files.filter(|file| Format::of(file).is_some()).map(Photo::new).collect()
 }
 
 /// The mean area of a `RandomResizedCrop`.
@@ -88,8 +91,11 @@ fn decoding(criterion: &mut Criterion) {
     let photos = photos();
     measure(criterion, "training crop", &photos, TRAINING_CROP, 1);
     measure(criterion, "whole photo", &photos, 1.0, 1);
-    let large = [Photo::drawn(Size::new(3000, 4000), 0)];
+    let large = [Photo::drawn(Size::new(3000, 4000), 0, Format::Jpeg)];
     measure(criterion, "12 megapixels, reduced by 4", &large, TRAINING_CROP, 4);
+    let pngs = |size| Vec::from_iter((0..32).map(|seed| Photo::drawn(size, seed, Format::Png)));
+    measure(criterion, "training crop of a PNG", &pngs(Size::new(375, 500)), TRAINING_CROP, 1);
+    measure(criterion, "whole PNG of 32 pixels", &pngs(Size::new(32, 32)), 1.0, 1);
 }
 
 criterion_group!(benches, decoding);
