@@ -21,15 +21,16 @@ parser.add_argument("--epochs", type=int, default=3)
 args = parser.parse_args()
 
 device = f"cuda:{os.environ['LOCAL_RANK']}" if torch.cuda.is_available() else "cpu"
+if device != "cpu":
+    torch.cuda.set_device(device)
 distributed.init_process_group("gloo" if device == "cpu" else "nccl")
-threads = max(len(os.sched_getaffinity(0)) // int(os.environ["LOCAL_WORLD_SIZE"]), 1)
 
 
 def make_loader(shards, augment, shuffle):
     """The same on every rank, with no sampler: it takes this rank's slice of each batch of 32."""
     fields = {"image": infeed.Image("image", augment, layout="NCHW"), "label": infeed.Int("label")}
     pipeline = infeed.Pipeline(infeed.tfrecord(shards), fields, 32, shuffle=shuffle)
-    return infeed.torch.DataLoader(pipeline, device=device, threads=threads)
+    return infeed.torch.DataLoader(pipeline, device=device)
 
 
 def losses_of(model, batch):

@@ -35,8 +35,9 @@ pub use infeed_datatools::{
 pub use infeed_engine::{
     BadRecord, Batch, BlockShuffle, BoxFormat, Boxes, Bytes, Colorspace, Dataset, Error, ErrorKind,
     Field, FieldShape, Filter, Float, Fold, Image, Int, JpegCoefficients, JpegTables, LoadOptions,
-    Loader, Mask, OnError, Parameter, Pipeline, PipelineBuilder, RawImage, Records, Remainder,
-    Result, SampleInfo, State, Stats, Tensor, Value, mixture, parse_bytes, tfrecord,
+    Loader, Mask, MixPartner, MixWeight, OnError, Parameter, Pipeline, PipelineBuilder, RawImage,
+    RecordIndex, Records, Remainder, Result, SampleInfo, State, Stats, Tensor, Value, mixture,
+    parse_bytes, tfrecord,
 };
 pub use infeed_formats::{ExampleBuilder, RecordWriter};
 pub use infeed_storage::IoMode;

@@ -37,8 +37,8 @@ pub use sample::{Parameter, SampleInfo};
 pub use spec::forms::size as deserialize_size;
 pub use spec::{
     BlockShuffle, BoxFormat, Boxes, Bytes, Colorspace, Dataset, Field, Filter, Float, Fold, Image,
-    Int, JpegCoefficients, JpegTables, Mask, OnError, RawImage, Remainder, Tensor, Value, mixture,
-    tfrecord,
+    Int, JpegCoefficients, JpegTables, Mask, MixPartner, MixWeight, OnError, RawImage, RecordIndex,
+    Remainder, Tensor, Value, mixture, tfrecord,
 };
 pub use stats::Stats;
 pub use system::memory_share;

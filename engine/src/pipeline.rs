@@ -6,11 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{fmt, fs};
 
+use infeed_augment::Key;
 use infeed_formats::OpenOptions;
 use infeed_runtime::warn;
+use infeed_tensor::Array;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::order::Order;
+use crate::order::{Order, Position};
 use crate::plan::StepPlan;
 use crate::records::{LastChoice, Listing};
 use crate::sample::Recipe;
@@ -121,7 +123,7 @@ impl Pipeline {
     /// The shards of each dataset that names some, for a snapshot in another process.
     #[doc(hidden)]
     pub fn listing(&self) -> Result<Vec<Vec<PathBuf>>> {
-        Ok(self.open()?.records.listing().clone())
+        Ok(self.open()?.listing())
     }
 
     /// The steps in one epoch, the same on every host.
@@ -166,6 +168,22 @@ impl Pipeline {
         Ok(self.replay(step, true)?.traces)
     }
 
+    /// Mixes rows that were loaded without the mix, and adds the fields of partners and weights.
+    ///
+    /// Each position counts the samples before one mixing group in the epoch, over all hosts.
+    #[doc(hidden)]
+    pub fn mix_arrays(
+        &self,
+        epoch: u64,
+        positions: &[u64],
+        valid: &[bool],
+        arrays: &mut Vec<(String, Array)>,
+    ) -> Result<()> {
+        let root = Key::new(self.spec.seed);
+        let keys = positions.iter().map(|&index| Position { epoch, index }.key(root, "mix"));
+        self.recipe.mix_arrays(keys, valid, arrays)
+    }
+
     fn replay(&self, step: u64, traced: bool) -> Result<Batch> {
         ensure(step < u64::MAX - 1, "that step is beyond the last that can be counted")?;
         let options = LoadOptions::new().host(0, 1).prefetch(1);
@@ -184,7 +202,10 @@ impl Pipeline {
         let order = snapshot.records.order(&self.spec)?;
         let steps =
             only_step.map_or_else(|| options.steps(&self.spec, &order), |it| Ok(it..it + 1))?;
-        let plan = StepPlan::new(order, steps, rows, self.shapes());
+        let mut plan = StepPlan::new(order, steps, rows, self.shapes());
+        if let Some(host) = options.remainder_host() {
+            plan.spread_remainder(host, self.spec.batch_size, self.recipe.group_size());
+        }
         if only_step.is_none() {
             self.warn_of_surprises(&snapshot, &plan, &options);
         }
@@ -195,7 +216,7 @@ impl Pipeline {
         let is_first_epoch_again = self.spec.shuffle.is_on()
             && self.spec.epochs == Some(1)
             && (options.epoch, options.resume) == (None, None)
-            && plan.rows().of_slot(0) == 0
+            && plan.rows(0).of_slot(0) == 0
             && self.loaded_from_start.swap(true, Ordering::Relaxed);
         if is_first_epoch_again {
             warn(
@@ -220,7 +241,7 @@ impl Pipeline {
     }
 
     fn open_afresh(&self, threads: usize, listing: Option<Listing>) -> Result<Arc<Snapshot>> {
-        let Spec { dataset, limits, on_error, shuffle, .. } = &*self.spec;
+        let Spec { limits, on_error, shuffle, .. } = &*self.spec;
         let options = OpenOptions {
             threads,
             tolerate_damage: *on_error != OnError::Fail,
@@ -229,8 +250,7 @@ impl Pipeline {
             inflate_in_place: shuffle.blocks().is_some(),
             ..OpenOptions::default()
         };
-        let records = Records::open(dataset, listing, &options, &self.choice)?;
-        Ok(Arc::new(Snapshot::new(&self.spec, &self.recipe, records)))
+        Snapshot::open(&self.spec, &self.recipe, listing, &options, &self.choice).map(Arc::new)
     }
 }
 

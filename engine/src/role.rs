@@ -35,7 +35,12 @@ impl<'a> Role<'a> {
                 Self::Mask { image, ignore: mask.ignore_label() }
             }
             (FieldKind::Boxes(_), Some(image)) => Self::Boxes(image),
-            (FieldKind::JpegCoefficients(_) | FieldKind::JpegTables(_), _) => Self::Values,
+            (
+                FieldKind::JpegCoefficients(_)
+                | FieldKind::JpegTables(_)
+                | FieldKind::MixPartner(_),
+                _,
+            ) => Self::Values,
             (_, Some(boxes)) => Self::BoxLabels(boxes),
             (FieldKind::Int(int), _) if int.0.one_hot.is_some() => Self::OneHot,
             _ => Self::Values,

@@ -4,11 +4,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use infeed_augment::Key;
-use infeed_formats::{SeekStore, ShardInfo};
+use infeed_formats::{OpenOptions, SeekStore, ShardInfo};
 use infeed_runtime::map_in_parallel;
 use infeed_storage::Kind;
 
-use crate::sample::Recipe;
+use crate::records::{LastChoice, Listing, Numbering, take_listing};
+use crate::sample::{Recipe, in_field};
 use crate::spec::Spec;
 use crate::{Error, ErrorKind, OnError, Records, Result};
 
@@ -19,6 +20,8 @@ pub(crate) struct Snapshot {
     pub(crate) spec: Arc<Spec>,
     pub(crate) recipe: Arc<Recipe>,
     pub(crate) records: Records,
+    /// For each `RecordIndex` field, its place among the tensors and its values.
+    pub(crate) numberings: Vec<(usize, Numbering)>,
     /// The stored names of the features whose JPEGs have seek points, sorted.
     pub(crate) seek_features: Vec<String>,
     /// One for each of those.
@@ -27,20 +30,45 @@ pub(crate) struct Snapshot {
 }
 
 impl Snapshot {
-    pub(crate) fn new(spec: &Arc<Spec>, recipe: &Arc<Recipe>, records: Records) -> Self {
+    /// Opens the pipeline's dataset and any that its fields name, as they are now or in a listing.
+    pub(crate) fn open(
+        spec: &Arc<Spec>,
+        recipe: &Arc<Recipe>,
+        mut listing: Option<Listing>,
+        options: &OpenOptions,
+        last: &LastChoice,
+    ) -> Result<Self> {
+        let mut listed = |dataset| listing.as_mut().map(|rest| take_listing(rest, dataset));
+        let records = Records::open(&spec.dataset, listed(&spec.dataset), options, last)?;
+        let mut numberings = Vec::new();
+        for (name, tensor, of) in recipe.index_fields() {
+            let numbering = match of.filter(|&of| *of != spec.dataset) {
+                None => Numbering::own(&records),
+                Some(of) => Numbering::open((&spec.dataset, &records), of, listed(of), options)
+                    .map_err(|error| in_field(name, error))?,
+            };
+            numberings.push((tensor, numbering));
+        }
         let stored = |name| records.names().iter().map(move |it| it.stored_name(name).to_owned());
         let mut seek_features: Vec<_> = recipe.seekable_features().flat_map(stored).collect();
         seek_features.sort();
         seek_features.dedup();
         let (spec, recipe) = (Arc::clone(spec), Arc::clone(recipe));
-        Self {
+        Ok(Self {
             spec,
             recipe,
             records,
+            numberings,
             seek_features,
             seek_stores: OnceLock::new(),
             fits_fields: false.into(),
-        }
+        })
+    }
+
+    /// What another process needs to open the same shards.
+    pub(crate) fn listing(&self) -> Listing {
+        let others = self.numberings.iter().flat_map(|(_, numbering)| numbering.listing());
+        self.records.listing().iter().chain(others).cloned().collect()
     }
 
     pub(crate) fn seek_stores(&self) -> &Arc<[SeekStore]> {

@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::path::Path;
 use std::{env, fs, thread};
 
-/// Variables in which torchrun, PyTorch/XLA, MPI, Slurm and JAX count a job's processes.
+/// Variables in which torchrun, PyTorch/XLA, MPI, Slurm and launch scripts count a job's processes.
 const WORLD_SIZES: [&str; 5] =
     ["WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", "JAX_NUM_PROCESSES"];
 
@@ -51,9 +51,25 @@ fn local_ranks() -> usize {
 
 /// The variable that shows this process to be one of several, and their number.
 pub(crate) fn launcher() -> Option<(&'static str, usize)> {
-    let pod = env::var("TPU_WORKER_HOSTNAMES").map_or(0, |names| names.split(',').count());
     let counts = WORLD_SIZES.iter().chain(&LOCAL_SIZES).map(|&name| (name, process_count(name)));
-    counts.chain([("TPU_WORKER_HOSTNAMES", pod)]).find(|&(_, count)| count > 1)
+    counts.chain([tpu_pod()]).find(|&(_, count)| count > 1)
+}
+
+/// The processes of a TPU job as JAX counts them: those of one slice, times the slices.
+fn tpu_pod() -> (&'static str, usize) {
+    const SLICES: &str = "MEGASCALE_NUM_SLICES";
+    let listed = |name| Some((name, host_count(&env::var(name).ok()?)));
+    let slices = process_count(SLICES).max(1);
+    match listed("TPU_PROCESS_ADDRESSES").or_else(|| listed("TPU_WORKER_HOSTNAMES")) {
+        Some((name, hosts)) if hosts > 1 => (name, hosts.saturating_mul(slices)),
+        _ => (SLICES, slices),
+    }
+}
+
+/// Where libtpu cannot learn the hosts, it puts a sentence with commas in place of their list.
+fn host_count(list: &str) -> usize {
+    let hosts = || list.split(',').map(str::trim).filter(|host| !host.is_empty());
+    if hosts().any(|host| host.contains(char::is_whitespace)) { 1 } else { hosts().count() }
 }
 
 /// This process's even share of the memory that the machine or the cgroup has.

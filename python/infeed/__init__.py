@@ -36,7 +36,10 @@ from ._fields import (
     JpegTables,
     Mask,
     Mix,
+    MixPartner,
+    MixWeight,
     RawImage,
+    RecordIndex,
     Tensor,
 )
 from ._loader import Loader
@@ -65,8 +68,11 @@ __all__ = [
     "Loader",
     "Mask",
     "Mix",
+    "MixPartner",
+    "MixWeight",
     "Pipeline",
     "RawImage",
+    "RecordIndex",
     "RecordWriter",
     "SpecError",
     "StorageError",

@@ -1,31 +1,50 @@
 """What the framework adapters share: passes over epochs, and their place in checkpoints."""
 
-from collections.abc import Generator, Sequence
-from typing import Any
+import threading
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, TypeVar
 
+from . import ops
 from ._batch import Batch, State
-from ._errors import SpecError
-from ._functions import Stage
+from ._errors import SpecError, warn
 from ._loader import Loader
-from ._pipeline import Pipeline, load_options
+from ._options import load_options
+from ._pipeline import Pipeline
+from ._placement import Placement
 from ._spec import count
+from ._stages import Stage
+
+_Item = TypeVar("_Item")
+_Self = TypeVar("_Self", bound="Adapter")
 
 _START, _NEXT = 0, 1
 
+_BY_HOST = Placement()
+
+_FIXED_OPS = (
+    *(ops.Resize, ops.Letterbox, ops.CenterCrop, ops.Pad, ops.TurnIfTall),
+    *(ops.Normalize, ops.Standardize, ops.Grayscale, ops.Invert),
+)
+
 
 class Adapter:
-    """Goes over a pipeline one epoch at a time, whatever its `epochs` is."""
+    """Goes over one snapshot of a pipeline's dataset an epoch at a time, whatever `epochs` is."""
+
+    _names: Any = None
+    """The fields that the trainer asked for, if it chose."""
 
     def __init__(self, pipeline: Pipeline, options: dict[str, Any]) -> None:
         if not isinstance(pipeline, Pipeline):
             raise SpecError(f"an adapter takes a Pipeline, not a {type(pipeline).__name__}")
-        self.pipeline = pipeline
         load_options(**options)  # Refuses mistakes now, not at the first pass.
+        self.pipeline = pipeline._pinned()
         self._options = dict(options)
-        self._steps_per_epoch = pipeline.steps_per_epoch
+        self._steps = self.pipeline.steps_per_epoch
         self._loader: Loader | None = None
         # The step at which the next pass starts, and the one after the last batch handed out.
         self._cursor: Any = [0, 0]
+        self._first_epochs = pipeline.dataset._first_epochs
+        self._is_epoch_chosen = False
         if (state := self._options.pop("resume", None)) is not None:
             self.load_state_dict(state)
         if (epoch := self._options.pop("epoch", None)) is not None:
@@ -33,25 +52,26 @@ class Adapter:
 
     def __len__(self) -> int:
         """The steps in one epoch, the same on every host."""
-        return self._steps_per_epoch
+        return self._steps
 
     @property
     def epoch(self) -> int:
         """The epoch of the next pass."""
-        return int(self._position()[_START]) // len(self)
+        return int(self._position()[_START]) // self._steps
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the next pass's epoch. If a state in that epoch was just loaded, it holds."""
-        if count(epoch, "epoch") != self.epoch:
-            self._move_to(int(epoch) * len(self))
+        self._move_to_epoch(count(epoch, "epoch"))
+        self._is_epoch_chosen = True
 
     def state_dict(self) -> State:
         """The state after the last batch handed out, ready for JSON."""
-        return self.pipeline.state_at(int(self._position()[_NEXT]))
+        return self.pipeline.state_at(self._next_step())
 
     def load_state_dict(self, state: State) -> None:
         """Makes the next pass deliver what was left of the epoch of a state or a `batch.state`."""
         self._move_to(self.pipeline._resumed_step(state))
+        self._is_epoch_chosen = True
 
     def stats(self) -> dict[str, Any]:
         """`Loader.stats` of the present or the last pass in this process; empty before any."""
@@ -62,29 +82,114 @@ class Adapter:
         return self._loader.bad_records() if self._loader else []
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_loader": None}
+        return vars(self) | {"_loader": None, "_first_epochs": set()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
+    def __copy__(self: _Self) -> _Self:
+        """An adapter on the same snapshot, with a place of its own."""
+        twin = type(self).__new__(type(self))
+        twin.__setstate__(self.__getstate__() | {"_cursor": list(map(int, self._position()))})
+        return twin
 
     def _position(self) -> Any:
         return self._cursor
+
+    def _next_step(self) -> int:
+        return int(self._position()[_NEXT])
 
     def _move_to(self, step: int) -> None:
         cursor = self._position()
         cursor[_START] = cursor[_NEXT] = step
 
-    def _open(self, step: int, stages: Sequence[Stage] = (), depth: int = 2) -> Loader:
-        """Loads from a step to the end of its epoch."""
-        epoch, done = divmod(step, len(self))
+    def _move_to_epoch(self, epoch: int) -> None:
+        if epoch != self.epoch:
+            self._move_to(epoch * self._steps)
+
+    def _open(self, step: int) -> Loader:
+        """Loads from a step to the end of its epoch, as this adapter's framework needs it."""
+        return self._load(step)
+
+    def _load(
+        self,
+        step: int,
+        stages: Sequence[Stage] = (),
+        depth: int = 2,
+        placement: Placement = _BY_HOST,
+        **changes: Any,
+    ) -> Loader:
+        options = self._options | changes
+        if step == 0:
+            self._warn_of_a_repeat(placement.rows or options.get("host"))
+        epoch, done = divmod(step, self._steps)
         resume = self.pipeline.state_at(step) if done else None
         self._loader = self.pipeline._load(
-            stages, depth, **self._options, epoch=epoch, resume=resume
+            stages, depth, placement, **options, epoch=epoch, resume=resume
         )
         return self._loader
 
-    def _pass(self, stages: Sequence[Stage] = (), depth: int = 2) -> Generator[Batch, None, None]:
-        """The next epoch, or what is left of it. Dropping the generator stops the threads."""
-        cursor = self._position()
-        with self._open(int(cursor[_START]), stages, depth) as loader:
-            cursor[_START] = (self.epoch + 1) * len(self)
-            for batch in loader:
-                cursor[_NEXT] = batch.step + 1
-                yield batch
+    def _warn_of_a_repeat(self, share: object) -> None:
+        """Warns if another adapter has loaded this first epoch, and nobody asked for it again."""
+        pipeline = self.pipeline
+        first_epoch: Hashable
+        if pipeline.shuffle:
+            first_epoch = pipeline.seed, pipeline.shuffle, repr(share)
+        elif any(_is_random(getattr(it, "ops", ())) for it in pipeline.fields.values()):
+            first_epoch = repr((type(self), self._names, share, pipeline))
+        else:
+            return
+        is_repeat = first_epoch in self._first_epochs and not self._is_epoch_chosen
+        self._first_epochs.add(first_epoch)
+        self._is_epoch_chosen = True
+        if is_repeat:
+            warn(
+                "another adapter has loaded this pipeline's epoch 0, so the same order and "
+                "augmentations will repeat; pass epoch= with the number of passes made so far "
+                "(the other adapter's .epoch), or epoch=0 if the repeat is meant"
+            )
+
+
+def _is_random(steps: Sequence[ops.Op]) -> bool:
+    return any(
+        _is_random(op.transforms) if isinstance(op, ops.Compose) else type(op) not in _FIXED_OPS
+        for op in steps
+    )
+
+
+class EpochIterator(Iterator[_Item]):
+    """One pass of an adapter: its next epoch, or what is left of that. Dropping it ends the pass.
+
+    It starts at the first `next`, since some trainers make it before they set the epoch. Unlike a
+    generator, it outlives Ctrl-C.
+    """
+
+    def __init__(self, adapter: Adapter, convert: Callable[[Batch], _Item]) -> None:
+        self._loader: Loader | None = None
+        self._is_closed = False
+        self._adapter, self._convert = adapter, convert
+        self._starting = threading.Lock()
+
+    def __next__(self) -> _Item:
+        with self._starting:
+            if self._is_closed:
+                raise StopIteration
+            if self._loader is None:
+                adapter, cursor = self._adapter, self._adapter._position()
+                following = (adapter.epoch + 1) * adapter._steps
+                self._loader, cursor[_START] = adapter._open(int(cursor[_START])), following
+        return self._loader._deliver(self._hand_out)
+
+    def _hand_out(self, batch: Batch) -> _Item:
+        item = self._convert(batch)
+        self._adapter._position()[_NEXT] = batch.step + 1
+        return item
+
+    def close(self) -> None:
+        """Stops the threads."""
+        self._is_closed = True
+        if self._loader is not None:
+            self._loader.close()
+
+    def __del__(self) -> None:
+        self.close()

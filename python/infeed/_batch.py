@@ -9,11 +9,17 @@ import numpy as np
 
 from . import _native
 from ._arrays import Array, holds_numbers, to_array, to_memory
+from ._errors import SpecError
+from ._fields import MixPartner, RecordIndex
 
 State = dict[str, Any]
 
 # A batch refers to its pipeline, and must still travel between processes.
 copyreg.pickle(_native.Pipeline, lambda pipeline: (_native.Pipeline, (pipeline.spec(),)))
+
+
+class _LostAttribute(SpecError, AttributeError):
+    """An attribute that describes rows which the batch no longer has."""
 
 
 class Batch(dict[str, Any]):
@@ -36,6 +42,7 @@ class Batch(dict[str, Any]):
     _seed: int
     _sample_seeds: Array
     _pipeline: _native.Pipeline
+    _index_fields: list[str]
 
     def preview(self, samples: int = 16) -> bytes:
         """The first valid samples as a PNG file, with masks, boxes and labels drawn on."""
@@ -57,6 +64,20 @@ class Batch(dict[str, Any]):
         except Exception:
             return None
 
+    def __getattr__(self, name: str) -> Any:
+        if name == "valid" and name in self:  # Trainers rebuild a batch from its fields.
+            return self[name]
+        if name not in ("valid", "ids"):
+            raise AttributeError(f"'Batch' object has no attribute {name!r}")
+        cause = (
+            "a function changed the number of rows" if vars(self) else "it was rebuilt as a dict"
+        )
+        way_out = {
+            "valid": 'let the function return "valid" too, with a flag for each row',
+            "ids": "add the field infeed.RecordIndex(), which travels with the others",
+        }
+        raise _LostAttribute(f"this batch has no `{name}`, since {cause}; {way_out[name]}")
+
     def __missing__(self, name: str) -> Any:
         if name == "valid":
             return self.valid
@@ -76,7 +97,8 @@ def with_fields(batch: Batch, fields: Mapping[str, Any]) -> Batch:
     """The same step with other arrays. One called `valid` is the attribute too."""
     changed = Batch(fields)
     vars(changed).update(vars(batch))
-    changed.valid = fields.get("valid", batch.valid)
+    if "valid" in fields:
+        changed.valid = fields["valid"]
     return changed
 
 
@@ -95,5 +117,10 @@ def assemble(
     batch.epoch, batch.step = parts["epoch"], parts["step"]
     batch.state = json.loads(parts["state"])
     batch._seed, batch._sample_seeds = parts["seed"], to_array(parts["sample_seeds"])
-    batch._pipeline = pipeline
+    batch._pipeline, batch._index_fields = pipeline, index_fields(fields)
     return batch
+
+
+def index_fields(fields: Mapping[str, Any]) -> list[str]:
+    """The fields that may hold a record's index, and so are not zero where a slot is not valid."""
+    return [name for name, it in fields.items() if isinstance(it, RecordIndex | MixPartner)]

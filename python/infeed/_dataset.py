@@ -1,7 +1,8 @@
 """Which shards a pipeline reads, and which of their records."""
 
+import functools
 import operator
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, SupportsIndex
 
 from . import _native
@@ -20,11 +21,14 @@ class Dataset:
     were at the first such call; a pipeline looks again each time that it is loaded.
     """
 
-    __slots__ = ("_opened", "_spec")
+    __slots__ = ("_first_epochs", "_open", "_opened", "_spec")
 
     def __init__(self, spec: dict[str, Any]) -> None:
         self._spec = spec
+        self._open: Callable[[], _native.Records] = functools.partial(_native.Records, spec)
         self._opened: _native.Records | None = None
+        # What adapters have loaded from its start, so that another can warn of a repeat.
+        self._first_epochs: set[Hashable] = set()
 
     def filter(
         self,
@@ -155,8 +159,14 @@ class Dataset:
 
     def _records(self) -> _native.Records:
         if self._opened is None:
-            self._opened = _native.Records(self._spec)
+            self._opened = self._open()
         return self._opened
+
+    def _seen_through(self, records: Callable[[], _native.Records]) -> "Dataset":
+        """An equal dataset whose records are a snapshot's."""
+        twin = Dataset(self._spec)
+        twin._open, twin._first_epochs = records, self._first_epochs
+        return twin
 
     def _with(self, **changes: Any) -> "Dataset":
         return Dataset(to_spec({**self._spec, **changes}))

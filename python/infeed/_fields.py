@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
+from ._dataset import Dataset
+from ._errors import SpecError
 from ._spec import DType, Node
 from .ops import Op
 
@@ -239,6 +242,52 @@ class JpegTables(Field):
     """
 
     follows: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordIndex(Field):
+    """Each record's index in a dataset, as `int64`, so that `dataset[index]` is that record.
+
+    It is -1 for padding. Unlike `Batch.ids`, it goes wherever fields go: into tuples, onto devices
+    and through trainers.
+
+    Args:
+        of: The pipeline's own dataset by default. Give another, such as the whole of which the
+            pipeline reads a fold or a mixture of parts. It must have every record that is read.
+    """
+
+    of: Dataset | None = None
+
+    def __post_init__(self) -> None:
+        of: object = self.of
+        if isinstance(of, dict):  # From a saved spec.
+            object.__setattr__(self, "of", Dataset(of))
+        elif not isinstance(of, Dataset | None):
+            raise SpecError(f"RecordIndex: of must come from infeed.tfrecord(...), not be {of!r}")
+
+    def _table(self) -> dict[str, Any]:
+        return {} if self.of is None else {"of": self.of._spec}
+
+
+@dataclass(frozen=True)
+class MixPartner(Field):
+    """A field's value for the sample that each one was mixed with, as it was before the mixing.
+
+    A sample that was not mixed is its own partner.
+
+    Args:
+        follows: The name of an `Int`, `Float`, `Tensor` or `RecordIndex` field.
+    """
+
+    follows: str
+
+
+@dataclass(frozen=True)
+class MixWeight(Field):
+    """The share of itself that each sample kept in the mix, as `float32`. Its partner has the rest.
+
+    It is 1 for a sample that was not mixed, and 0 for a slot that is not valid.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)

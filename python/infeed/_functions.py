@@ -1,10 +1,6 @@
 """Users' own functions, applied to whole batches or to each sample."""
 
-import collections
-import itertools
-import threading
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,15 +9,10 @@ import numpy as np
 from ._arrays import Array
 from ._batch import Batch, with_fields
 from ._errors import SpecError
+from ._rows import follow_rows, row_count
+from ._threads import ThreadPool
 
 _Sample = dict[str, Array]
-
-Stage = Callable[[Batch, threading.Event], Batch]
-"""Turns a batch into another. It may give up, with `Stopped`, once the event is set."""
-
-
-class Stopped(Exception):
-    """The loader was closed during a stage."""
 
 
 @dataclass(frozen=True)
@@ -31,11 +22,19 @@ class PerBatch:
     function: Callable[[Batch, np.random.Generator], Mapping[str, Any]]
     position: int
     """Its place among the pipeline's functions, which gives it random numbers of its own."""
+    before_mix: bool = False
 
-    def __call__(self, batch: Batch, _: threading.Event) -> Batch:
+    @property
+    def name(self) -> str:
+        """The function's name."""
+        return _name_of(self.function)
+
+    def __call__(self, batch: Batch, _: ThreadPool) -> Batch:
+        before = with_fields(batch, batch)  # The function may change its argument.
         fields = _call(self, batch, batch._seed, f"the batch of step {batch.step}")
         changed = with_fields(batch, fields)
         changed.pop("valid", None)
+        follow_rows(before, changed)
         return changed
 
 
@@ -46,31 +45,30 @@ class PerSample:
     function: Callable[[dict[str, Any], np.random.Generator], Mapping[str, Any]]
     position: int
     threads: int
+    before_mix: bool = False
 
-    def __call__(self, batch: Batch, stop: threading.Event) -> Batch:
+    @property
+    def name(self) -> str:
+        """The function's name."""
+        return _name_of(self.function)
+
+    def __call__(self, batch: Batch, pool: ThreadPool) -> Batch:
         def apply(slot: int) -> _Sample:
-            if stop.is_set():
-                raise Stopped
             sample = {name: array[slot] for name, array in batch.items()}
             place = f"record {batch.ids[slot]}, in slot {slot} of step {batch.step}"
             fields = _call(self, sample, batch._sample_seeds[slot], place)
             return {name: _as_array(value) for name, value in fields.items()}
 
+        if not hasattr(batch, "ids") or any(
+            row_count(it) != len(batch.ids) for it in batch.values()
+        ):
+            raise SpecError(
+                f"map_samples cannot apply {self.name}, since an earlier map_batches left fields "
+                "that do not have one row for each sample; call map_samples first"
+            )
         # A host's share may be all padding, and then only a call on zeros tells the shapes.
         slots = np.flatnonzero(batch.valid).tolist() or [0]
-        if self.threads == 1:
-            return _stacked(batch, slots, map(apply, slots))
-        with ThreadPoolExecutor(self.threads, thread_name_prefix="infeed-map") as pool:
-            # Few are queued at a time, because the interpreter's exit waits for them all.
-            futures = (pool.submit(apply, slot) for slot in slots)
-            return _stacked(batch, slots, _results(futures, ahead=2 * self.threads))
-
-
-def _results(futures: Iterator[Future[_Sample]], ahead: int) -> Iterator[_Sample]:
-    pending = collections.deque(itertools.islice(futures, ahead))
-    while pending:
-        yield pending.popleft().result()
-        pending.extend(itertools.islice(futures, 1))
+        return _stacked(batch, slots, pool.map(apply, slots)) if len(batch.ids) else batch
 
 
 def _stacked(batch: Batch, slots: list[int], samples: Iterator[_Sample]) -> Batch:
@@ -93,6 +91,10 @@ def _stacked(batch: Batch, slots: list[int], samples: Iterator[_Sample]) -> Batc
         if batch.valid[slot]:
             for name, value in sample.items():
                 arrays[name][slot, ...] = value
+    for name in arrays.keys() & batch.keys() & {*batch._index_fields}:
+        if arrays[name].shape == batch[name].shape:  # A zero would name record 0.
+            not_valid = ~np.asarray(batch.valid, bool)
+            arrays[name][not_valid] = batch[name][not_valid]
     return with_fields(batch, arrays)
 
 
@@ -117,6 +119,10 @@ def _call(stage: PerBatch | PerSample, fields: Any, seed: int, place: str) -> Ma
         vars(error).setdefault("__notes__", []).append(f"infeed: raised on {place}")
         raise
     if not isinstance(result, Mapping):
-        name = getattr(function, "__name__", function)
-        raise SpecError(f"{name} returned {type(result).__name__}; it must return a dict of fields")
+        kind = type(result).__name__
+        raise SpecError(f"{stage.name} returned {kind}; it must return a dict of fields")
     return result
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))

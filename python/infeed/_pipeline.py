@@ -6,20 +6,24 @@ import json
 import types
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _native
-from ._arrays import numpy_dtype
+from . import _native, _threads
+from ._arrays import Array, numpy_dtype
 from ._batch import Batch, State, assemble
 from ._dataset import Dataset
 from ._errors import SpecError
-from ._fields import Bytes, Field, Mix
-from ._functions import PerBatch, PerSample, Stage
+from ._fields import Bytes, Field, Mix, MixPartner, MixWeight
+from ._functions import PerBatch, PerSample
 from ._loader import Loader
-from ._spec import Node, Path, count, counts, from_spec, given, optional_count, plain, to_spec
+from ._mixing import DeferredMix
+from ._options import load_options, state_json
+from ._placement import Placement, row_numbers, warn_of_a_jax_job
+from ._snapshot import Snapshot
+from ._spec import Node, Path, count, from_spec, given, plain, to_spec, validated
+from ._stages import Stage, StageRunner
 
 
 class FieldShape(NamedTuple):
@@ -106,8 +110,9 @@ class Pipeline:
         if self.epochs is None:
             spec["epochs"] = "endless"
         self._engine: _native.Pipeline
-        self._stages: tuple[Stage, ...]
-        vars(self).update(_engine=_validated(to_spec(spec)), _stages=())
+        self._stages: tuple[PerBatch | PerSample, ...]
+        self._snapshot: Snapshot | None
+        vars(self).update(_engine=validated(to_spec(spec)), _stages=(), _snapshot=None)
 
     @classmethod
     def from_toml(cls, text: str) -> "Pipeline":
@@ -143,29 +148,37 @@ class Pipeline:
         return _restored(type(self), self._arguments() | changes, self._stages)
 
     def map_batches(
-        self, function: Callable[[Batch, np.random.Generator], Mapping[str, Any]]
+        self,
+        function: Callable[[Batch, np.random.Generator], Mapping[str, Any]],
+        *,
+        before_mix: bool = False,
     ) -> "Pipeline":
         """A pipeline whose batches pass through `function(batch, rng)`, which returns a dict.
 
         It runs on a thread of its own, ahead of the trainer, on this host's share of the batch.
         `rng` is seeded by the pipeline's seed and the step, the same on every host.
+        `before_mix` is as for `map_samples`.
         """
-        return self._then(PerBatch(function, len(self._stages)))
+        return self._then(PerBatch(function, len(self._stages), bool(before_mix)))
 
     def map_samples(
         self,
         function: Callable[[dict[str, Any], np.random.Generator], Mapping[str, Any]],
         *,
         threads: int = 1,
+        before_mix: bool = False,
     ) -> "Pipeline":
         """A pipeline whose valid samples pass through `function(sample, rng)`, dict to dict.
 
         It runs ahead of the trainer, on `threads` threads at once. `rng` is seeded by the
         pipeline's seed and the sample's position, whatever the number of hosts or threads.
+
+        It sees samples that `mix` has already mixed, unless `before_mix` is true. Then its results
+        are mixed: each as the field of its name would be, and new ones of floats as labels.
         """
         if count(threads, "threads") == 0:
             raise SpecError("threads must be at least 1")
-        return self._then(PerSample(function, len(self._stages), threads))
+        return self._then(PerSample(function, len(self._stages), threads, bool(before_mix)))
 
     def _then(self, stage: PerBatch | PerSample) -> "Pipeline":
         if not callable(stage.function):
@@ -201,6 +214,7 @@ class Pipeline:
         return self._load(
             (),
             2,
+            Placement(),
             host=host,
             threads=threads,
             memory=memory,
@@ -211,15 +225,62 @@ class Pipeline:
             disk_cache=disk_cache,
         )
 
-    def _load(self, more: Sequence[Stage], depth: int, /, **options: Any) -> Loader:
+    def _load(
+        self, more: Sequence[Stage], depth: int, placement: Placement, /, **given: Any
+    ) -> Loader:
         """Loads with an adapter's stages after the user's, `depth` batches ahead."""
-        engine = self._engine.load(load_options(**options), self._string_fields())
+        options = self._engine_options(placement, given)
+        # With the mix deferred, one opening must serve both the engine and that stage.
+        pinned = self._pinned() if self._defers_mix() and not self._snapshot else self
+        engine = pinned._reader().load(options, self._string_fields())
+        stages = pinned._stages_for(row_numbers(placement.rows, options["host"], self.batch_size))
         assembler = functools.partial(assemble, fields=self.fields, pipeline=self._engine)
-        return Loader(engine, assembler, (*self._stages, *more), depth)
+        return Loader(engine, assembler, (*stages, *more), depth)
+
+    def _engine_options(self, placement: Placement, given: dict[str, Any]) -> dict[str, Any]:
+        options = load_options(**given)
+        if options["host"] is None and placement.rows is None:
+            warn_of_a_jax_job()
+        # An engine that does not mix would spread a mixing group over two hosts.
+        spreads = placement.spreads_remainder and not self._defers_mix()
+        return options | {"rows": placement.rows, "spreads_remainder": spreads}
+
+    def _defers_mix(self) -> bool:
+        """Whether the engine loads unmixed batches, which a stage mixes after some functions."""
+        return self.mix is not None and any(stage.before_mix for stage in self._stages)
+
+    def _engines_part(self) -> "Pipeline":
+        """The plain pipeline whose batches the stages start from."""
+        arguments = Pipeline._arguments(self)
+        if self._defers_mix():
+            fields = self.fields.items()
+            kept = {name: it for name, it in fields if not isinstance(it, MixPartner | MixWeight)}
+            arguments |= {"mix": None, "fields": kept}
+        return Pipeline(**arguments)
+
+    def _stages_for(self, rows: Array) -> list[Stage]:
+        """The user's functions and any deferred mix, in order, for these rows of each batch."""
+        if not self._defers_mix():
+            return list(self._stages)
+        before = [stage for stage in self._stages if stage.before_mix]
+        after = [stage for stage in self._stages if not stage.before_mix]
+        return [*before, DeferredMix(self._engine, rows, self.steps_per_epoch), *after]
+
+    def _pinned(self) -> "Pipeline":
+        """An equal pipeline that keeps the dataset as it is now, also in another process."""
+        return _restored(type(self), self._arguments(), self._stages, Snapshot(self._unopened))
+
+    @functools.cached_property
+    def _unopened(self) -> _native.Pipeline:
+        return self._engines_part()._engine if self._defers_mix() else self._engine
+
+    def _reader(self) -> _native.Pipeline:
+        """The engine's pipeline for whatever needs the dataset."""
+        return self._snapshot.pipeline() if self._snapshot else self._unopened
 
     def _resumed_step(self, state: State) -> int:
         """The step that comes after a state, which must describe this pipeline's order."""
-        return self._engine.resumed_step(_state_json(state))
+        return self._reader().resumed_step(state_json(state))
 
     @property
     def shapes(self) -> dict[str, FieldShape]:
@@ -230,23 +291,25 @@ class Pipeline:
     @property
     def steps_per_epoch(self) -> int:
         """The steps in one epoch, the same on every host."""
-        return self._engine.steps_per_epoch()
+        return self._reader().steps_per_epoch()
 
     def batch_at(self, step: int) -> Batch:
         """The global batch at any step, made directly."""
-        parts = self._engine.batch_at(count(step, "step"), self._string_fields())
-        batch = assemble(parts, self.fields, self._engine)
-        for stage in self._stages:
-            batch = stage(batch, Event())
-        return batch
+        parts = self._reader().batch_at(count(step, "step"), self._string_fields())
+        stages = StageRunner(self._stages_for(np.arange(self.batch_size)))
+        try:
+            return stages(assemble(parts, self.fields, self._engine))
+        finally:
+            _threads.close(*stages.pools)
 
     def samples_at(self, step: int) -> list[dict[str, Any]]:
         """For each valid slot at a step: its record, shard, offset and random `parameters`."""
-        return self._engine.samples_at(count(step, "step"))
+        engine = self._engine if self._defers_mix() else self._reader()
+        return engine.samples_at(count(step, "step"))
 
     def state_at(self, step: int) -> State:
         """The state from which `load` continues with `step`, for runs that saved only that."""
-        state: State = json.loads(self._engine.state_at(count(step, "step")))
+        state: State = json.loads(self._reader().state_at(count(step, "step")))
         return state
 
     def __len__(self) -> int:
@@ -267,7 +330,7 @@ class Pipeline:
         return hash(self._engine.to_toml())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (type(self), self._arguments(), self._stages)
+        return _restored, (type(self), self._arguments(), self._stages, self._snapshot)
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name}={value!r}" for name, value in self._arguments().items())
@@ -280,74 +343,14 @@ class Pipeline:
         return [name for name, field in self.fields.items() if isinstance(field, Bytes)]
 
 
-def _validated(spec: dict[str, Any]) -> _native.Pipeline:
-    """The engine's pipeline. It names only the field of a mistyped argument, so this finds it."""
-
-    def refusal(fields: dict[str, Any]) -> str | None:
-        try:
-            _native.Pipeline(spec | {"fields": fields})
-        except SpecError as error:
-            return str(error)
-        return None
-
-    try:
-        return _native.Pipeline(spec)
-    except SpecError as error:
-        for name, field in spec["fields"].items():
-            if not str(error).startswith(f"fields.{name}: invalid "):
-                continue
-            cause = str(error).removeprefix(f"fields.{name}: ")
-            for argument in field:
-                rest = {key: it for key, it in field.items() if key != argument}
-                if argument != "type" and refusal({name: rest}) != str(error):
-                    raise SpecError(f"fields.{name}: {argument}: {cause}") from None
-        raise
-
-
 def _restored(
-    cls: type[Pipeline], arguments: dict[str, Any], stages: tuple[Stage, ...]
+    cls: type[Pipeline],
+    arguments: dict[str, Any],
+    stages: tuple[PerBatch | PerSample, ...],
+    snapshot: Snapshot | None = None,
 ) -> Pipeline:
     pipeline = cls(**arguments)
-    vars(pipeline)["_stages"] = stages
+    vars(pipeline).update(_stages=stages, _snapshot=snapshot)
+    if snapshot:
+        vars(pipeline)["dataset"] = pipeline.dataset._seen_through(snapshot.records)
     return pipeline
-
-
-def load_options(
-    host: object = None,
-    threads: object = None,
-    memory: object = None,
-    epoch: object = None,
-    resume: object = None,
-    prefetch: object = None,
-    io: object = "auto",
-    disk_cache: object = None,
-) -> dict[str, Any]:
-    """The arguments of `Pipeline.load` as the engine takes them."""
-    return {
-        "host": counts(host, "host", "index, count"),
-        "threads": optional_count(threads, "threads"),
-        "memory": None if memory is None else str(memory),
-        "epoch": optional_count(epoch, "epoch"),
-        "resume": None if resume is None else _state_json(resume),
-        "prefetch": optional_count(prefetch, "prefetch"),
-        "io": str(io),
-        "disk_cache": None if disk_cache is None else str(disk_cache),
-    }
-
-
-def _state_json(state: object) -> str:
-    if isinstance(state, str):
-        return state
-    if isinstance(state, Batch) or not isinstance(state, Mapping):
-        raise SpecError(f"resuming takes a batch's state, not a {type(state).__name__}")
-    # Checkpoint libraries hand numbers back as arrays.
-    return json.dumps(_plain_state(state))
-
-
-def _plain_state(state: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        key: _plain_state(value)
-        if isinstance(value, Mapping)
-        else plain(value, key, "the state's ")
-        for key, value in state.items()
-    }

@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from . import _native
 from ._errors import SpecError
 
 DType = Any
@@ -43,6 +44,10 @@ class Node:
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name}={value!r}" for name, value in given(self).items())
         return f"{type(self).__name__}({arguments})"
+
+    def _table(self) -> dict[str, Any]:
+        """The arguments as the spec holds them."""
+        return given(self)
 
 
 def given(instance: Any) -> dict[str, Any]:
@@ -87,7 +92,7 @@ def to_spec(value: Any) -> Any:
     """Plain values and nodes as dicts and lists. What is `None` is left out."""
     if isinstance(value, Node):
         tag = {value._tag: type(value).__name__} if value._tag else {}
-        return to_spec(tag | given(value))
+        return to_spec(tag | value._table())
     if isinstance(value, Mapping):
         return {key: to_spec(item) for key, item in value.items() if item is not None}
     if isinstance(value, tuple | list):
@@ -130,3 +135,27 @@ def counts(value: Any, name: str, parts: str) -> tuple[int, ...] | None:
     if not isinstance(items, tuple) or len(items) != len(names):
         raise SpecError(f"{name} must be ({parts}), not {value!r}")
     return tuple(count(item, f"{name}'s {part}") for item, part in zip(items, names, strict=True))
+
+
+def validated(spec: dict[str, Any]) -> _native.Pipeline:
+    """The engine's pipeline. It names only the field of a mistyped argument, so this finds it."""
+
+    def refusal(fields: dict[str, Any]) -> str | None:
+        try:
+            _native.Pipeline(spec | {"fields": fields})
+        except SpecError as error:
+            return str(error)
+        return None
+
+    try:
+        return _native.Pipeline(spec)
+    except SpecError as error:
+        for name, field in spec["fields"].items():
+            if not str(error).startswith(f"fields.{name}: invalid "):
+                continue
+            cause = str(error).removeprefix(f"fields.{name}: ")
+            for argument in field:
+                rest = {key: it for key, it in field.items() if key != argument}
+                if argument != "type" and refusal({name: rest}) != str(error):
+                    raise SpecError(f"fields.{name}: {argument}: {cause}") from None
+        raise

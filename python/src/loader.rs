@@ -103,13 +103,22 @@ impl Loader {
 
 #[pymethods]
 impl Loader {
-    fn next(&self, py: Python<'_>) -> PyResult<Option<BatchParts>> {
+    /// Appends the next batch to `queue`, if there is one. Ctrl-C could discard a returned value.
+    fn next(&self, py: Python<'_>, queue: &Bound<'_, PyList>) -> PyResult<()> {
         let loader = self.loader.get("loader")?;
-        let batch = poll(py, || {
+        let mut batch = None;
+        let outcome = poll(py, || {
             let mut loader = loader.lock();
-            loader.wait(SIGNAL_INTERVAL).then(|| loader.next().transpose()).transpose()
-        })?;
-        batch.map(|batch| BatchParts::new(py, batch, &self.string_fields)).transpose()
+            if !loader.wait(SIGNAL_INTERVAL) {
+                return Ok(None);
+            }
+            batch = loader.next().transpose()?;
+            Ok(Some(()))
+        });
+        if let Some(batch) = batch {
+            queue.append(BatchParts::new(py, batch, &self.string_fields)?)?;
+        }
+        outcome
     }
 
     /// Raises in a forked child.

@@ -1,18 +1,21 @@
 //! Validated specs and opened datasets.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use infeed::internal::{Sheet, Shown, Values};
-use infeed::{Dataset, IoMode, LoadOptions, State};
+use infeed::{Array, Dataset, IoMode, LoadOptions, State};
 use pyo3::prelude::*;
-use pyo3::types::PyType;
+use pyo3::types::{PyBytes, PyType};
 
 use crate::calls::{self, brief, lengthy};
 use crate::errors::{SpecError, exception};
 use crate::loader::{BatchParts, Loader};
 use crate::memory::Memory;
 use crate::spec;
+
+type ArrayParts<'py> = (String, Bound<'py, PyAny>, Vec<usize>, Bound<'py, PyBytes>);
 
 #[pyclass(frozen, module = "infeed._native")]
 pub struct Pipeline(infeed::Pipeline);
@@ -82,6 +85,21 @@ impl Pipeline {
         self.0.shapes().iter().map(|it| (it.name(), it.dtype().name(), it.shape())).collect()
     }
 
+    /// An equal pipeline that keeps the dataset as it is now, or as a `listing` has it.
+    fn snapshot(&self, py: Python<'_>, listing: Option<Vec<Vec<PathBuf>>>) -> PyResult<Self> {
+        self.opening(py, move |pipeline| pipeline.snapshot(listing)).map(Self)
+    }
+
+    /// As strings, since `pathlib` would drop a slash from each URL.
+    fn listing(&self, py: Python<'_>) -> PyResult<Vec<Vec<OsString>>> {
+        let listing = self.opening(py, infeed::Pipeline::listing)?.into_iter();
+        Ok(listing.map(|paths| paths.into_iter().map(PathBuf::into_os_string).collect()).collect())
+    }
+
+    fn records(&self, py: Python<'_>) -> PyResult<Records> {
+        self.opening(py, infeed::Pipeline::records).map(Records)
+    }
+
     fn steps_per_epoch(&self, py: Python<'_>) -> PyResult<u64> {
         self.opening(py, infeed::Pipeline::steps_per_epoch)
     }
@@ -100,6 +118,25 @@ impl Pipeline {
         BatchParts::new(py, self.opening(py, move |pipeline| pipeline.batch_at(step))?, &strings)
     }
 
+    /// Mixes copies of a batch's arrays, each given as its name, type, shape and bytes.
+    fn mix(
+        &self,
+        py: Python<'_>,
+        epoch: u64,
+        positions: Vec<u64>,
+        valid: Vec<bool>,
+        arrays: Vec<ArrayParts<'_>>,
+    ) -> PyResult<Vec<(String, Memory)>> {
+        let copy = |(name, dtype, shape, bytes): ArrayParts<'_>| {
+            let array = Array::from_bytes(spec::from_python(&dtype)?, &shape, bytes.as_bytes());
+            Ok((name, Memory::allocated(array)?.0))
+        };
+        let mut arrays = arrays.into_iter().map(copy).collect::<PyResult<_>>()?;
+        py.detach(|| self.0.mix_arrays(epoch, &positions, &valid, &mut arrays))
+            .map_err(exception)?;
+        Ok(arrays.into_iter().map(|(name, array)| (name, Memory(array))).collect())
+    }
+
     fn samples_at<'py>(&self, py: Python<'py>, step: u64) -> PyResult<Bound<'py, PyAny>> {
         spec::report(py, &self.opening(py, move |pipeline| pipeline.samples_at(step))?)
     }
@@ -115,6 +152,8 @@ impl Pipeline {
 #[pyo3(from_item_all)]
 struct Options {
     host: Option<(usize, usize)>,
+    rows: Option<Vec<(usize, usize)>>,
+    spreads_remainder: bool,
     threads: Option<usize>,
     memory: Option<String>,
     prefetch: Option<usize>,
@@ -139,6 +178,10 @@ impl Options {
         if let Some((index, count)) = self.host {
             options = options.host(index, count);
         }
+        if let Some(rows) = self.rows {
+            options = options.rows(rows.into_iter().map(|(start, stop)| start..stop).collect());
+        }
+        options = options.spread_remainder(self.spreads_remainder);
         if let Some(threads) = self.threads {
             options = options.threads(threads);
         }

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import socket
 import subprocess
 import sys
 import textwrap
@@ -61,15 +62,33 @@ def assert_same_batches(left, right):
             np.testing.assert_array_equal(np.asarray(one[name]), np.asarray(other[name]), name)
 
 
-def our_threads():
-    """The names of this process's threads that infeed started."""
-    names = [thread.name for thread in threading.enumerate()]
-    for task in Path("/proc/self/task").iterdir():
+def our_threads(process=None):
+    """The names of the threads that infeed started in this process, or in that of an id."""
+    names = [] if process else [thread.name for thread in threading.enumerate()]
+    for task in Path(f"/proc/{process or 'self'}/task").iterdir():
         try:
             names.append((task / "comm").read_text().strip())
         except OSError:
             continue
     return [name for name in names if name.startswith("infeed")]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never came about"
+        time.sleep(0.005)
+
+
+def is_in(function, thread):
+    """Whether the innermost Python frame of a thread is one of infeed's, of this name."""
+    frame = sys._current_frames().get(thread.ident)
+    return frame and (frame.f_code.co_name, frame.f_globals["__package__"]) == (function, "infeed")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def threads_left(seconds=1.0):

@@ -98,3 +98,64 @@ def test_a_wrong_function_cannot_pass_silently(numbered, function, error, messag
 def test_a_function_is_not_dropped_from_a_saved_spec(numbered):
     with pytest.raises(infeed.SpecError, match="Python functions"):
         pipeline_over(numbered).map_batches(with_noise).to_toml()
+
+
+def test_a_loader_keeps_its_threads_and_times_each_function(numbered):
+    threads = set()
+
+    def note_thread(sample, rng):
+        threads.add(threading.current_thread())
+        return sample
+
+    pipeline = pipeline_over(numbered).map_samples(note_thread, threads=3)
+    loader = pipeline.map_batches(with_noise).map_batches(with_noise).load()
+    assert len(list(loader)) == 7
+    assert 1 <= len(threads) <= 3
+    assert threads_left() == []
+    seconds = loader.stats()["function_seconds"]
+    assert list(seconds) == ["note_thread", "with_noise", "with_noise #2"]
+    assert 0 < sum(seconds.values()) == pytest.approx(loader.stats()["python_seconds"])
+
+
+def twice(batch, rng):
+    return {name: np.concatenate([rows, rows]) for name, rows in batch.items()}
+
+
+def test_valid_follows_a_function_that_changes_the_rows_or_is_refused(numbered):
+    first, *_, last = pipeline_over(numbered).map_batches(twice).load()
+    assert (len(first["number"]), first.valid.tolist()) == (16, [True] * 16)
+    with pytest.raises(infeed.SpecError, match=r"no `ids`.*number of rows.*RecordIndex"):
+        _ = first.ids
+    with pytest.raises(infeed.SpecError, match='return "valid" too'):
+        _ = last["valid"]
+
+    told = pipeline_over(numbered).map_batches(lambda b, rng: twice({**b, "valid": b.valid}, rng))
+    last = told.batch_at(6)
+    assert last["number"][last.valid].tolist() == [48, 49, 48, 49]
+
+
+def test_a_function_may_cut_the_padding_off_itself(numbered):
+    def trimmed(batch, rng):
+        return {name: rows[batch.valid] for name, rows in batch.items()}
+
+    pipeline = pipeline_over(numbered)
+    last = pipeline.map_batches(trimmed).map_samples(noisy_half).batch_at(6)
+    assert (last.ids.tolist(), last.valid.tolist()) == ([48, 49], [True, True])
+    expected = pipeline.map_batches(with_noise).map_samples(noisy_half).batch_at(6)
+    np.testing.assert_array_equal(last["noise"], expected["noise"][:2])
+    # As many rows, but not those.
+    other = pipeline.map_batches(lambda batch, rng: {"number": batch["number"][::4]}).batch_at(6)
+    assert not hasattr(other, "valid")
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (twice, "call map_samples first"),
+        (lambda batch, rng: batch | {"image": batch["image"][:4]}, "call map_samples first"),
+        (lambda batch, rng: batch | {"valid": batch.valid[:4]}, "one flag for each row"),
+    ],
+)
+def test_rows_that_do_not_match_the_samples_are_refused(numbered, function, message):
+    with pytest.raises(infeed.SpecError, match=message):
+        pipeline_over(numbered).map_batches(function).map_samples(noisy_half).batch_at(0)

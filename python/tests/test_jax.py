@@ -1,7 +1,7 @@
 """The JAX adapter, on four CPU devices and on two processes."""
 
+import copy
 import json
-import socket
 
 import jax
 import numpy as np
@@ -12,7 +12,15 @@ from jax.sharding import PartitionSpec as P
 import convnet
 import infeed
 import infeed.jax
-from support import assert_same_batches, output_of, pipeline_over, start_python, threads_left
+from infeed import ops
+from support import (
+    assert_same_batches,
+    free_port,
+    output_of,
+    pipeline_over,
+    start_python,
+    threads_left,
+)
 
 
 def test_it_trains_a_model_without_recompiling(numbered):
@@ -90,26 +98,109 @@ def test_what_jax_cannot_hold_is_refused(numbered, write_shard):
         list(infeed.jax.Loader(infeed.Pipeline(dataset, {"id": infeed.Int("id")}, 4)))
 
 
-def test_processes_load_the_rows_of_their_own_devices(numbered):
+def test_a_function_may_change_the_rows_if_the_devices_can_share_them(numbered):
+    def rows_at(places):
+        return lambda batch, rng: {"number": batch["number"][places]}
+
+    pipeline = pipeline_over(numbered)
+    batch = next(iter(infeed.jax.Loader(pipeline.map_batches(rows_at([0, 2, 4, 6])))))
+    assert (batch["number"].tolist(), batch["valid"].tolist()) == ([0, 2, 4, 6], [True] * 4)
+    with pytest.raises(infeed.SpecError, match="'number' 3 rows for 8 samples"):
+        next(iter(infeed.jax.Loader(pipeline.map_batches(rows_at([0, 1, 2])))))
+
+
+def first_step(loader):
+    return next(iter(loader)).step
+
+
+def test_a_second_adapter_warns_that_it_repeats_the_first_epoch(numbered):
+    pipeline = pipeline_over(numbered, shuffle=True)
+    first = infeed.jax.Loader(pipeline)
+    assert [first_step(first), first_step(first)] == [0, 6]
+    larger = {"image": infeed.Image("image", [ops.RandomCrop(20)])}
+    for again in (
+        pipeline,
+        pipeline.replace(fields=larger, batch_size=4),
+        infeed.Pipeline(pipeline.dataset, larger, 8, shuffle=True),
+    ):
+        with pytest.warns(infeed.InfeedWarning, match="will repeat; pass epoch="):
+            assert first_step(infeed.jax.Loader(again)) == 0
+    assert first_step(infeed.jax.Loader(pipeline, epoch=first.epoch)) == 12
+    assert first_step(infeed.jax.Loader(pipeline, epoch=0)) == 0
+    assert first_step(infeed.jax.Loader(pipeline, resume=pipeline.state_at(0))) == 0
+    assert first_step(infeed.jax.Loader(pipeline.replace(seed=1))) == 0
+
+
+def test_unshuffled_passes_warn_only_if_they_would_repeat_random_ops(numbered):
+    augmented = pipeline_over(numbered)
+    fixed = augmented.replace(fields={"image": infeed.Image("image", [ops.CenterCrop(8)])})
+    assert [first_step(infeed.jax.Loader(it)) for it in (fixed, fixed, augmented)] == [0, 0, 0]
+    with pytest.warns(infeed.InfeedWarning, match="augmentations will repeat"):
+        first_step(infeed.jax.Loader(augmented))
+
+
+def test_a_copy_has_a_place_of_its_own(numbered):
+    loader = infeed.jax.Loader(pipeline_over(numbered, shuffle=True))
+    assert [first_step(copy.copy(loader)) for _ in range(2)] == [0, 0]
+    batches = iter(loader)
+    assert next(batches).step == 0
+    assert first_step(copy.copy(loader)) == 6
+    assert (next(batches).step, loader.epoch, loader.state_dict()["step"]) == (1, 1, 2)
+
+
+def test_processes_decode_only_the_rows_of_their_own_devices(numbered):
     code = """
-        import json, sys, jax, numpy as np, infeed, support
+        import json, sys, jax, numpy as np, pytest, infeed, support
+        from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
         path, address, rank = sys.argv[1:]
         jax.distributed.initialize(address, 2, int(rank), coordinator_bind_address=address)
+        plain = support.pipeline_over(path)
+        noisy = plain.map_samples(lambda sample, rng: sample | {"noise": rng.integers(99)})
+        doubled = plain.map_batches(
+            lambda batch, rng: {k: np.repeat(batch[k], 2, axis=0) for k in [*batch, "valid"]}
+        )
+        fields = {**plain.fields, "label": infeed.Int("label", one_hot=3)}
+        mixed = plain.replace(fields=fields, mix=infeed.Mix(cutmix_alpha=1))
+        blocks = plain.replace(shuffle=infeed.BlockShuffle(2, 16, 2), remainder="pad")
         seen = []
-        for order in [0, 1, 2, 3], [2, 3, 0, 1], [0, 2, 1, 3]:
-            mesh = jax.sharding.Mesh(np.array(jax.devices())[order], ("batch",))
-            batch = next(iter(infeed.jax.Loader(support.pipeline_over(path), mesh)))
-            assert batch["image"].shape == (8, 16, 16, 3)
-            for shard in batch["number"].addressable_shards:
-                assert np.asarray(shard.data).tolist() == np.arange(8)[shard.index].tolist()
-            seen.append(batch.ids.tolist())
+        for order, shape, pipeline in [
+            ([0, 1, 2, 3], (4, 1), plain),
+            ([2, 3, 0, 1], (4, 1), plain),
+            ([0, 2, 1, 3], (4, 1), noisy),
+            ([2, 0, 1, 3], (4, 1), doubled),
+            ([0, 2, 3, 1], (4, 1), mixed),
+            ([0, 2, 3, 1], (4, 1), mixed.replace(mix=infeed.Mix(mixup_alpha=1, group_size=4))),
+            ([0, 2, 1, 3], (4, 1), blocks),
+            ([0, 2, 1, 3], (2, 2), plain),
+        ]:
+            mesh = Mesh(np.array(jax.devices())[order].reshape(shape), ("data", "model"))
+            loader = infeed.jax.Loader(pipeline, NamedSharding(mesh, P("data")), epoch=0)
+            for batch in loader:
+                whole = pipeline.batch_at(batch.step)
+                for name, array in batch.items():
+                    assert array.shape == whole[name].shape
+                    for shard in array.addressable_shards:
+                        np.testing.assert_array_equal(shard.data, whole[name][shard.index])
+                if batch.step == 0:
+                    ids = batch.ids.tolist() if pipeline in (plain, noisy, mixed) else None
+            seen.append([ids, loader.stats()["samples_made"]])
+        with pytest.warns(infeed.InfeedWarning, match="one of 2 processes"):
+            plain.load().close()
         print(json.dumps(seen))
     """
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    address = f"127.0.0.1:{free_port()}"
     ranks = [
         start_python(code, numbered, address, rank, JAX_NUM_CPU_DEVICES="2") for rank in (0, 1)
     ]
     first, second = (json.loads(output_of(rank).splitlines()[-1]) for rank in ranks)
-    low, high = [0, 1, 2, 3], [4, 5, 6, 7]
-    assert (first, second) == ([low, high, low + high], [high, low, low + high])
+    # The last batch has two records, which go to whoever has the mesh's first device.
+    assert list(zip(first, second, strict=True)) == [
+        ([[0, 1, 2, 3], 26], [[4, 5, 6, 7], 24]),
+        ([[4, 5, 6, 7], 24], [[0, 1, 2, 3], 26]),
+        ([[0, 1, 4, 5], 26], [[2, 3, 6, 7], 24]),
+        ([None, 24], [None, 26]),
+        ([[0, 1, 6, 7], 26], [[2, 3, 4, 5], 24]),
+        ([None, 50], [None, 50]),  # Each mixing group has rows of both.
+        ([None, 26], [None, 24]),
+        ([list(range(8)), 50], [list(range(8)), 50]),  # Each row has a device of both.
+    ]

@@ -2,9 +2,8 @@
 
 import json
 import signal
-import time
 
-from support import run_python, start_python
+from support import our_threads, run_python, start_python, wait_until
 
 CALL = "import sys; from infeed import _programs; sys.exit(_programs.{}())"
 
@@ -23,12 +22,11 @@ def test_the_benchmark_runs(numbered):
 
 
 def test_ctrl_c_ends_a_program(numbered):
-    code = "import signal, infeed; signal.signal(2, signal.default_int_handler); print(flush=True);"
+    code = "import signal, infeed; signal.signal(2, signal.default_int_handler);"
     options = "--device", "none", "--seconds", "1000", "--batch-size", "4"
     process = start_python(code + CALL.format("pipeline_bench"), numbered, *options)
     try:
-        process.stdout.readline()
-        time.sleep(0.5)
+        wait_until(lambda: our_threads(process.pid))
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=10) == -signal.SIGINT
     finally:

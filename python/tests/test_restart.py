@@ -67,18 +67,36 @@ def test_eight_killed_hosts_resume_on_two(write_shard, tmp_path):
     assert before + after == [[hashlib.sha256(i).hexdigest() for i in b] for b in unbroken]
 
 
-@pytest.mark.parametrize(
-    ("variable", "value"), [("WORLD_SIZE", "4"), ("TPU_WORKER_HOSTNAMES", "a,b")]
+NO_HOSTNAMES = (
+    "WARNING: could not determine TPU worker hostnames or IP addresses, please set env var "
+    "`TPU_WORKER_HOSTNAMES` manually, otherwise libtpu.so may not properly initialize."
 )
-def test_a_launcher_needs_the_host_to_be_named(write_shard, monkeypatch, variable, value):
+
+
+@pytest.mark.parametrize(
+    ("variables", "refusal"),
+    [
+        ({"WORLD_SIZE": "4"}, "WORLD_SIZE .* one of 4"),
+        ({"TPU_WORKER_HOSTNAMES": "a, b"}, "TPU_WORKER_HOSTNAMES .* one of 2"),
+        ({"TPU_PROCESS_ADDRESSES": "a:1,b:1,c:1"}, "TPU_PROCESS_ADDRESSES .* one of 3"),
+        ({"MEGASCALE_NUM_SLICES": "2"}, "MEGASCALE_NUM_SLICES .* one of 2"),
+        ({"MEGASCALE_NUM_SLICES": "3", "TPU_WORKER_HOSTNAMES": "a,b"}, "one of 6"),
+        ({"TPU_WORKER_HOSTNAMES": NO_HOSTNAMES}, None),
+        ({"TPU_WORKER_HOSTNAMES": "a,", "MEGASCALE_NUM_SLICES": "1"}, None),
+        ({"TPU_PROCESS_ADDRESSES": "local", "TPU_WORKER_HOSTNAMES": "a,b"}, None),
+    ],
+)
+def test_a_launcher_needs_the_host_to_be_named(write_shard, monkeypatch, variables, refusal):
     shard = write_shard([{"label": 1}])
     pipeline = infeed.Pipeline(
         infeed.tfrecord(shard), fields={"x": infeed.Int("label")}, batch_size=1
     )
-    monkeypatch.setenv(variable, value)
-    with pytest.raises(infeed.SpecError, match=variable):
-        pipeline.load()
-    assert len(list(pipeline.load(host=(0, 1)))) == 1
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    if refusal:
+        with pytest.raises(infeed.SpecError, match=refusal):
+            pipeline.load()
+    assert len(list(pipeline.load(host=(0, 1) if refusal else None))) == 1
 
 
 def test_the_default_cap_is_shared_among_local_ranks(write_shard, monkeypatch):

@@ -1,7 +1,10 @@
 //! MixUp and CutMix.
 
 use image::{GrayImage, ImageFormat};
-use infeed::{DType, ErrorKind, Float, Image, Int, Layout, Mask, Mix, Pipeline, PipelineBuilder};
+use infeed::{
+    DType, ErrorKind, Float, Image, Int, Layout, Mask, Mix, MixPartner, MixWeight, Pipeline,
+    PipelineBuilder, RecordIndex,
+};
 
 use crate::support::*;
 
@@ -107,4 +110,28 @@ fn each_sample_says_with_which_other_it_was_mixed() {
             (drawn("weight") - f64::from(labels[2 * sample.slot + sample.slot % 2])).abs() < 1e-6
         );
     }
+}
+
+#[test]
+fn partners_and_weights_explain_the_pixels_on_any_number_of_hosts() {
+    let shards = black_and_white(30);
+    let pipeline = images(&shards, Mix::new().mixup_alpha(1.0).cutmix_alpha(1.0).group_size(4))
+        .field("index", RecordIndex::new().of(shards.dataset().samples_per_epoch(9)))
+        .field("partner", MixPartner::new("index"))
+        .field("weight", MixWeight::new())
+        .build()
+        .unwrap();
+    assert_eq!(Pipeline::from_toml(&pipeline.to_toml().unwrap()).unwrap(), pipeline);
+    for batch in load(&pipeline, quietly()) {
+        let (own, partners) = (values::<i64>(&batch, "index"), values::<i64>(&batch, "partner"));
+        assert_eq!(own, batch.ids());
+        let weights = values::<f32>(&batch, "weight");
+        for (slot, white) in means(values(&batch, "image")).into_iter().enumerate() {
+            let share = |index: i64, weight: f32| f32::from(index % 2 == 1) * weight;
+            let weight = weights[slot];
+            let expected = share(own[slot], weight) + share(partners[slot], 1.0 - weight);
+            assert!((white - expected).abs() < 1e-4, "{white} in slot {slot}, not {expected}");
+        }
+    }
+    assert!(load_on_hosts(&pipeline, 2, &quietly()) == load_on_hosts(&pipeline, 1, &quietly()));
 }

@@ -20,6 +20,7 @@ const MAX_THREADS: usize = 4096;
 pub struct LoadOptions {
     host: Option<(usize, usize)>,
     rows: Option<Vec<Range<usize>>>,
+    spreads_remainder: bool,
     threads: Option<usize>,
     memory: Option<u64>,
     prefetch: Option<usize>,
@@ -51,6 +52,15 @@ impl LoadOptions {
     #[must_use]
     pub fn rows(mut self, rows: Vec<Range<usize>>) -> Self {
         self.rows = Some(rows);
+        self
+    }
+
+    /// Shares the records of an epoch's padded batch evenly among the [`host`](Self::host)s, in
+    /// order, for trainers that cut the padding off. All hosts must agree on this.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn spread_remainder(mut self, spreads_remainder: bool) -> Self {
+        self.spreads_remainder = spreads_remainder;
         self
     }
 
@@ -162,6 +172,11 @@ impl LoadOptions {
             ),
         )?;
         Ok(Rows::new(rows.iter().cloned()))
+    }
+
+    /// This host, if it takes an even share of the padded batch.
+    pub(crate) fn remainder_host(&self) -> Option<(usize, usize)> {
+        self.host.filter(|_| self.spreads_remainder && self.rows.is_none())
     }
 
     fn host_slice(&self, spec: &Spec, group_size: usize) -> Result<Range<usize>> {

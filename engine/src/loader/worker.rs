@@ -147,6 +147,10 @@ impl SlotWriter<'_> {
 
     /// Also mixes the group that this slot completes, while its pixels are still in cache.
     fn end_slot(&mut self, id: i64, is_valid: bool, workspace: &mut Workspace) {
+        for (tensor, numbering) in &self.job.snapshot.numberings {
+            let index = u64::try_from(id).ok().and_then(|id| numbering.index_of(id));
+            self.tensor(*tensor).copy_from_slice(&index.map_or(-1, |it| it as i64).to_ne_bytes());
+        }
         self.filled.ids.push(id);
         self.filled.valid.push(is_valid);
         let Job { snapshot, plan, .. } = self.job;
@@ -155,7 +159,7 @@ impl SlotWriter<'_> {
             let key = plan.key("mix", self.step, end - size);
             let valid = &self.filled.valid[self.filled.valid.len() - size..];
             mixing.mix(key, valid, &mut (&mut *self.slots, end - size..end), workspace);
-            let first = plan.rows().of_slot(end - size);
+            let first = plan.rows(self.step).of_slot(end - size);
             for sample in self.filled.traces.iter_mut().filter(|sample| sample.slot >= first) {
                 sample.parameters.extend(mixing.parameters(key, valid, first, sample.slot - first));
             }
@@ -173,7 +177,7 @@ impl SlotWriter<'_> {
     fn trace(&mut self, id: u64) {
         let place = self.job.shards().place(id);
         self.filled.traces.push(SampleInfo {
-            slot: self.job.plan.rows().of_slot(self.slot()),
+            slot: self.job.plan.rows(self.step).of_slot(self.slot()),
             id,
             path: place.path,
             record: place.record,

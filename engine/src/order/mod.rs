@@ -29,6 +29,13 @@ pub(crate) struct Position {
     pub(crate) index: u64,
 }
 
+impl Position {
+    /// The root of the random choices made here for one purpose, given the key of the seed.
+    pub(crate) fn key(self, root: Key, purpose: &str) -> Key {
+        root.named(purpose).with(self.epoch).with(self.index)
+    }
+}
+
 pub(crate) struct Order {
     sampler: Arc<Sampler>,
     root: Key,
@@ -119,7 +126,7 @@ impl Order {
 
     /// The root of the random choices made at a position for one purpose.
     pub(crate) fn key(&self, purpose: &str, position: Position) -> Key {
-        self.root.named(purpose).with(position.epoch).with(position.index)
+        position.key(self.root, purpose)
     }
 
     /// The state of a run whose next step is `step`.

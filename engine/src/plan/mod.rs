@@ -34,6 +34,8 @@ pub(crate) struct StepPlan {
     order: Order,
     steps: Range<u64>,
     rows: Rows,
+    /// The rows of an epoch's last step, if they are others.
+    last_rows: Option<Rows>,
     shapes: Shapes,
 }
 
@@ -56,6 +58,7 @@ impl StepPlan {
             steps,
             shapes: Shapes { fields, slot_lens: global.iter().map(slot_len).collect() },
             rows,
+            last_rows: None,
         }
     }
 
@@ -64,8 +67,28 @@ impl StepPlan {
         self.steps.clone()
     }
 
-    pub(crate) fn rows(&self) -> &Rows {
-        &self.rows
+    /// Gives host `index` of `count` an even share of the records in an epoch's padded batch, in
+    /// whole mixing groups. Its other slots are rows beyond the batch, which are padding too.
+    pub(crate) fn spread_remainder(
+        &mut self,
+        (index, count): (usize, usize),
+        batch_size: usize,
+        group_size: usize,
+    ) {
+        let records = self.samples_per_epoch() - (self.steps_per_epoch() - 1) * batch_size as u64;
+        if records < batch_size as u64 {
+            let groups = (records as usize).div_ceil(group_size);
+            let edge = |host: usize| (host * groups).div_ceil(count) * group_size;
+            let own = edge(index)..edge(index + 1);
+            let padding = batch_size..batch_size + self.slots() - own.len();
+            self.last_rows = Some(Rows::new([own, padding]));
+        }
+    }
+
+    /// The rows of the global batch that this host's slots are at a step.
+    pub(crate) fn rows(&self, step: u64) -> &Rows {
+        let is_last = step % self.steps_per_epoch() == self.steps_per_epoch() - 1;
+        self.last_rows.as_ref().filter(|_| is_last).unwrap_or(&self.rows)
     }
 
     /// The slots in this host's batch.
@@ -138,6 +161,6 @@ impl StepPlan {
     }
 
     fn position(&self, step: u64, slot: usize) -> Position {
-        self.order.position(step, self.rows.of_slot(slot))
+        self.order.position(step, self.rows(step).of_slot(slot))
     }
 }

@@ -6,6 +6,7 @@ mod choose;
 mod column;
 mod features;
 pub(crate) mod folds;
+mod numbering;
 mod scan;
 mod tree;
 
@@ -21,6 +22,7 @@ use infeed_storage::{Kind, Storage};
 
 use choice::Choice;
 pub(crate) use features::{Features, Names};
+pub(crate) use numbering::Numbering;
 use tree::{Tree, leaves};
 
 use crate::order::{DatasetIdentity, Ids, Order};
@@ -51,6 +53,11 @@ impl Dataset {
         let options = OpenOptions { threads: system::default_threads(), ..OpenOptions::default() };
         Records::open(self, None, &options, &LastChoice::default())
     }
+}
+
+/// Takes a dataset's part off the front of a listing of several.
+pub(crate) fn take_listing(listing: &mut Listing, dataset: &Dataset) -> Listing {
+    listing.drain(..leaves(dataset).len().min(listing.len())).collect()
 }
 
 impl Records {

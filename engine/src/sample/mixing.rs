@@ -1,6 +1,6 @@
 //! MixUp and CutMix across the fields of finished slots.
 
-use infeed_augment::{Key, Layout, Mix, Mixer, Pair};
+use infeed_augment::{Key, Layout, Mix, Mixer, Pair, Scratch};
 use infeed_tensor::{DType, Size};
 
 use super::reader::Reader;
@@ -10,17 +10,35 @@ use crate::stats::Stage;
 use crate::{Error, FieldShape, Parameter, Result};
 
 pub(crate) struct Mixing {
-    mixer: Mixer,
-    size: Size,
-    tensors: Vec<Mixed>,
+    pub(super) mixer: Mixer,
+    pub(super) size: Size,
+    /// What happens to each tensor that the mix touches, with its place among the batch's.
+    pub(super) tensors: Vec<(usize, Treatment)>,
 }
 
-struct Mixed {
-    /// Its place among the batch's tensors.
-    index: usize,
-    dtype: DType,
-    /// `None` for labels, which are blended even where pixels are cut.
-    layout: Option<Layout>,
+/// What the mix does to one tensor.
+#[derive(Clone, Copy)]
+pub(super) enum Treatment {
+    /// Blended or cut.
+    Image(DType, Layout),
+    /// Cut.
+    Mask(DType),
+    /// Blended, even where pixels are cut.
+    Label(DType),
+    /// Gets each partner's slot of the tensor with this index.
+    Partner(usize),
+    /// Gets each slot's weight.
+    Weight,
+}
+
+impl Treatment {
+    pub(super) fn label(dtype: DType) -> Result<Self> {
+        ensure(
+            dtype.is_float() && dtype != DType::Float64,
+            "mixed labels need float32, float16 or bfloat16",
+        )?;
+        Ok(Self::Label(dtype))
+    }
 }
 
 impl Mixing {
@@ -32,34 +50,44 @@ impl Mixing {
         ensure(sizes.all(|other| other == size), "all image fields must come out at one size")?;
 
         let mut tensors = Vec::new();
-        for FieldReader { name, reader, output: index, .. } in fields {
-            let refuse = |cause: &str| Err(in_field(name, Error::spec(cause)));
-            let layout = match reader {
-                Reader::Numbers(numbers) if !numbers.is_mixed() => continue,
-                Reader::Numbers(numbers)
-                    if !numbers.dtype().is_float() || numbers.dtype() == DType::Float64 =>
-                {
-                    return refuse("mixed labels need float32, float16 or bfloat16");
-                }
-                Reader::Numbers(_) => None,
+        for FieldReader { name, reader, output } in fields {
+            let dtype = || shapes[*output].dtype();
+            let treatment = match reader {
+                Reader::Numbers(numbers) if numbers.is_mixed() => Treatment::label(dtype()),
                 Reader::Mask(_) if mixer.blends() => {
-                    return refuse("masks cannot be blended; use CutMix alone");
+                    Err(Error::spec("masks cannot be blended; use CutMix alone"))
                 }
-                Reader::Mask(_) => Some(Layout::ChannelsLast),
+                Reader::Mask(_) => Ok(Treatment::Mask(dtype())),
                 Reader::Boxes(_) | Reader::Coefficients(_) => {
-                    return refuse("it cannot be mixed; remove it, or the mix");
+                    Err(Error::spec("it cannot be mixed; remove it, or the mix"))
                 }
+                Reader::MixPartner { follows, .. } => {
+                    let source = shapes.iter().position(|shape| shape.name() == follows);
+                    Ok(Treatment::Partner(source.expect("it follows a field of numbers")))
+                }
+                Reader::MixWeight => Ok(Treatment::Weight),
                 _ => match reader.pixels() {
-                    Some(pixels) => Some(pixels.layout),
+                    Some(pixels) => Ok(Treatment::Image(dtype(), pixels.layout)),
                     None => continue,
                 },
             };
-            tensors.push(Mixed { index: *index, dtype: shapes[*index].dtype(), layout });
+            tensors.push((*output, treatment.map_err(|error| in_field(name, error))?));
         }
+        Self::of_tensors(mixer, size, tensors)
+    }
+
+    pub(super) fn of_tensors(
+        mixer: Mixer,
+        size: Size,
+        mut tensors: Vec<(usize, Treatment)>,
+    ) -> Result<Self> {
         ensure(
-            tensors.len() > fields.iter().filter_map(|field| field.reader.pixels()).count(),
-            "no label would follow the mixed pixels; give the label field one_hot=CLASSES, or mixed=true",
+            tensors.iter().any(|it| !matches!(it.1, Treatment::Image(..) | Treatment::Partner(_))),
+            "no label would follow the mixed pixels; give the label field one_hot=CLASSES, or \
+             mixed=true, or add MixWeight and MixPartner fields",
         )?;
+        // Partners are copied before their source is blended.
+        tensors.sort_by_key(|it| !matches!(it.1, Treatment::Partner(_)));
         Ok(Self { mixer, size, tensors })
     }
 
@@ -97,7 +125,7 @@ impl Mixing {
         places.chain([("weight", pair.weight.into())]).map(parameter).collect()
     }
 
-    /// Mixes one group.
+    /// Mixes one group, on a worker.
     pub(crate) fn mix(
         &self,
         key: Key,
@@ -106,19 +134,55 @@ impl Mixing {
         workspace: &mut Workspace,
     ) {
         workspace.stopwatch.lap(Stage::Parse);
-        for pair in self.pairs(key, valid) {
-            for &Mixed { index, dtype, layout } in &self.tensors {
-                let mut pair = pair;
-                pair.cut = layout.and(pair.cut);
-                let bytes = group.tensor(index);
-                let len = bytes.len() / valid.len();
+        self.mix_with(key, valid, group, &workspace.buffers.scratch);
+        workspace.stopwatch.lap(Stage::Mix);
+    }
+
+    pub(super) fn mix_with(
+        &self,
+        key: Key,
+        valid: &[bool],
+        group: &mut impl Group,
+        scratch: &Scratch,
+    ) {
+        let pairs: Vec<_> = self.pairs(key, valid).collect();
+        for &(index, treatment) in &self.tensors {
+            if let Treatment::Partner(source) = treatment {
+                let own = group.tensor(source).to_vec();
+                group.tensor(index).copy_from_slice(&own);
+            }
+            let bytes = group.tensor(index);
+            if let Treatment::Weight = treatment {
+                for (slot, &is_valid) in bytes.chunks_mut(size_of::<f32>()).zip(valid) {
+                    slot.copy_from_slice(&f32::from(is_valid).to_ne_bytes());
+                }
+            }
+            let len = bytes.len() / valid.len();
+            for pair in &pairs {
                 let slots =
                     bytes.get_disjoint_mut(pair.slots.map(|slot| slot * len..(slot + 1) * len));
-                let slots = slots.expect("a pair is two slots of its group");
-                pair.mix(slots, dtype, layout.unwrap_or_default(), &workspace.buffers.scratch);
+                apply(treatment, *pair, slots.expect("a pair is two slots of its group"), scratch);
             }
         }
-        workspace.stopwatch.lap(Stage::Mix);
+    }
+}
+
+fn apply(treatment: Treatment, mut pair: Pair, slots: [&mut [u8]; 2], scratch: &Scratch) {
+    match treatment {
+        Treatment::Image(dtype, layout) => pair.mix(slots, dtype, layout, scratch),
+        Treatment::Mask(dtype) => pair.mix(slots, dtype, Layout::ChannelsLast, scratch),
+        Treatment::Label(dtype) => {
+            pair.cut = None;
+            pair.mix(slots, dtype, Layout::default(), scratch);
+        }
+        Treatment::Partner(_) if pair.weight == 1.0 => {}
+        Treatment::Partner(_) => {
+            let [first, second] = slots;
+            first.swap_with_slice(second);
+        }
+        Treatment::Weight => {
+            slots.into_iter().for_each(|slot| slot.copy_from_slice(&pair.weight.to_ne_bytes()));
+        }
     }
 }
 

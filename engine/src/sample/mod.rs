@@ -3,6 +3,7 @@
 mod boxes;
 mod cast;
 mod coefficients;
+mod deferred_mixing;
 mod image;
 mod mask;
 mod mixing;
@@ -22,15 +23,15 @@ use infeed_augment::Key;
 use infeed_formats::Record;
 
 pub(crate) use mixing::{Group, Mixing};
-use reader::Reader;
+use reader::{PARTNER_NEEDS_NUMBERS, Reader};
 pub(crate) use scratch_pool::ScratchPool;
 pub(crate) use strings::STRING_OVERHEAD;
 pub use trace::{Parameter, SampleInfo};
 pub(crate) use workspace::{Buffers, Workspace};
 
 use crate::records::Features;
-use crate::spec::{Spec, ensure};
-use crate::{Error, FieldShape, Result};
+use crate::spec::{FieldKind, Spec, ensure};
+use crate::{Dataset, Error, FieldShape, Result};
 
 /// No host has the memory for more values, and sizes below this cannot overflow.
 const MAX_BATCH_VALUES: usize = 1 << 46;
@@ -83,9 +84,12 @@ impl Recipe {
             spec.fields.iter().find(|(name, _)| recipe.fields.iter().all(|f| f.name != **name))
         {
             let leader = field.0.follows().unwrap_or_default();
-            let cause = format!(
-                "it follows {leader:?}, which is not the name of an image or of boxes on one"
-            );
+            let cause = match field.0 {
+                FieldKind::MixPartner(_) => PARTNER_NEEDS_NUMBERS.into(),
+                _ => format!(
+                    "it follows {leader:?}, which is not the name of an image or of boxes on one"
+                ),
+            };
             return Err(in_field(name, Error::spec(cause)));
         }
         // Outputs keep the spec's order, whatever the order of reading.
@@ -93,6 +97,12 @@ impl Recipe {
         for field in &mut recipe.fields {
             let tensor = recipe.shapes.iter().position(|shape| shape.name() == field.name);
             field.output = tensor.unwrap_or(field.output);
+        }
+        let needs_mix =
+            |it: &&FieldReader| matches!(it.reader, Reader::MixPartner { .. } | Reader::MixWeight);
+        if let (None, Some(field)) = (spec.mix, recipe.fields.iter().find(needs_mix)) {
+            let cause = "the pipeline has no mix; set one, or remove the field";
+            return Err(in_field(&field.name, Error::spec(cause)));
         }
         let mixing = spec.mix.map(|mix| Mixing::new(mix, &recipe.fields, &recipe.shapes));
         recipe.mixing = mixing.transpose().map_err(|error| error.at("mix"))?;
@@ -164,6 +174,14 @@ impl Recipe {
         self.fields.iter().map(overhead).sum()
     }
 
+    /// Each `RecordIndex` field's name, its place among the tensors, and the dataset that it names.
+    pub(crate) fn index_fields(&self) -> impl Iterator<Item = (&str, usize, Option<&Dataset>)> {
+        self.fields.iter().filter_map(|FieldReader { name, reader, output }| match reader {
+            Reader::RecordIndex(of) => Some((name.as_str(), *output, of.as_deref())),
+            _ => None,
+        })
+    }
+
     pub(crate) fn mixing(&self) -> Option<&Mixing> {
         self.mixing.as_ref()
     }
@@ -223,7 +241,7 @@ impl Sample<'_> {
     }
 }
 
-fn in_field(name: &str, error: Error) -> Error {
+pub(crate) fn in_field(name: &str, error: Error) -> Error {
     error.at(format_args!("field {name:?}"))
 }
 

@@ -16,7 +16,10 @@ use super::{Output, Sample, Workspace};
 use crate::records::Features;
 use crate::spec::{FieldKind, Limits, ensure};
 use crate::stats::Stage;
-use crate::{Error, Result};
+use crate::{Dataset, Error, Result};
+
+pub(super) const PARTNER_NEEDS_NUMBERS: &str =
+    "it must follow a field that is an Int, Float, Tensor or RecordIndex";
 
 pub(super) enum Reader {
     Image(ImageReader),
@@ -27,7 +30,18 @@ pub(super) enum Reader {
     Tensor(TensorReader),
     Strings(StringReader),
     Coefficients(CoefficientReader),
-    JpegTables { channels: usize },
+    JpegTables {
+        channels: usize,
+    },
+    /// Filled once the slot's record is settled, with its index in this dataset or the pipeline's.
+    RecordIndex(Option<Box<Dataset>>),
+    /// Filled by the mix, as is the next.
+    MixPartner {
+        follows: String,
+        dtype: DType,
+        shape: Vec<usize>,
+    },
+    MixWeight,
 }
 
 impl Reader {
@@ -70,6 +84,20 @@ impl Reader {
                 _ => return Err(Error::spec("it must follow JpegCoefficients")),
             },
             FieldKind::Bytes(bytes) => Self::Strings(StringReader::new(bytes, box_count()?)),
+            FieldKind::RecordIndex(index) => {
+                index.of.as_deref().map_or(Ok(()), Dataset::check)?;
+                Self::RecordIndex(index.of.clone())
+            }
+            FieldKind::MixPartner(partner) => {
+                let (dtype, shape) = match leader {
+                    Some(Self::Numbers(numbers)) => (numbers.dtype(), numbers.shape()),
+                    Some(Self::Tensor(tensor)) => (tensor.spec.dtype, tensor.spec.shape.clone()),
+                    Some(Self::RecordIndex(_)) => (DType::Int64, Vec::new()),
+                    _ => return Err(Error::spec(PARTNER_NEEDS_NUMBERS)),
+                };
+                Self::MixPartner { follows: partner.follows.clone(), dtype, shape }
+            }
+            FieldKind::MixWeight(_) => Self::MixWeight,
         };
         let (dtype, shape) = match &reader {
             Self::Image(ImageReader { field, .. })
@@ -83,6 +111,9 @@ impl Reader {
             Self::Coefficients(reader) => (Some(DType::Int16), reader.shape()),
             Self::JpegTables { channels } => (Some(DType::UInt16), vec![*channels, 8, 8]),
             Self::Strings(strings) => (None, strings.shape().into()),
+            Self::RecordIndex(_) => (Some(DType::Int64), Vec::new()),
+            Self::MixPartner { dtype, shape, .. } => (Some(*dtype), shape.clone()),
+            Self::MixWeight => (Some(DType::Float32), Vec::new()),
         };
         Ok((reader, dtype, shape))
     }
@@ -120,7 +151,10 @@ impl Reader {
             | Self::RawImage(RawImageReader { field, .. }) => field.check_features(features),
             Self::Mask(mask) => features.only_bytes(&mask.feature).map(drop),
             Self::Coefficients(reader) => features.only_bytes(&reader.feature).map(drop),
-            Self::JpegTables { .. } => Ok(()),
+            Self::JpegTables { .. }
+            | Self::RecordIndex(_)
+            | Self::MixPartner { .. }
+            | Self::MixWeight => Ok(()),
             Self::Boxes(boxes) => boxes.check_features(features),
             Self::Numbers(numbers) => numbers.feature(features).map(drop),
             Self::Tensor(tensor) => features.only_bytes(&tensor.spec.feature).map(drop),
@@ -163,6 +197,7 @@ impl Reader {
             Self::Numbers(numbers) => {
                 numbers.read(features, &workspace.buffers.boxes_kept, out.tensor(index))
             }
+            Self::RecordIndex(_) | Self::MixPartner { .. } | Self::MixWeight => Ok(()),
             Self::Tensor(tensor) => tensor.read(features, out.tensor(index)),
             Self::Strings(strings) => {
                 strings.read(features, &workspace.buffers.boxes_kept, out.strings(index))

@@ -3,7 +3,10 @@
 use infeed_tensor::DType;
 use serde::{Deserialize, Serialize};
 
-use super::{Boxes, Image, JpegCoefficients, JpegTables, Mask, RawImage, Value, forms};
+use super::{
+    Boxes, Image, JpegCoefficients, JpegTables, Mask, MixPartner, MixWeight, RawImage, RecordIndex,
+    Value, forms,
+};
 
 /// One output of a pipeline: how it is made from each record's features.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,7 +29,21 @@ macro_rules! field_kinds {
     };
 }
 
-field_kinds!(Image, RawImage, Mask, Boxes, Int, Float, Tensor, Bytes, JpegCoefficients, JpegTables);
+field_kinds!(
+    Image,
+    RawImage,
+    Mask,
+    Boxes,
+    Int,
+    Float,
+    Tensor,
+    Bytes,
+    JpegCoefficients,
+    JpegTables,
+    RecordIndex,
+    MixPartner,
+    MixWeight
+);
 
 impl FieldKind {
     /// The name of the field whose geometry or rows this one shares.
@@ -35,6 +52,7 @@ impl FieldKind {
             Self::Mask(Mask { follows, .. }) | Self::Boxes(Boxes { follows, .. }) => Some(follows),
             Self::Int(Int(numbers)) | Self::Float(Float(numbers)) => numbers.follows.as_deref(),
             Self::JpegTables(tables) => Some(&tables.follows),
+            Self::MixPartner(partner) => Some(&partner.follows),
             Self::Bytes(bytes) => bytes.follows.as_deref(),
             _ => None,
         }

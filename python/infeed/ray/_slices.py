@@ -1,18 +1,19 @@
 """Each worker's slice of a batch, and putting the slices together."""
 
-import socket
-import threading
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._arrays import Array
-from .._batch import Batch, State
-from .._errors import DataError, SpecError
-from .._functions import Stage
+from .._batch import Batch, index_fields
+from .._errors import SpecError
 from .._loader import Loader
-from .._pipeline import Pipeline
+from .._pipeline import Pipeline, _restored
+from .._placement import Placement
+from .._snapshot import Snapshot
+from .._stages import Stage, StageRunner
 
 _PER_SLOT = ("valid", "ids", "_sample_seeds")
 
@@ -32,31 +33,36 @@ class SliceLoader:
     """Lives in a worker. Its engine starts at the first step asked for, and then runs ahead."""
 
     def __init__(
-        self, pipeline: Pipeline, stages: Sequence[Stage], options: dict[str, Any], start: State
+        self,
+        pipeline: Pipeline,
+        snapshot: Snapshot,
+        stages: Sequence[Stage],
+        placement: Placement,
+        options: dict[str, Any],
     ) -> None:
-        self._pipeline, self._stages, self._options, self._start = pipeline, stages, options, start
+        self._pipeline = _restored(Pipeline, pipeline._arguments(), (), _kept(snapshot))
+        self._stages, self._placement, self._options = StageRunner(stages), placement, options
         self._loader: Loader | None = None
 
     def __call__(self, step: int) -> Slice:
-        self._loader = self._loader or self._open(step)
+        if self._loader is None:
+            state = self._pipeline.state_at(step)
+            self._loader = self._pipeline._load(
+                (), 1, self._placement, **self._options, resume=state
+            )
         batch = next(self._loader)
         assert batch.step == step
-        is_mapped = bool(batch.valid.any())
-        for stage in self._stages if is_mapped else ():
-            batch = stage(batch, threading.Event())
+        if is_mapped := bool(batch.valid.any()):
+            batch = self._stages(batch)
         attributes = {name: it for name, it in vars(batch).items() if name != "_pipeline"}
         bad_records = [it for it in self._loader.bad_records() if it["step"] == step]
         return Slice(dict(batch), attributes, is_mapped, bad_records, self._loader.stats())
 
-    def _open(self, step: int) -> Loader:
-        state = self._pipeline.state_at(step)
-        if state | {name: self._start[name] for name in ("step", "epoch")} != self._start:
-            raise DataError(
-                f"{self._pipeline.dataset!r} has other records on {socket.gethostname()} than "
-                f"where it was loaded ({state['records']:,} against {self._start['records']:,}); "
-                "give every node the same shards, and leave them unchanged"
-            )
-        return self._pipeline.load(**self._options, resume=state)
+
+@functools.lru_cache(maxsize=8)
+def _kept(snapshot: Snapshot) -> Snapshot:
+    """The copy that this worker got first, so that an adapter's later epochs open nothing."""
+    return snapshot
 
 
 def joined(slices: Sequence[Slice], pipeline: Pipeline, stages: Sequence[Stage]) -> Batch:
@@ -72,22 +78,29 @@ def joined(slices: Sequence[Slice], pipeline: Pipeline, stages: Sequence[Stage])
                 "sample the same fields, types and shapes"
             )
     batch = Batch()
+    indexes = index_fields(pipeline.fields)
     for name, model in first.items():
-        arrays = [_blank(model) if part is None else part[name] for part in parts]
+        arrays = [
+            _blank(model, it.fields.get(name) if name in indexes else None)
+            if part is None
+            else part[name]
+            for it, part in zip(slices, parts, strict=True)
+        ]
         batch[name] = np.concatenate(arrays).view(type(model))
-    vars(batch).update(slices[0].attributes, _pipeline=pipeline._engine)
+    vars(batch).update(slices[0].attributes, _pipeline=pipeline._engine, _index_fields=indexes)
     for name in _PER_SLOT:
         setattr(batch, name, np.concatenate([it.attributes[name] for it in slices]))
-    for stage in () if is_mapped else stages:
-        batch = stage(batch, threading.Event())
-    return batch
+    return batch if is_mapped else StageRunner(stages)(batch)
 
 
 def _form(fields: Mapping[str, Array]) -> dict[str, str]:
     return {name: f"{it.dtype}{list(it.shape[1:])}" for name, it in fields.items()}
 
 
-def _blank(model: Array) -> Array:
+def _blank(model: Array, indexes: Array | None) -> Array:
+    """A field's rows for a slice with no valid sample, as `map_samples` would leave them."""
+    if indexes is not None and indexes.shape == model.shape:
+        return indexes.astype(model.dtype)
     if model.dtype.hasobject:
         return np.full(model.shape, b"", object)
     return np.zeros(model.shape, model.dtype)

@@ -1,5 +1,9 @@
 """The Keras adapter. Keras picks its backend once, so each backend gets a process."""
 
+import copy
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from support import run_python
@@ -58,10 +62,44 @@ def check(shard):
     assert threads_left() == []
     assert validation[6][1].tolist() == [0, 1]
 
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "b.tfrec").symlink_to(shard)
+        growing = infeed.keras.Dataset(whole.replace(dataset=infeed.tfrecord(folder)), "image")
+        Path(folder, "a.tfrec").symlink_to(shard)
+        for data in growing, copy.copy(growing):
+            np.testing.assert_allclose(model.predict(data, verbose=0), expected, atol=1e-4)
+            assert data.state_dict()["records"] == 50
+
     if keras.backend.backend() == "jax":
-        masked = infeed.keras.Dataset(whole.replace(on_error="mask"), "image", "label")
-        with (
-            keras.distribution.DataParallel().scope(),
-            pytest.raises(infeed.SpecError, match="substitute"),
-        ):
-            masked.on_epoch_begin()
+        check_a_distribution(model, whole, images, labels)
+
+
+def check_a_distribution(trained, pipeline, images, labels):
+    """On four devices, last batches of 2 and 10 records count each record once."""
+    import keras
+    import numpy as np
+
+    import infeed.keras
+
+    labels = labels.copy()
+    labels[-3:] = 0  # So that the last rows matter to the accuracy.
+    scores = trained.predict(images, verbose=0)
+    metrics = trained.evaluate(images, labels, batch_size=50, verbose=0)
+    pipeline = pipeline.map_batches(lambda batch, rng: batch | {"label": labels[batch.ids]})
+    with keras.distribution.DataParallel().scope():
+        model = keras.models.clone_model(trained)
+        model.set_weights(trained.get_weights())
+        for batch_size, steps_at_once in (8, 1), (20, 2):
+            model.compile(
+                "sgd", trained.loss, metrics=["accuracy"], steps_per_execution=steps_at_once
+            )
+            data = infeed.keras.Dataset(pipeline.replace(batch_size=batch_size), "image", "label")
+            np.testing.assert_allclose(model.evaluate(data, verbose=0), metrics, rtol=1e-4)
+            np.testing.assert_allclose(model.predict(data, verbose=0), scores, atol=1e-4)
+        assert (len(data), data.num_batches) == (3, 4)
+        model.fit(data, class_weight={0: 1.0, 1: 2.0, 2: 3.0}, epochs=2, verbose=0)
+        assert int(model.optimizer.iterations.numpy()) == 8
+
+        for change, message in ({"on_error": "mask"}, "substitute"), ({"batch_size": 6}, "among 4"):
+            with pytest.raises(infeed.SpecError, match=message):
+                model.evaluate(infeed.keras.Dataset(pipeline.replace(**change), "image", "label"))

@@ -36,11 +36,12 @@ def test_each_pipeline_does_what_the_one_that_it_replaces_does(tmp_path):
 
 def test_frameworks(tmp_path, numbered):
     code = f"""
-        import convnet, jax, keras, support
+        import accelerate, convnet, jax, keras, support, trainers
 
         pipeline = support.pipeline_over({str(numbered)!r}, batch_size=28)
         model = keras.Sequential([keras.layers.Flatten(), keras.layers.Dense(1)])
         model.compile("adam", "mae")
+        module = trainers.lightning_module()
         names = manual.run(
             "docs/frameworks.md",
             without=["torch_xla"],  # It needs an environment of its own: see the slow tests.
@@ -52,7 +53,12 @@ def test_frameworks(tmp_path, numbered):
             train_step=lambda params, batch: params,
             device="cpu",
             model=model,
+            trainer=trainers.lightning_trainer(max_epochs=1),
+            module=module,
+            accelerator=accelerate.Accelerator(cpu=True),
         )
         assert names["predictions"].shape == (50, 1)
+        assert [len(step) for step in module.trained] == [28, 22]
+        assert len(names["labels"]) == 22
     """
     run(tmp_path, code)

@@ -3,14 +3,13 @@
 import contextlib
 import os
 import re
-import socket
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from support import ROOT, numbered_records, output_of
+from support import ROOT, free_port, numbered_records, output_of
 
 # The last batch of 32 then has five records, and leaves the second host nothing but padding.
 HELD_OUT = 37
@@ -21,11 +20,6 @@ def arguments(write_shard):
     records = list(numbered_records(100 + HELD_OUT))
     shards = write_shard(records[:100], "train.tfrec"), write_shard(records[100:], "val.tfrec")
     return [*shards, "--classes", 3, "--epochs", 3]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def run_together(commands, **environment):

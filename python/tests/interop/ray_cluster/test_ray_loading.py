@@ -9,6 +9,7 @@ import ray
 
 import infeed
 import infeed.ray
+from infeed._placement import Placement
 from support import assert_same_batches, numbered_records, pipeline_over, threads_left
 
 
@@ -85,6 +86,23 @@ def test_functions_give_the_local_results(numbered, workers):
     assert_identical(infeed.ray.attach(padded, workers).load(host=(1, 2)), padded.load(host=(1, 2)))
 
 
+def test_functions_before_the_mix_run_in_the_workers(numbered, workers):
+    def where(sample, rng):
+        return sample | {"image": 255 - sample["image"], "process": os.getpid()}
+
+    local = pipeline_over(numbered, 6)
+    fields = {**local.fields, "weight": infeed.MixWeight(), "index": infeed.RecordIndex()}
+    fields["partner"] = infeed.MixPartner("index")
+    local = local.replace(fields=fields, mix=infeed.Mix(cutmix_alpha=1))
+    local = local.map_samples(where, before_mix=True)
+    ours, theirs = list(infeed.ray.attach(local, workers).load()), list(local.load())
+    for batch in ours:
+        assert os.getpid() not in batch.pop("process")
+    for batch in theirs:
+        del batch["process"]
+    assert_identical(ours, theirs)
+
+
 def test_relative_paths_are_the_trainers(numbered, workers, monkeypatch):
     monkeypatch.chdir(numbered.parent)
     local = pipeline_over(numbered.name)
@@ -96,6 +114,30 @@ def test_adapters_take_it(numbered, workers):
     for adapter in infeed.jax.Loader, infeed.torch.DataLoader:
         loader = adapter(infeed.ray.attach(local, workers), resume=local.state_at(2))
         assert_same_batches([*loader, *loader], list(local.replace(epochs=2).load())[2:])
+
+
+def test_an_adapters_workers_keep_its_snapshot(numbered, workers, kill, ask, tmp_path):
+    def opened(actor):
+        return infeed.ray._slices._kept.cache_info().misses
+
+    local = pipeline_over(numbered, shuffle=True)
+    (tmp_path / "b.tfrec").symlink_to(numbered)
+    loader = infeed.jax.Loader(infeed.ray.attach(pipeline_over(tmp_path, shuffle=True), workers))
+    (tmp_path / "a.tfrec").symlink_to(numbered)
+    assert_same_batches(loader, local.load(epoch=0))
+    before = ask(workers, opened)
+    assert_same_batches(loader, local.load(epoch=1))
+    assert ask(workers, opened) == before
+    kill(workers, 0)
+    assert_same_batches(loader, local.load(epoch=2))
+    assert loader.state_dict() == local.state_at(18)
+
+
+def test_workers_share_the_rows_of_a_scattered_host(numbered, workers):
+    local = pipeline_over(numbered, 12).map_samples(lambda it, rng: it | {"noise": rng.random()})
+    rows = Placement([(0, 2), (4, 6), (10, 12)])
+    remote = infeed.ray.attach(local, workers)
+    assert_identical(remote._load((), 2, rows), local._load((), 2, rows))
 
 
 def test_killing_a_worker_changes_no_batch(numbered, workers, kill):

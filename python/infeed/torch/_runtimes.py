@@ -1,0 +1,59 @@
+"""What `torch.distributed`, PyTorch/XLA and Accelerate know of this process.
+
+The last two are asked only if the program has imported them.
+"""
+
+import sys
+import traceback
+from typing import Any, NamedTuple
+
+import torch
+
+
+class Rank(NamedTuple):
+    """This process's place among several."""
+
+    number: int
+    world_size: int
+    is_spmd: bool = False
+    """Whether they are the hosts of PyTorch/XLA's SPMD mode, in which each tensor is global."""
+
+
+def running_xla() -> Any:
+    """`torch_xla`, if its runtime runs. Starting it would stop a program from launching later."""
+    xla = sys.modules.get("torch_xla")
+    return xla if xla and xla._XLAC._xla_runtime_is_initialized() else None
+
+
+def current_rank() -> Rank | None:
+    """`None` unless a runtime knows of several ranks, so that the engine can notice a launcher."""
+    xla, rank = running_xla(), Rank(0, 1)
+    # SPMD comes first, since its programs also start a process group for their checkpoints.
+    if xla and xla.runtime.is_spmd():
+        rank = Rank(xla.runtime.process_index(), xla.runtime.process_count(), is_spmd=True)
+    elif torch.distributed.is_available() and torch.distributed.is_initialized():
+        rank = Rank(torch.distributed.get_rank(), torch.distributed.get_world_size())
+    elif xla:
+        rank = Rank(xla.runtime.global_ordinal(), xla.runtime.world_size())
+    return rank if rank.world_size > 1 else None
+
+
+def accelerate_wrapper(loader: object) -> Any:
+    """What `Accelerator.prepare` made of a PyTorch `DataLoader` around `loader`, while it runs."""
+    state = sys.modules.get("accelerate.state")
+    active = state and state.GradientState().active_dataloader
+    return active if getattr(active, "dataset", None) is loader else None
+
+
+def pass_to_xla_trainer(error: Exception) -> bool:
+    """If `MpDeviceLoader`'s thread is the caller, has the error raised after the batches so far.
+
+    That thread lets no exception through. It has a queue for them, which it offers to nobody.
+    """
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_globals.get("__name__") == "torch_xla.distributed.parallel_loader":
+            errors = getattr(frame.f_locals.get("self"), "_exception_queue", None)
+            if errors is not None:
+                errors.put(error)
+                return True
+    return False
