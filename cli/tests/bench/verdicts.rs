@@ -1,4 +1,5 @@
-//! Each test causes one bottleneck, by so wide a margin that a busy machine cannot hide it.
+//! Each stage's cost reaches the verdict. The device is either out of any feed's reach or far
+//! behind it, so no measured rate decides; close calls are tested on figures, in `diagnosis`.
 
 use infeed::{Image, ops};
 
@@ -19,7 +20,7 @@ fn slow_storage() {
     let library = workshop.path("slow.so");
     stdout(Command::new("cc").args(["-shared", "-fPIC", source, "-ldl", "-o"]).arg(&library));
 
-    let args = "a.tfrec --io read --batch-size 8 --image-size 16 --simulate-rate 5000 --threads 1";
+    let args = "a.tfrec --io read --batch-size 8 --image-size 16 --simulate-rate 1e8 --threads 1";
     let report = json(workshop.command(PROGRAM, args).env("LD_PRELOAD", library));
     assert_contains(&assert_verdict(&report, "storage", "storage"), &["B/s", "local SSD"]);
 }
@@ -28,10 +29,9 @@ fn slow_storage() {
 fn large_jpegs() {
     let workshop = Workshop::with_photos(8, 768);
     let report =
-        workshop.json("a.tfrec --batch-size 4 --image-size 56 --simulate-rate 1e5 --threads 1");
+        workshop.json("a.tfrec --batch-size 4 --image-size 56 --simulate-rate 1e8 --simulate-upload 1000GB --threads 1");
     assert_contains(&assert_verdict(&report, "decode", "resize"), &["768 pixels", "--resize 64"]);
     assert_contains(&assert_verdict(&report, "decode", "cores"), &["2 threads", "busy needs"]);
-    assert!(number(&report["device"]["busy_fraction"]) < 0.5);
 }
 
 #[test]
@@ -39,25 +39,19 @@ fn heavy_ops() {
     let workshop = Workshop::with_photos(16, 32);
     let image = Image::new("image").op(ops::Resize::new((192, 192)));
     workshop.write_spec(image.op(ops::GaussianBlur::new(31)));
-    let report = workshop.json("spec.toml --simulate-rate 1e5 --threads 1");
+    let report = workshop.json("spec.toml --simulate-rate 1e8 --simulate-upload 1000GB --threads 1");
     assert_contains(&assert_verdict(&report, "augment", "op"), &["`GaussianBlur`"]);
 }
 
 #[test]
-fn a_slow_upload() {
+fn the_link_and_the_buffering_reach_the_report() {
     let workshop = Workshop::with_photos(16, 32);
     workshop.write_spec(Image::new("image").shape([32, 32, 3]).dtype(DType::Float32));
-    let report = workshop.json("spec.toml --simulate-rate 1000 --simulate-upload 2MB");
-    assert_contains(&assert_verdict(&report, "transfer", "uint8"), &["24.6 kB and not 98.4 kB"]);
-}
-
-#[test]
-fn uploads_that_take_turns_with_the_step() {
-    let workshop = Workshop::with_photos(16, 32);
-    let args = "a.tfrec --batch-size 8 --image-size 32 --simulate-rate 100 --simulate-upload 400kB";
-    assert_verdict(&workshop.json(args), "model", "model");
-    let report = workshop.json(&format!("{args} --no-double-buffering"));
-    assert_contains(&assert_verdict(&report, "transfer", "double_buffering"), &["100 samples/s"]);
+    let args = "spec.toml --simulate-rate 1000 --simulate-upload 2MB --no-double-buffering";
+    let device = &workshop.json(args)["device"];
+    assert_eq!(device["upload_bytes_per_step"], 8 * (32 * 32 * 3 * 4 + 8));
+    assert_eq!(device["upload_bytes_per_second"], 2e6);
+    assert_eq!(device["double_buffered"], false);
 }
 
 #[test]

@@ -82,9 +82,12 @@ fn a_loaders_error_comes_after_the_steps_before_it_and_spares_the_state() {
 fn a_feeder_moves_to_another_thread_and_outlives_its_devices() {
     let mut feeder = linear_feeder(&cpus(2));
     let thread = std::thread::spawn(move || {
+        let steps = run(&mut feeder, vec![linear_batch(0); 2]);
+        // Dropped with work still queued.
         (0..3).for_each(|n| drop(feeder.push(&linear_batch(n)).unwrap()));
+        series(&steps, "loss")
     });
-    thread.join().unwrap();
+    assert_eq!(thread.join().unwrap(), [39680.0, 22320.0]);
 }
 
 #[test]

@@ -240,6 +240,26 @@ mod tests {
     }
 
     #[test]
+    fn uploads_are_to_blame_when_slow_or_when_they_take_turns_with_the_step() {
+        // The link's rate in samples a second, beside a step that takes 500.
+        for (link, double_buffered, bottleneck, topic, predicted) in [
+            (200.0, true, Bottleneck::Transfer, "uint8", Some(800.0)),
+            (650.0, false, Bottleneck::Transfer, "double_buffering", Some(500.0)),
+            (650.0, true, Bottleneck::Model, "model", None),
+        ] {
+            let mut report = starved_device();
+            let device = report.device.as_mut().unwrap();
+            (device.capacity_samples_per_second, device.double_buffered) = (500.0, double_buffered);
+            device.upload_bytes_per_second = device.upload_bytes_per_step as f64 / 64.0 * link;
+            device.fed.busy_fraction = if bottleneck == Bottleneck::Model { 1.0 } else { 0.5 };
+            diagnose(&mut report);
+            let advice = &report.advice[0];
+            assert_eq!((report.bottleneck, advice.topic), (bottleneck, topic));
+            assert_eq!(advice.predicted_samples_per_second.map(f64::round), predicted);
+        }
+    }
+
+    #[test]
     fn a_dataset_beyond_memory_is_judged_by_its_first_pass() {
         for (fits_in_memory, bottleneck) in
             [(true, Bottleneck::Model), (false, Bottleneck::Storage)]
