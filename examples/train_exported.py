@@ -5,9 +5,13 @@ python examples/train_exported.py 'data/train-*.tfrec'
 
 import tempfile
 
+import jax
 from train_jax import initial_params, make_pipeline, parse_arguments, train_step
 
 import infeed
+
+# JAX only writes the program down, and leaves the accelerators to the feeder.
+jax.config.update("jax_platforms", "cpu")
 
 args = parse_arguments(__doc__)
 pipeline = make_pipeline(infeed.tfrecord(args.shards), args.epochs)

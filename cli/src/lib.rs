@@ -4,5 +4,5 @@ mod bench;
 mod text;
 mod tool;
 
-pub use bench::pipeline_bench;
+pub use bench::{Diagnosis, diagnose_in_python, pipeline_bench};
 pub use tool::infeed;

@@ -1,14 +1,22 @@
 //! The devices of this host.
 
-use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use std::{env, fmt, thread};
 
 use infeed_engine::{Error, ErrorKind, Result};
 
 use crate::discovery::{cuda_libraries, platform_of};
 use crate::pjrt::{Client, Plugin, Setting, preload};
 use crate::{DeviceOptions, at, failure};
+
+/// The share of a GPU's memory that the plugin may take. The rest is left for CUDA's libraries.
+const GPU_MEMORY_FRACTION: f32 = 0.95;
+/// How long devices may take to open before the user is told what they may be waiting for.
+const PATIENCE: Duration = Duration::from_secs(15);
 
 /// A family of devices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,24 +74,8 @@ impl Devices {
             return Err(Error::new(ErrorKind::Spec, "the number of devices must be at least 1"));
         }
         let path = options.find_plugin()?;
-        let mut settings = Vec::new();
-        match platform_of(&path).or(options.platform) {
-            Some(Platform::Cpu) => {
-                const MOST: usize = 256;
-                let count = options.count.unwrap_or(1).min(MOST);
-                settings.push(("cpu_device_count", Setting::Int(count as i64)));
-            }
-            Some(Platform::Cuda) => {
-                // Otherwise the plugin claims three quarters of every GPU's memory at once.
-                settings.push(("preallocate", Setting::Bool(false)));
-                for library in cuda_libraries(&path).iter().filter(|library| !preload(library)) {
-                    tracing::debug!("could not load {}", library.display());
-                }
-            }
-            _ => {}
-        }
-        let client = Client::create(Plugin::load(&path)?, &settings)
-            .map_err(at(format_args!("{} could not open its devices", path.display())))?;
+        let expected = platform_of(&path).or(options.platform);
+        let client = noting_delay(expected, || connect(&path, expected, options))?;
 
         let platform = client.platform_name()?.to_lowercase().parse().unwrap_or(Platform::Other);
         if let Some(wanted) = options.platform.filter(|&wanted| wanted != platform) {
@@ -117,6 +109,87 @@ impl Devices {
     /// How many devices each batch is split over.
     pub fn count(&self) -> usize {
         self.count
+    }
+
+    /// Whether the compiler's count of operations can be believed. For a GPU it leaves out the
+    /// calls to cuBLAS and cuDNN, which do nearly all of the work.
+    pub(crate) fn counts_all_flops(&self) -> bool {
+        self.platform != Platform::Cuda
+    }
+}
+
+fn connect(
+    path: &Path,
+    platform: Option<Platform>,
+    options: &DeviceOptions,
+) -> Result<Arc<Client>> {
+    let mut settings = Vec::new();
+    match platform {
+        Some(Platform::Cpu) => {
+            const MOST: usize = 256;
+            let count = options.count.unwrap_or(1).min(MOST);
+            settings.push(("cpu_device_count", Setting::Int(count as i64)));
+        }
+        Some(Platform::Cuda) => {
+            // Otherwise the plugin claims its whole share of every GPU's memory at once.
+            settings.push(("preallocate", Setting::Bool(false)));
+            settings.push(("memory_fraction", Setting::Float(gpu_memory_fraction()?)));
+            for library in cuda_libraries(path).iter().filter(|library| !preload(library)) {
+                tracing::debug!("could not load {}", library.display());
+            }
+        }
+        _ => {}
+    }
+    Client::create(Plugin::load(path)?, &settings)
+        .map_err(at(format_args!("{} could not open its devices", path.display())))
+}
+
+/// JAX's variables are read by its Python, not by the plugin.
+fn gpu_memory_fraction() -> Result<f32> {
+    let names = ["XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"];
+    let set = |name| Some((name, env::var(name).ok().filter(|text| !text.is_empty())?));
+    let Some((name, text)) = names.into_iter().find_map(set) else {
+        return Ok(GPU_MEMORY_FRACTION);
+    };
+    text.trim().parse().ok().filter(|&share: &f32| share > 0.0 && share.is_finite()).ok_or_else(
+        || {
+            let way_out = "set it to a share of the GPU's memory, such as 0.9";
+            Error::new(ErrorKind::Spec, format!("{name} is {text:?}; {way_out}"))
+        },
+    )
+}
+
+/// Runs `open`, and warns if it takes long: on one host of a pod it never returns.
+fn noting_delay<T>(platform: Option<Platform>, open: impl FnOnce() -> T) -> T {
+    let cause = match platform {
+        Some(Platform::Tpu) => {
+            "On one host of a pod, libtpu waits for all the others. To use this host's chips \
+             alone, set TPU_PROCESS_BOUNDS=1,1,1 and TPU_CHIPS_PER_PROCESS_BOUNDS to their layout, \
+             such as 2,2,1."
+        }
+        _ => "Their driver may be starting, or another process may hold them.",
+    };
+    let (opening, watched) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        // Without this thread, only the warning is lost.
+        let _ = thread::Builder::new().spawn_scoped(scope, move || {
+            if watched.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+                warn(&format!(
+                    "the devices have not opened after {PATIENCE:?}. {cause} `pipeline-bench \
+                     --device none` measures the feed without them."
+                ));
+            }
+        });
+        let _opening = opening;
+        open()
+    })
+}
+
+fn warn(message: &str) {
+    if tracing::dispatcher::has_been_set() {
+        tracing::warn!("{message}");
+    } else {
+        eprintln!("infeed: warning: {message}");
     }
 }
 

@@ -83,6 +83,7 @@ impl DeviceOptions {
                 match platforms[0] {
                     Platform::Cpu => " or with `scripts/install-plugin` in infeed's checkout",
                     Platform::Tpu => " or with `scripts/install-plugin tpu` in infeed's checkout",
+                    Platform::Cuda => " (cuda12 for a driver before 580, a P100 or a V100)",
                     _ => "",
                 }
             ))
@@ -174,7 +175,8 @@ pub(crate) fn is_present(platform: &Platform) -> bool {
 fn has_tpu(pci_devices: &Path) -> bool {
     const GOOGLE: &str = "0x1ae0";
     // Google's network cards and disks have the same vendor, so only these devices count.
-    const CHIPS: [&str; 7] = ["0x0027", "0x0056", "0x005e", "0x0062", "0x0063", "0x006f", "0x0076"];
+    const CHIPS: [&str; 9] =
+        ["0x0027", "0x0056", "0x005e", "0x0062", "0x0063", "0x006f", "0x0076", "0x007c", "0x0083"];
     matches(pci_devices, "*").any(|device| {
         let read = |file| std::fs::read_to_string(device.join(file)).unwrap_or_default();
         read("vendor").trim() == GOOGLE && CHIPS.contains(&read("device").trim())

@@ -13,6 +13,7 @@ use infeed_tensor::Array;
 
 use crate::backend::{Backend, CompiledStep, Pending};
 use crate::inputs::misfit;
+use crate::pjrt::Lend;
 use crate::{Devices, FeederStats, Metrics, Step, at, inputs};
 
 /// Runs a step on batch after batch, with the state staying on the devices.
@@ -25,6 +26,7 @@ pub struct Feeder {
     inputs: Vec<FieldShape>,
     flops: Option<f64>,
     pub(crate) double_buffered: bool,
+    lend: Lend,
     /// The upload whose step is not queued yet.
     staged: Option<Work>,
     unfinished: VecDeque<(Work, Work)>,
@@ -60,12 +62,22 @@ impl Feeder {
             inputs: inputs.into(),
             flops,
             double_buffered: true,
+            lend: Lend::ForReading,
             staged: None,
             unfinished: VecDeque::new(),
             finished: VecDeque::new(),
             stats: FeederStats::default(),
             failure: None,
         }
+    }
+
+    /// Makes every call return only when the devices have their own copy of its batch, for callers
+    /// that cannot keep the batch's memory from being written afterwards.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn copying(mut self) -> Self {
+        self.lend = Lend::ForTheCopy;
+        self
     }
 
     /// Runs a step on each batch, and yields each step's metrics in order.
@@ -130,7 +142,12 @@ impl Feeder {
         self.guarded(|feeder| {
             feeder.retire(feeder.double_buffered.into())?;
             let upload = feeder.upload(&tensors)?;
-            feeder.launch_staged()?;
+            let launched = feeder.launch_staged();
+            // With the step before it queued, the devices have work while this waits.
+            if feeder.lend == Lend::ForTheCopy {
+                upload.pending.settle();
+            }
+            launched?;
             feeder.staged = Some(upload);
             if feeder.double_buffered { Ok(()) } else { feeder.launch_staged() }
         })
@@ -190,7 +207,10 @@ impl Feeder {
         let (queued, step) = (Instant::now(), self.next_step() + u64::from(self.staged.is_some()));
         Ok(Work {
             queued,
-            pending: self.backend.upload(tensors).map_err(failed("the upload for step", step))?,
+            pending: self
+                .backend
+                .upload(tensors, self.lend)
+                .map_err(failed("the upload for step", step))?,
         })
     }
 

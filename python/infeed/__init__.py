@@ -23,6 +23,7 @@ from . import _native, ops
 from ._batch import Batch
 from ._dataset import Dataset, mixture, tfrecord
 from ._decode import decode_image
+from ._diagnosis import diagnose
 from ._errors import DataError, DeviceError, Error, InfeedWarning, SpecError, StorageError
 from ._examples import RecordWriter, decode_example, encode_example
 from ._fields import (
@@ -80,6 +81,7 @@ __all__ = [
     "convert",
     "decode_example",
     "decode_image",
+    "diagnose",
     "encode_example",
     "index",
     "inspect",

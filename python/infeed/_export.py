@@ -1,18 +1,21 @@
 """JAX functions to step folders, and their trained state back."""
 
+import contextlib
 import json
 import pathlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import jax
+import jax.extend.backend
 import jax.numpy as jnp
 import numpy as np
 
-from . import _safetensors
+from . import _jax_flops, _safetensors
 from ._arrays import holds_numbers
 from ._batch import Batch
 from ._errors import SpecError
+from ._jax_state import started_jax
 from ._pipeline import Pipeline
 from ._spec import Path
 
@@ -38,9 +41,35 @@ def export_step(
         batch: The pipeline that will feed the step, or a dict of arrays or `jax.ShapeDtypeStruct`s.
             The function also gets `valid`.
         folder: Where to write. It is created if need be, and an earlier step there is replaced.
-        platform: `"cpu"`, `"cuda"` or `"tpu"`: what to lower for, if not JAX's own backend.
-        flops: The operations in one step, for MXU utilisation, in place of the compiler's count.
+        platform: `"cpu"`, `"cuda"` or `"tpu"`: what to lower for, if not JAX's own backend. If
+            JAX has not opened its devices yet, they are then left free for a `Feeder`.
+        flops: The operations in one step, for MXU utilisation, in place of the count of its
+            matrix products and convolutions.
     """
+    with _devices_left_free() if platform and not started_jax() else contextlib.nullcontext():
+        _export(function, state, batch, folder, platform, flops)
+
+
+@contextlib.contextmanager
+def _devices_left_free() -> Iterator[None]:
+    """Lowering needs some backend, and JAX would open them all, so it gets only the CPU's."""
+    platforms = jax.config.values["jax_platforms"]
+    jax.config.update("jax_platforms", "cpu")
+    try:
+        yield
+    finally:
+        jax.extend.backend.clear_backends()
+        jax.config.update("jax_platforms", platforms)
+
+
+def _export(
+    function: Callable[[_State, Batch], tuple[_State, Any]],
+    state: _State,
+    batch: Pipeline | Mapping[str, Any],
+    folder: Path,
+    platform: str | None,
+    flops: float | None,
+) -> None:
     leaves = {name: jnp.asarray(leaf) for name, leaf in _named(state, "state").items()}
     stored = {name: np.asarray(_key_data(leaf)) for name, leaf in leaves.items()}
     inputs = _inputs(batch)
@@ -72,6 +101,8 @@ def export_step(
     }
     if flops is not None:
         manifest["flops"] = float(flops)
+    elif counted := _jax_flops.of_program(traced.jaxpr):
+        manifest["flops"] = counted
 
     path = pathlib.Path(folder)
     path.mkdir(parents=True, exist_ok=True)
@@ -97,11 +128,16 @@ def _named(tree: Any, whole: str) -> dict[str, Any]:
     """A pytree's leaves by path, such as `params/dense/kernel`. A lone leaf is called `whole`."""
     named = {}
     for path, leaf in jax.tree_util.tree_leaves_with_path(tree):
-        name = jax.tree_util.keystr(path, simple=True, separator="/") or whole
+        name = "/".join(map(_key_name, path)) or whole
         if name in named:
             raise SpecError(f"two arrays are both called {name!r}; rename one")
         named[name] = leaf
     return named
+
+
+def _key_name(key: Any) -> str:
+    """What `keystr(simple=True)` gives from JAX 0.5.1 on."""
+    return str(next((getattr(key, it) for it in ("key", "idx", "name") if hasattr(key, it)), key))
 
 
 def _inputs(batch: Pipeline | Mapping[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Running a compiled step through the Rust feeder, with no framework in the loop."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 from . import _native
 from ._arrays import Array, holds_numbers, to_array, to_memory
 from ._batch import Batch
+from ._errors import DeviceError, warn
+from ._jax_state import started_jax
 from ._spec import Path, optional_count
 
 __all__ = ["Feeder"]
@@ -20,7 +23,7 @@ class Feeder:
     """A step, compiled by a PJRT plugin, whose state stays on the devices.
 
     Each batch is split over the devices and uploaded while earlier steps run, so metrics come back
-    up to three batches later. Leave a batch's arrays unchanged until then.
+    up to three batches later. A batch's arrays are yours again as soon as it is handed over.
 
     Args:
         step: A step's folder, as `infeed.jax.export_step` writes it. Load only one that you trust.
@@ -45,6 +48,7 @@ class Feeder:
         plugin: Path | None = None,
     ) -> None:
         count = optional_count(devices, "devices")
+        _check_beside_jax(platform, plugin)
         self._feeder = _native.Feeder(step, platform, count, plugin, sys.path)
         self.platform, self.device_kind, self.devices = self._feeder.devices
 
@@ -93,6 +97,28 @@ class Feeder:
         """`steps`, `elapsed_seconds`, the devices' `busy_fraction` and `flops_per_step`."""
         names = "steps", "elapsed_seconds", "busy_fraction", "flops_per_step"
         return dict(zip(names, self._feeder.stats(), strict=True))
+
+
+def _check_beside_jax(platform: str | None, plugin: Path | None) -> None:
+    """A feeder opens the devices for itself, though JAX may have taken them to export the step."""
+    if (jax := started_jax()) is None:
+        return
+    held = {"tpu": "tpu", "gpu": "cuda"}.get(jax.default_backend())
+    named = os.path.basename(plugin or os.environ.get("INFEED_PJRT_PLUGIN", ""))
+    if (
+        held is None
+        or platform not in (None, held)
+        or (not platform and named and held not in named)
+    ):
+        return
+    way_out = (
+        'call jax.config.update("jax_platforms", "cpu") before JAX makes any array, and give '
+        f'export_step platform="{held}"; or export in another process'
+    )
+    if held == "tpu":
+        raise DeviceError(f"JAX holds this host's TPUs, and a second client may hang; {way_out}")
+    if os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE") not in ("false", "False", "0"):
+        warn(f"JAX has taken most of the GPU's memory, and the feeder gets the rest; {way_out}")
 
 
 def _arrays(named: list[tuple[str, _native.Memory]]) -> _Arrays:

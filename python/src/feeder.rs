@@ -59,9 +59,11 @@ impl Feeder {
         lengthy(py, move || {
             let step = Step::load(folder)?;
             let devices = Devices::open(&options)?;
+            // Each batch is checked as it arrives, since users' functions may shape it.
+            let feeder = device::Feeder::new(&devices, &step, step.inputs())?;
             Ok(Self {
-                // Each batch is checked as it arrives, since users' functions may shape it.
-                feeder: OfThisProcess::new(device::Feeder::new(&devices, &step, step.inputs())?),
+                // NumPy can write to a batch's memory, so it is lent only while `push` runs.
+                feeder: OfThisProcess::new(feeder.copying()),
                 inputs: step
                     .inputs()
                     .iter()

@@ -5,6 +5,7 @@
 
 mod calls;
 mod decode;
+mod diagnosis;
 mod errors;
 mod examples;
 mod feeder;
@@ -23,6 +24,8 @@ static ALLOCATOR: infeed::internal::tensor::Allocator = infeed::internal::tensor
 mod _native {
     #[pymodule_export]
     use crate::decode::decode_image;
+    #[pymodule_export]
+    use crate::diagnosis::{DutyCycle, diagnosis};
     #[pymodule_export]
     use crate::examples::{RecordWriter, decode_example, encode_example};
     #[pymodule_export]

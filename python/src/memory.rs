@@ -42,7 +42,8 @@ impl Memory {
         self.0.shape().into()
     }
 
-    /// The memory as writable bytes. The engine reads a delivered buffer no more.
+    /// The memory as writable bytes. The engine reads a delivered buffer no more, and a device
+    /// reads it only during a call of the feeder.
     #[getter]
     fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let buffer = self.0.buffer();

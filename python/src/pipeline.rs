@@ -18,7 +18,7 @@ use crate::spec;
 type ArrayParts<'py> = (String, Bound<'py, PyAny>, Vec<usize>, Bound<'py, PyBytes>);
 
 #[pyclass(frozen, module = "infeed._native")]
-pub struct Pipeline(infeed::Pipeline);
+pub struct Pipeline(pub infeed::Pipeline);
 
 impl Pipeline {
     /// Runs a method that opens the dataset, and so may have to index it.

@@ -11,13 +11,38 @@ use infeed::{IoMode, LoadOptions, Result, parse_bytes};
 
 use super::refusal;
 
+/// The self-test has data and steps of its own.
+const NOT_FOR_THE_SELFTEST: [&str; 17] = [
+    "inputs",
+    "batch_size",
+    "image_size",
+    "image_feature",
+    "label_feature",
+    "disk_cache",
+    "cold",
+    "step",
+    "step_gflops",
+    "no_double_buffering",
+    "simulation",
+    "compile_for",
+    "sweep",
+    "html",
+    "trace",
+    "save_compiled",
+    "print_spec",
+];
+
 /// Measures an input pipeline against a device, and says which of them is holding the other up.
 #[derive(Debug, Parser)]
 #[command(name = "pipeline-bench", version, group(ArgGroup::new("simulation").conflicts_with_all(["plugin", "compile_for", "save_compiled"])))]
 pub struct Args {
     /// A pipeline's TOML spec, or TFRecord shards (files, folders or globs) to crop and flip
-    #[arg(value_name = "SPEC.toml | SHARDS", required_unless_present_any = ["compile_for", "save_compiled"])]
+    #[arg(value_name = "SPEC.toml | SHARDS", required_unless_present_any = ["compile_for", "save_compiled", "selftest"])]
     pub inputs: Vec<String>,
+
+    /// Prove the whole path on this machine's devices, with no data, and write a report to FILE
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "infeed-selftest.json", conflicts_with_all = NOT_FOR_THE_SELFTEST)]
+    pub selftest: Option<PathBuf>,
 
     /// Samples in a batch [default: the spec's, the step's, or 64]
     #[arg(long, value_name = "N", value_parser = count(), help_heading = "Feed")]
@@ -128,16 +153,17 @@ impl Args {
             return Err(refusal("a modelled device takes the place of a real one; drop --device"));
         }
         if self.device == Some(Device::None) && !modelled && self.needs_device() {
-            return Err(refusal(
-                "--device none runs no step; drop it, or the flags about the step",
-            ));
+            return Err(refusal("--device none runs no step; drop it, or the flags that need one"));
         }
-        [&self.html, &self.trace].into_iter().flatten().try_for_each(|path| check_output(path))
+        [&self.html, &self.trace, &self.selftest]
+            .into_iter()
+            .flatten()
+            .try_for_each(|path| check_output(path))
     }
 
     /// Whether any flag makes sense only with a device.
     pub fn needs_device(&self) -> bool {
-        let paths = [&self.plugin, &self.step, &self.save_compiled];
+        let paths = [&self.plugin, &self.step, &self.save_compiled, &self.selftest];
         paths.iter().any(|path| path.is_some())
             || self.devices.is_some()
             || self.step_gflops.is_some()

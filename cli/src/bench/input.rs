@@ -12,6 +12,7 @@ use infeed::{
 };
 
 use super::args::Args;
+use super::leeway::Leeway;
 use super::report::{DatasetReport, FieldReport};
 use super::{refusal, system};
 
@@ -33,13 +34,18 @@ impl Input {
             Some(pipeline) => pipeline,
             None => over_shards(args, step)?,
         };
+        Self::of(pipeline, args.inputs.clone(), start)
+    }
+
+    /// Opens a pipeline's dataset, which the user calls `inputs`, and work on which began at `start`.
+    pub fn of(pipeline: Pipeline, inputs: Vec<String>, start: Instant) -> Result<Self> {
         let records = pipeline.records()?;
         let index_seconds = start.elapsed().as_secs_f64();
 
         let images: Vec<_> = looks(&records).filter_map(|it| largest_image(&it.ok()?)).collect();
         let sides: usize = images.iter().map(|image| image.shorter_side).sum();
         let report = DatasetReport {
-            inputs: args.inputs.clone(),
+            inputs,
             shards: records.shards().shards().len(),
             records: records.len(),
             bytes: records.stored_bytes(),
@@ -48,6 +54,7 @@ impl Input {
             fits_in_memory: system::fits_in_memory(&records),
             batch_size: pipeline.batch_size(),
             fields: pipeline.shapes().iter().map(FieldReport::from).collect(),
+            leeway: Leeway::of(&pipeline, images.iter().all(|image| image.is_8_bit)),
         };
         Ok(Self { pipeline, records, report })
     }
@@ -214,14 +221,20 @@ fn looks(records: &Records) -> impl Iterator<Item = Result<Vec<u8>>> {
 struct StoredImage {
     feature: String,
     shorter_side: usize,
+    is_8_bit: bool,
 }
 
 fn largest_image(record: &[u8]) -> Option<StoredImage> {
     let mut decoder = Decoder::new();
     let images = Example::parse(record).ok()?.iter().filter_map(|(name, feature)| {
         let bytes = feature.bytes().next()?;
-        let size = decoder.open(bytes, Options::default()).ok()?.size();
-        Some((bytes.len(), name, size.height.min(size.width)))
+        let image = decoder.open(bytes, Options::default()).ok()?;
+        let size = image.size();
+        Some((bytes.len(), name, size.height.min(size.width), image.dtype() == DType::UInt8))
     });
-    images.max().map(|(_, name, shorter_side)| StoredImage { feature: name.into(), shorter_side })
+    images.max().map(|(_, name, shorter_side, is_8_bit)| StoredImage {
+        feature: name.into(),
+        shorter_side,
+        is_8_bit,
+    })
 }

@@ -2,14 +2,19 @@
 //!
 //! `input` and `target` set up the two sides, `survey` runs them apart and together and fills a
 //! `report`, `diagnosis` names the bottleneck, and the rest are ways to show the report.
+//! `in_python` fills the same report from what `infeed.diagnose` measured.
 
 mod ahead;
 mod args;
 mod diagnosis;
+mod in_python;
 mod input;
+mod leeway;
+mod mark;
 mod page;
 mod report;
 mod run;
+mod selftest;
 mod summary;
 mod survey;
 mod sweep;
@@ -17,6 +22,7 @@ mod system;
 mod target;
 mod trace;
 
+pub use in_python::{Diagnosis, diagnose_in_python};
 pub(crate) use input::pipeline_of;
 use std::ffi::OsString;
 use std::fmt::Display;
@@ -43,18 +49,24 @@ pub fn pipeline_bench(args: Vec<OsString>) -> u8 {
         }
     };
     system::prepare_environment(args.compile_for.is_some());
-    let printed = execute(&args).and_then(|text| match io::stdout().write_all(text.as_bytes()) {
+    let outcome = args.check().and_then(|()| match &args.selftest {
+        Some(path) => selftest::run(&args, path),
+        None => print(&execute(&args)?),
+    });
+    outcome.inspect_err(|error| eprintln!("pipeline-bench: {error}")).is_err().into()
+}
+
+fn print(text: &str) -> Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::new(ErrorKind::Io, format!("cannot print the report: {error}")))
         }
         _ => Ok(()),
-    });
-    printed.inspect_err(|error| eprintln!("pipeline-bench: {error}")).is_err().into()
+    }
 }
 
 /// Does what the arguments ask, and returns what to print.
 fn execute(args: &Args) -> Result<String> {
-    args.check()?;
     let step = args.step.as_ref().map(Step::load).transpose()?;
     if args.compile_for.is_some() || args.save_compiled.is_some() {
         return ahead::compile(args, step);

@@ -3,14 +3,20 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use infeed::internal::measure::Tpu;
 use infeed::{DType, FieldShape};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Default, Serialize)]
+use super::leeway::Leeway;
+
+const VERSION: u32 = 1;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub version: u32,
     pub bottleneck: Bottleneck,
     pub verdict: String,
+    #[serde(skip_deserializing)]
     pub advice: Vec<Advice>,
     pub warnings: Vec<String>,
     pub dataset: DatasetReport,
@@ -20,22 +26,31 @@ pub struct Report {
     pub sweep: Vec<Point>,
     #[serde(skip)]
     pub timeline: Vec<Moment>,
+    /// Whether the step was the user's own Python, under `infeed.diagnose`.
+    #[serde(skip)]
+    pub in_python: bool,
 }
 
 impl Report {
+    pub fn on(dataset: DatasetReport) -> Self {
+        Self { version: VERSION, dataset, ..Self::default() }
+    }
+
     pub fn is_modelled(&self) -> bool {
         self.device.as_ref().is_some_and(|device| device.modelled)
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Bottleneck {
     Storage,
     #[default]
     Decode,
     Augment,
+    Python,
     Transfer,
+    Dispatch,
     Model,
 }
 
@@ -47,7 +62,7 @@ pub struct Advice {
     pub predicted_samples_per_second: Option<f64>,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct DatasetReport {
     pub inputs: Vec<String>,
     pub shards: usize,
@@ -58,9 +73,11 @@ pub struct DatasetReport {
     pub fits_in_memory: bool,
     pub batch_size: usize,
     pub fields: Vec<FieldReport>,
+    #[serde(skip)]
+    pub leeway: Leeway,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FieldReport {
     pub name: String,
     pub dtype: DType,
@@ -80,7 +97,7 @@ impl FieldReport {
 }
 
 /// The feed with nothing behind it.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct FeedReport {
     pub threads: usize,
     /// How many records the later passes went round.
@@ -92,7 +109,7 @@ pub struct FeedReport {
 }
 
 /// The feed over one stretch of time.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Pass {
     pub samples_per_second: f64,
     pub samples: u64,
@@ -104,18 +121,22 @@ pub struct Pass {
     /// The share of the workers' time that they waited for memory under the cap.
     pub memory_wait_fraction: f64,
     pub seek_hit_fraction: Option<f64>,
-    pub stage_cpu_seconds_per_sample: BTreeMap<&'static str, f64>,
-    pub op_cpu_seconds_per_sample: BTreeMap<&'static str, f64>,
+    pub stage_cpu_seconds_per_sample: BTreeMap<String, f64>,
+    pub op_cpu_seconds_per_sample: BTreeMap<String, f64>,
+    /// The time of each of the user's Python functions. They run one after another.
+    pub function_seconds_per_sample: BTreeMap<String, f64>,
+    /// The time that Python takes to convert or upload a sample for the step.
+    pub handover_seconds_per_sample: f64,
 }
 
 impl Pass {
     /// The CPU seconds per sample of some stages together.
     pub fn cost(&self, stages: &[&str]) -> f64 {
-        stages.iter().filter_map(|stage| self.stage_cpu_seconds_per_sample.get(stage)).sum()
+        stages.iter().filter_map(|&stage| self.stage_cpu_seconds_per_sample.get(stage)).sum()
     }
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct DeviceReport {
     pub modelled: bool,
     pub platform: String,
@@ -126,19 +147,43 @@ pub struct DeviceReport {
     #[serde(flatten)]
     pub fed: Fed,
     pub mxu_utilization: Option<f64>,
+    /// The busy share by the hardware's own counters.
+    pub duty_cycle: Option<f64>,
+    /// `nvml` or `tpu-info`.
+    pub duty_cycle_source: Option<String>,
     /// The step on a batch that stays on the device.
     pub capacity_samples_per_second: f64,
+    pub busy_fraction_with_perfect_feed: f64,
     pub mxu_utilization_with_perfect_feed: Option<f64>,
     pub flops_per_step: Option<f64>,
     pub peak_flops_per_second: Option<f64>,
     /// `published` or `probe`.
-    pub peak_source: Option<&'static str>,
+    pub peak_source: Option<String>,
     pub upload_bytes_per_step: usize,
-    pub upload_bytes_per_second: f64,
+    /// Unknown where the step reads the host's memory, or uploads for itself.
+    pub upload_bytes_per_second: Option<f64>,
     pub pinned_buffers: usize,
 }
 
 impl DeviceReport {
+    /// Sets the peak, and the utilisation that the step's rates mean. `probe` measures the peak of
+    /// devices that have no published one. Returns a warning if the figures cannot both be right.
+    pub fn rate_against_peak<E>(
+        &mut self,
+        achieved: f64,
+        probe: impl FnOnce() -> Result<f64, E>,
+    ) -> Result<Option<String>, E> {
+        let (peak, source) = match Tpu::named(&self.kind) {
+            Some(tpu) => (tpu.peak_flops(self.count), "published"),
+            None => (probe()?, "probe"),
+        };
+        (self.peak_flops_per_second, self.peak_source) = (Some(peak), Some(source.into()));
+        self.mxu_utilization_with_perfect_feed = Some((achieved / peak).min(1.0));
+        self.mxu_utilization = self.mxu_at(self.fed.samples_per_second);
+        let doubt = "The step seems to beat the device's peak: check its count of FLOPs.";
+        Ok((achieved > peak).then(|| doubt.into()))
+    }
+
     /// The MXU utilisation at which the device would take this many samples a second.
     pub fn mxu_at(&self, samples_per_second: f64) -> Option<f64> {
         let share = samples_per_second / self.capacity_samples_per_second;
@@ -147,7 +192,7 @@ impl DeviceReport {
 }
 
 /// A device under a feed, over one stretch of time.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Fed {
     pub steps: usize,
     pub samples_per_second: f64,
@@ -157,7 +202,7 @@ pub struct Fed {
     pub last_loss: Option<f64>,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Percentiles {
     pub p50: f64,
     pub p90: f64,
@@ -173,14 +218,14 @@ impl Percentiles {
     }
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct MemoryReport {
     pub peak_resident_bytes: Option<u64>,
     pub loader_peak_bytes: u64,
 }
 
 /// One setting of the sweep.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Point {
     pub threads: usize,
     pub throttled: bool,

@@ -1,6 +1,5 @@
 //! One timed run: of the feed alone, or of the feed into a device.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -8,8 +7,8 @@ use std::time::{Duration, Instant};
 use infeed::device::{Feeder, Metrics};
 use infeed::{Batch, Loader, Result, Stats};
 
+use super::mark::Mark;
 use super::report::{Fed, Moment, Pass, Percentiles};
-use super::system::cpu_seconds;
 
 /// Enough for any plot or trace, and a bound on a long run's memory.
 const MOST_MOMENTS: usize = 20_000;
@@ -47,18 +46,11 @@ pub struct Feed {
     pub timeline: Vec<Moment>,
 }
 
-struct Mark {
-    at: Instant,
-    cpu_seconds: f64,
-    stats: Stats,
-}
-
 impl Feed {
     /// Takes a loader that has only just started, and that never ends.
     pub fn new(loader: Loader) -> Self {
-        let start = Instant::now();
-        let mark = Mark { at: start, cpu_seconds: cpu_seconds(), stats: Stats::default() };
-        Self { loader, start, mark, timeline: Vec::new() }
+        let mark = Mark::now(0.0, 0, &Stats::default());
+        Self { loader, start: Instant::now(), mark, timeline: Vec::new() }
     }
 
     pub fn stats(&self) -> Stats {
@@ -81,13 +73,14 @@ impl Feed {
 
     /// Takes batches as fast as they come.
     pub fn alone(&mut self, stretch: Stretch) -> Result<Pass> {
-        let (mut batches, mut samples) = (0, 0);
-        while !stretch.is_over(self.mark.at, batches) {
+        let (mut batches, mut samples) = (0, self.mark.samples);
+        let start = self.start + Duration::from_secs_f64(self.mark.seconds);
+        while !stretch.is_over(start, batches) {
             samples += self.batch()?.valid().len() as u64;
             batches += 1;
         }
-        let now = Mark { at: Instant::now(), cpu_seconds: cpu_seconds(), stats: self.stats() };
-        let pass = pass(&self.mark, &now, samples);
+        let now = Mark::now(self.start.elapsed().as_secs_f64(), samples, &self.stats());
+        let pass = now.since(&self.mark);
         self.mark = now;
         Ok(pass)
     }
@@ -159,29 +152,5 @@ struct Step {
 impl From<&Metrics> for Step {
     fn from(metrics: &Metrics) -> Self {
         Self { upload: metrics.upload(), compute: metrics.compute(), loss: metrics.scalar("loss") }
-    }
-}
-
-fn pass(from: &Mark, to: &Mark, samples: u64) -> Pass {
-    let (old, new) = (&from.stats, &to.stats);
-    let elapsed = (to.at - from.at).as_secs_f64();
-    let made = (new.samples_made - old.samples_made).max(1) as f64;
-    let per_sample = |old: &BTreeMap<_, f64>, new: &BTreeMap<&'static str, f64>| {
-        new.iter()
-            .map(|(&name, total)| (name, (total - old.get(name).unwrap_or(&0.0)) / made))
-            .collect()
-    };
-    let share = |seconds: f64| (seconds / (elapsed * new.threads as f64)).min(1.0);
-    let (hits, misses) = (new.seek_hits - old.seek_hits, new.seek_misses - old.seek_misses);
-    Pass {
-        samples_per_second: samples as f64 / elapsed,
-        samples,
-        samples_per_core_second: made / (to.cpu_seconds - from.cpu_seconds),
-        read_bytes_per_second: (new.bytes_read - old.bytes_read) as f64 / elapsed,
-        storage_wait_fraction: share(new.storage_wait_seconds - old.storage_wait_seconds),
-        memory_wait_fraction: share(new.memory_wait_seconds - old.memory_wait_seconds),
-        seek_hit_fraction: (hits + misses > 0).then(|| hits as f64 / (hits + misses) as f64),
-        stage_cpu_seconds_per_sample: per_sample(&old.stage_seconds, &new.stage_seconds),
-        op_cpu_seconds_per_sample: per_sample(&old.op_seconds, &new.op_seconds),
     }
 }

@@ -96,20 +96,35 @@ pub fn figures(report: &Report) -> Vec<Section> {
         .row("loader", prefixed(memory.loader_peak_bytes as f64, "B"))
         .row("process, with shards", memory.peak_resident_bytes.map(|it| prefixed(it as f64, "B")));
     let device = report.device.iter().flat_map(device);
-    [data, alone].into_iter().chain(device).chain([memory]).collect()
+    [data, alone].into_iter().chain(python(&feed.later)).chain(device).chain([memory]).collect()
+}
+
+fn python(pass: &Pass) -> Option<Section> {
+    let functions = pass.function_seconds_per_sample.iter().map(|(name, &it)| (name.as_str(), it));
+    let parts = functions.chain([("handing over", pass.handover_seconds_per_sample)]);
+    let row = |section: Section, (name, seconds): (&str, f64)| {
+        let share = percent((seconds * pass.samples_per_second).min(1.0));
+        section.row(name, format!("{}, {share} of the feed's time", time(seconds)))
+    };
+    let section = parts.filter(|&(_, it)| it > 0.0).fold(Section::new("Python per sample"), row);
+    (!section.rows.is_empty()).then_some(section)
 }
 
 fn device(device: &DeviceReport) -> [Section; 2] {
     let mark = if device.modelled { " (modelled)" } else { "" };
-    let peak = device.peak_flops_per_second.zip(device.peak_source);
-    let upload = format!(
-        "{} a step at {}{}",
-        prefixed(device.upload_bytes_per_step as f64, "B"),
-        prefixed(device.upload_bytes_per_second, "B/s"),
-        if device.pinned_buffers > 0 { ", pinned" } else { "" }
-    );
+    let peak = device.peak_flops_per_second.zip(device.peak_source.as_ref());
+    let upload = device.upload_bytes_per_second.map(|link| {
+        format!(
+            "{} a step at {}{}",
+            prefixed(device.upload_bytes_per_step as f64, "B"),
+            prefixed(link, "B/s"),
+            if device.pinned_buffers > 0 { ", pinned" } else { "" }
+        )
+    });
+    let counters = device.duty_cycle.zip(device.duty_cycle_source.as_ref());
     let alone = Section::new(format!("Step alone, on {} x {}{mark}", device.count, device.kind))
         .row("could take", rate(device.capacity_samples_per_second))
+        .row("device busy", percent(device.busy_fraction_with_perfect_feed))
         .row("work in a step", device.flops_per_step.map(|flops| prefixed(flops, "FLOP")))
         .row("peak", peak.map(|(peak, source)| format!("{} ({source})", prefixed(peak, "FLOP/s"))))
         .row("MXU with a perfect feed", device.mxu_utilization_with_perfect_feed.map(percent))
@@ -123,6 +138,10 @@ fn device(device: &DeviceReport) -> [Section; 2] {
             format!("{} over {}", rate(fed.samples_per_second), count(fed.steps as u64, "step")),
         )
         .row("device busy", percent(fed.busy_fraction))
+        .row(
+            "by its own counters",
+            counters.map(|(it, source)| format!("{} ({source})", percent(it))),
+        )
         .row("MXU utilisation", device.mxu_utilization.map(percent))
         .row("step p50, p90, p99", [times.p50, times.p90, times.p99].map(time).join(", "))
         .row("loss", losses.map(|(first, last)| format!("{} to {}", number(first), number(last))));
@@ -151,24 +170,24 @@ pub fn sweep(report: &Report) -> Option<Section> {
 }
 
 /// The CPU time per sample of a stage, or of an op within `augment`.
-pub struct Cost {
-    pub name: &'static str,
+pub struct Cost<'a> {
+    pub name: &'a str,
     pub seconds: f64,
     pub is_op: bool,
 }
 
-pub fn costs(pass: &Pass) -> Vec<Cost> {
+pub fn costs(pass: &Pass) -> Vec<Cost<'_>> {
     let mut costs = Vec::new();
     for name in STAGES.into_iter().filter(|&name| pass.cost(&[name]) > 0.0) {
         costs.push(Cost { name, seconds: pass.cost(&[name]), is_op: false });
         let ops = pass.op_cpu_seconds_per_sample.iter().filter(|_| name == "augment");
-        costs.extend(ops.map(|(&name, &seconds)| Cost { name, seconds, is_op: true }));
+        costs.extend(ops.map(|(name, &seconds)| Cost { name, seconds, is_op: true }));
     }
     costs
 }
 
 /// A paragraph that hangs from `lead`.
-fn wrapped(lead: &str, paragraph: &str) -> String {
+pub fn wrapped(lead: &str, paragraph: &str) -> String {
     let (mut text, mut column) = (lead.to_owned(), lead.len());
     for word in printable(paragraph).split(' ') {
         let len = word.chars().count();

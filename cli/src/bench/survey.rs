@@ -16,8 +16,6 @@ use super::sweep::sweep;
 use super::system;
 use super::target::Target;
 
-const REPORT_VERSION: u32 = 1;
-
 /// A line on the terminal that says what is being measured. It is hidden where there is none.
 pub struct Progress(ProgressBar);
 
@@ -36,8 +34,8 @@ impl Progress {
 
 /// Starts loaders over the records that are being measured.
 pub struct Feeds {
-    pipeline: Pipeline,
-    options: LoadOptions,
+    pub pipeline: Pipeline,
+    pub options: LoadOptions,
 }
 
 impl Feeds {
@@ -53,8 +51,7 @@ pub fn survey(
     step: Option<Step>,
     progress: &Progress,
 ) -> Result<Report> {
-    let mut report =
-        Report { version: REPORT_VERSION, dataset: input.report.clone(), ..Report::default() };
+    let mut report = Report::on(input.report.clone());
     // The device comes first, so that a mistake about it costs no measuring time.
     progress.show("Compiling the step");
     let mut target = Target::open(args, step, input.pipeline.shapes(), &mut report.warnings)?;
@@ -88,14 +85,12 @@ pub fn survey(
     if let Some(target) = &mut target {
         progress.show("Measuring the feed and the step together");
         let mut feed = feeds.start(None)?;
-        target.report.fed = feed.feeding(&mut target.feeder, stretch, None)?;
-        target.report.pinned_buffers = target.pinned_buffers();
+        target.measure_together(&mut feed, stretch)?;
         report.timeline = std::mem::take(&mut feed.timeline);
         drop(feed);
         // This comes second because it overfits the state to one batch.
         progress.show("Measuring the step alone");
         target.measure_alone(&batch, args.seconds / 3, &mut report.warnings)?;
-        target.report.mxu_utilization = target.report.mxu_at(target.report.fed.samples_per_second);
     }
     if args.sweep || args.html.is_some() {
         report.sweep = sweep(&feeds, &report.feed, target.as_mut(), args.seconds / 4, progress)?;

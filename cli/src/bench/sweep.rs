@@ -13,6 +13,12 @@ use crate::text::rate;
 /// Shares of the fastest useful feed rate.
 const THROTTLES: [f64; 5] = [0.15, 0.3, 0.5, 0.7, 0.9];
 
+/// The powers of two below `most`, and then that.
+pub fn thread_counts(most: usize) -> impl Iterator<Item = usize> {
+    let powers = (0..usize::BITS).map(|power| 1 << power);
+    powers.take_while(move |&count| count < most).chain([most])
+}
+
 /// Measures for `time` at each power of two of threads, and then at each throttled rate.
 pub fn sweep(
     feeds: &Feeds,
@@ -21,8 +27,7 @@ pub fn sweep(
     time: Duration,
     progress: &Progress,
 ) -> Result<Vec<Point>> {
-    let fewer = (0..usize::BITS).map(|power| 1 << power).take_while(|&count| count < full.threads);
-    let mut settings: Vec<_> = fewer.chain([full.threads]).map(|threads| (threads, None)).collect();
+    let mut settings: Vec<_> = thread_counts(full.threads).map(|threads| (threads, None)).collect();
     if let Some(target) = &target {
         // Reaching past the device's own rate shows where the curve levels off.
         let fastest =

@@ -1,14 +1,16 @@
 //! The device to feed: a real one with a step compiled for it, or a model of one.
 
+use std::path::Path;
 use std::time::Duration;
 
 use infeed::device::{Classifier, Devices, Feeder, Platform, Step};
-use infeed::internal::measure::{self, Tpu};
+use infeed::internal::measure::{self, DutyCycle};
 use infeed::{Batch, FieldShape, Result};
 
 use super::args::{Args, Device};
 use super::refusal;
 use super::report::{DeviceReport, FieldReport};
+use super::run::{Feed, Stretch};
 
 /// PCI Express 3.0 with 16 lanes.
 const MODELLED_LINK_BYTES_PER_SECOND: f64 = 16e9;
@@ -33,14 +35,16 @@ impl Target {
             Self::modelled(args, step, shapes)?
         } else if args.device == Some(Device::None) {
             return Ok(None);
-        } else if let Err(missing) = args.device_options().find_plugin() {
-            if args.device.is_some() || args.needs_device() {
-                return Err(missing);
-            }
-            warnings.push(format!("Only the feed was measured: {missing}."));
-            return Ok(None);
         } else {
-            Self::real(args, step, shapes, warnings)?
+            // There may be no plugin, or a notebook may hold the TPUs.
+            match Devices::open(&args.device_options()) {
+                Ok(devices) => Self::real(args, devices, step, shapes, warnings)?,
+                Err(error) if args.device.is_some() || args.needs_device() => return Err(error),
+                Err(error) => {
+                    warnings.push(format!("Only the feed was measured: {error}."));
+                    return Ok(None);
+                }
+            }
         };
         target.report.double_buffered = !args.no_double_buffering;
         if args.no_double_buffering {
@@ -51,20 +55,12 @@ impl Target {
 
     fn real(
         args: &Args,
+        devices: Devices,
         step: Option<Step>,
         shapes: &[FieldShape],
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
-        let devices = Devices::open(&args.device_options())?;
-        for idle in
-            [Platform::Tpu, Platform::Cuda].into_iter().filter(|&it| measure::is_present(it))
-        {
-            if let (None, Err(missing)) =
-                (args.device, args.device_options().platform(idle).find_plugin())
-            {
-                warnings.push(format!("This machine's {idle} devices were not used: {missing}."));
-            }
-        }
+        warnings.extend(unused_hardware(args, &devices));
         let step = step_or_built_in(args, step, devices.platform(), shapes)?;
         let feeder = Feeder::new(&devices, &step, shapes)?;
         let report = DeviceReport {
@@ -108,18 +104,39 @@ impl Target {
         let report = DeviceReport {
             modelled: true,
             platform: tpu.map_or("other", |_| "tpu").into(),
-            kind: tpu.map_or("stand-in", |tpu| tpu.device_kind).into(),
+            kind: tpu.map_or("stand-in", |tpu| tpu.device_kinds[0]).into(),
             count,
             capacity_samples_per_second: rate,
+            busy_fraction_with_perfect_feed: 1.0,
             mxu_utilization_with_perfect_feed: Some(efficiency),
             flops_per_step,
             peak_flops_per_second: peak,
-            peak_source: peak.map(|_| "published"),
+            peak_source: peak.map(|_| "published".into()),
             upload_bytes_per_step: bytes,
-            upload_bytes_per_second: link,
+            upload_bytes_per_second: Some(link),
             ..DeviceReport::default()
         };
         Ok(Self { feeder: measure::stand_in(shapes, step_time, link), report, devices: None })
+    }
+
+    /// Measures the step under a feed.
+    pub fn measure_together(&mut self, feed: &mut Feed, stretch: Stretch) -> Result<()> {
+        let counters = self.devices.as_ref().and_then(|devices| {
+            DutyCycle::watch(
+                devices.platform(),
+                (0..devices.count()).collect(),
+                Path::new("python3"),
+            )
+        });
+        let report = &mut self.report;
+        report.fed = feed.feeding(&mut self.feeder, stretch, None)?;
+        report.mxu_utilization = report.mxu_at(report.fed.samples_per_second);
+        report.pinned_buffers = self.devices.as_ref().map_or(0, measure::pinned_buffers);
+        if let Some(counters) = counters {
+            report.duty_cycle = counters.over_last(stretch.time);
+            report.duty_cycle_source = report.duty_cycle.map(|_| counters.source().into());
+        }
+        Ok(())
     }
 
     /// Measures the upload alone, the step alone and the peak. A model has them from the start.
@@ -132,38 +149,38 @@ impl Target {
         let (Some(devices), report) = (&self.devices, &mut self.report) else { return Ok(()) };
         let (bytes, upload_time) = measure::upload_alone(&mut self.feeder, batch)?;
         report.upload_bytes_per_step = bytes;
-        report.upload_bytes_per_second = bytes as f64 / upload_time.as_secs_f64();
+        report.upload_bytes_per_second = Some(bytes as f64 / upload_time.as_secs_f64());
 
         let steps = measure::step_alone(&mut self.feeder, batch, time)?;
         let elapsed = steps[steps.len() - 1].compute().end - steps[0].compute().start;
         let steps_per_second = steps.len() as f64 / elapsed.as_secs_f64();
         report.capacity_samples_per_second = steps_per_second * batch.valid().len() as f64;
+        let busy: Duration = steps.iter().map(|it| it.compute().end - it.compute().start).sum();
+        report.busy_fraction_with_perfect_feed = busy.div_duration_f64(elapsed);
 
         let Some(achieved) = report.flops_per_step.map(|flops| flops * steps_per_second) else {
             warnings
                 .push("MXU utilisation is unknown: add \"flops\" to the step's manifest.".into());
             return Ok(());
         };
-        let (peak, source) = match Tpu::named(devices.kind()) {
-            Some(tpu) => (Ok(tpu.peak_flops(devices.count())), "published"),
-            None => (measure::probe_peak_flops(devices, time / 2), "probe"),
-        };
-        match peak {
-            Ok(peak) => {
-                if achieved > peak {
-                    warnings.push("The step seems to beat the device's peak: check the \"flops\" in its manifest.".into());
-                }
-                (report.peak_flops_per_second, report.peak_source) = (Some(peak), Some(source));
-                report.mxu_utilization_with_perfect_feed = Some((achieved / peak).min(1.0));
-            }
+        match report.rate_against_peak(achieved, || measure::probe_peak_flops(devices, time / 2)) {
+            Ok(doubt) => warnings.extend(doubt),
             Err(error) => warnings.push(format!("MXU utilisation is unknown: {error}.")),
         }
         Ok(())
     }
+}
 
-    pub fn pinned_buffers(&self) -> usize {
-        self.devices.as_ref().map_or(0, measure::pinned_buffers)
-    }
+/// A note for each kind of accelerator that the machine has, and that lacks its plugin.
+pub fn unused_hardware(args: &Args, devices: &Devices) -> Vec<String> {
+    let is_idle = |&platform: &Platform| {
+        args.device.is_none() && platform != devices.platform() && measure::is_present(platform)
+    };
+    let note = |idle| {
+        let missing = args.device_options().platform(idle).find_plugin().err()?;
+        Some(format!("This machine's {idle} devices were not used: {missing}."))
+    };
+    [Platform::Tpu, Platform::Cuda].into_iter().filter(is_idle).filter_map(note).collect()
 }
 
 pub fn step_or_built_in(

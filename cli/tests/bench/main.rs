@@ -2,12 +2,15 @@
 
 mod inputs;
 mod outputs;
+mod plugins;
+mod selftest;
 mod steps;
 mod verdicts;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use infeed::device::{DeviceOptions, Platform};
 use infeed::{DType, ExampleBuilder, Field, Int, Pipeline, RecordWriter};
 use infeed_tensor::{Pixels, Size};
 use serde_json::Value;
@@ -46,6 +49,17 @@ impl Workshop {
         let builder = Pipeline::builder(infeed::tfrecord(["a.tfrec"])).batch_size(8);
         let pipeline = builder.field("image", image).field("label", Int::new("label")).build();
         std::fs::write(self.path("spec.toml"), pipeline.unwrap().to_toml().unwrap()).unwrap();
+    }
+
+    /// Builds the CPU plugin with a fault, as the file `name`, which says what it seems to drive.
+    fn write_faulty_plugin(&self, name: &str, fault: &str) {
+        let real = DeviceOptions::new().platform(Platform::Cpu).find_plugin().unwrap();
+        let source = "/../device/tests/device/fixtures/faulty_plugin.c";
+        let mut cc = Command::new("cc");
+        cc.args(["-shared", "-fPIC", &format!("-D{fault}"), &format!("-DREAL={real:?}"), "-I"]);
+        cc.arg(real.with_file_name("include"))
+            .arg(format!("{}{source}", env!("CARGO_MANIFEST_DIR")));
+        stdout(cc.args(["-ldl", "-lpthread", "-o"]).arg(self.path(name)));
     }
 
     fn command(&self, program: impl AsRef<Path>, args: &str) -> Command {

@@ -1,7 +1,7 @@
 use std::fs;
 
 use infeed::FieldShape;
-use infeed::device::{Classifier, Platform};
+use infeed::device::Classifier;
 
 use super::*;
 

@@ -39,7 +39,8 @@ fn heavy_ops() {
     let workshop = Workshop::with_photos(16, 32);
     let image = Image::new("image").op(ops::Resize::new((192, 192)));
     workshop.write_spec(image.op(ops::GaussianBlur::new(31)));
-    let report = workshop.json("spec.toml --simulate-rate 1e8 --simulate-upload 1000GB --threads 1");
+    let report =
+        workshop.json("spec.toml --simulate-rate 1e8 --simulate-upload 1000GB --threads 1");
     assert_contains(&assert_verdict(&report, "augment", "op"), &["`GaussianBlur`"]);
 }
 

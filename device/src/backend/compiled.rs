@@ -47,7 +47,10 @@ impl CompiledStep {
         };
         let state = executable.devices().iter().map(copy).collect::<Result<_>>();
         let state = arrival.wait().and(state).map_err(at("uploading its state"))?;
-        let step = Step { flops: step.flops.or(flops), ..step.clone() };
+        let step = Step {
+            flops: step.flops.or(flops.filter(|_| devices.counts_all_flops())),
+            ..step.clone()
+        };
         Ok(Self {
             client: devices.client.clone(),
             executable,
@@ -81,20 +84,16 @@ fn load(devices: &Devices, step: &Step) -> Result<(LoadedExecutable, Option<f64>
 }
 
 impl Backend for CompiledStep {
-    fn upload(&mut self, inputs: &[Array]) -> Result<Box<dyn Pending>> {
+    fn upload(&mut self, inputs: &[Array], lend: Lend) -> Result<Box<dyn Pending>> {
         let (devices, arrival) = (self.executable.devices(), Completion::new());
         let mut buffers: PerDevice = devices.iter().map(|_| Vec::new()).collect();
         for (tensor, input) in inputs.iter().zip(&self.step.inputs) {
             self.client.pin_if_reused(tensor.buffer());
             let shape = device_shape(input, devices.len());
             for (part, device) in devices.iter().enumerate() {
-                buffers[part].push(device.upload(
-                    tensor,
-                    part,
-                    &shape,
-                    Lend::ForReading,
-                    &arrival,
-                )?);
+                let buffer = device.upload(tensor, part, &shape, lend, &arrival);
+                // After a failure nothing else would wait for the copies that have started.
+                buffers[part].push(buffer.inspect_err(|_| drop(arrival.wait()))?);
             }
         }
         let buffers = Arc::new(buffers);
@@ -143,6 +142,10 @@ struct Queued {
 impl Pending for Queued {
     fn has_ended(&self) -> bool {
         self.end.has_ended() && self.metrics.iter().all(|(_, download)| download.has_ended())
+    }
+
+    fn settle(&self) {
+        let _ = self.end.wait();
     }
 
     fn wait(self: Box<Self>) -> Result<(Instant, Vec<(String, Array)>)> {

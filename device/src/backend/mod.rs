@@ -12,11 +12,12 @@ pub(crate) use compiled::CompiledStep;
 pub(crate) use stand_in::StandIn;
 
 use crate::Step;
+use crate::pjrt::Lend;
 
 /// Devices with a step loaded. No method but [`Self::snapshot`] waits for them.
 pub(crate) trait Backend: Send {
     /// Starts uploading a step's inputs, behind those already uploaded.
-    fn upload(&mut self, inputs: &[Array]) -> Result<Box<dyn Pending>>;
+    fn upload(&mut self, inputs: &[Array], lend: Lend) -> Result<Box<dyn Pending>>;
 
     /// Queues a step on the oldest uploaded inputs.
     fn launch(&mut self) -> Result<Box<dyn Pending>>;
@@ -31,6 +32,9 @@ pub(crate) trait Backend: Send {
 /// An upload or a step that has been queued.
 pub(crate) trait Pending: Send {
     fn has_ended(&self) -> bool;
+
+    /// Waits for the end, and leaves the outcome to [`Self::wait`].
+    fn settle(&self);
 
     /// Waits for the end. Returns when that was, and a step's metrics.
     fn wait(self: Box<Self>) -> Result<(Instant, Vec<(String, Array)>)>;

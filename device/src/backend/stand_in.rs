@@ -8,6 +8,7 @@ use infeed_engine::Result;
 use infeed_tensor::Array;
 
 use super::{Backend, Pending};
+use crate::pjrt::Lend;
 use crate::{Step, failure};
 
 pub(crate) struct StandIn {
@@ -27,7 +28,7 @@ impl StandIn {
 }
 
 impl Backend for StandIn {
-    fn upload(&mut self, inputs: &[Array]) -> Result<Box<dyn Pending>> {
+    fn upload(&mut self, inputs: &[Array], _: Lend) -> Result<Box<dyn Pending>> {
         let bytes: usize = inputs.iter().map(|tensor| tensor.as_bytes().len()).sum();
         let time = Duration::from_secs_f64(bytes as f64 / self.upload_bytes_per_second);
         self.link_free = self.link_free.max(Instant::now()) + time;
@@ -56,8 +57,12 @@ impl Pending for Instant {
         *self <= Instant::now()
     }
 
-    fn wait(self: Box<Self>) -> Result<(Instant, Vec<(String, Array)>)> {
+    fn settle(&self) {
         thread::sleep(self.saturating_duration_since(Instant::now()));
+    }
+
+    fn wait(self: Box<Self>) -> Result<(Instant, Vec<(String, Array)>)> {
+        self.settle();
         Ok((*self, Vec::new()))
     }
 }

@@ -44,7 +44,7 @@ pub struct InputLayout {
 pub fn compile_on(devices: &Devices, step: &Step, shapes: &[FieldShape]) -> Result<Compilation> {
     let module = module(step, shapes, devices.count())?;
     let loaded = cache::compile_afresh(devices, &module).map_err(failed(step))?;
-    describe(step, Target::of(devices), &loaded.executable()?)
+    describe(step, Target::of(devices), &loaded.executable()?, devices.counts_all_flops())
 }
 
 /// Compiles a step with libtpu for a topology such as `v5e:2x4`, and for batches of these shapes.
@@ -66,7 +66,7 @@ pub fn compile_for(
         )));
     }
     let executable = described.compile(&module(step, shapes, devices)?, devices);
-    describe(step, Target { device_kind, devices }, &executable.map_err(failed(step))?)
+    describe(step, Target { device_kind, devices }, &executable.map_err(failed(step))?, true)
 }
 
 fn module(step: &Step, shapes: &[FieldShape], devices: usize) -> Result<String> {
@@ -84,7 +84,12 @@ fn failed(step: &Step) -> impl FnOnce(Error) -> Error {
     at(format!("{} does not compile", step.origin))
 }
 
-fn describe(step: &Step, target: Target, executable: &Executable) -> Result<Compilation> {
+fn describe(
+    step: &Step,
+    target: Target,
+    executable: &Executable,
+    counts_all_flops: bool,
+) -> Result<Compilation> {
     let Target { device_kind, devices } = target.clone();
     let parameters = executable.parameters()?.into_iter().skip(step.state.len());
     let inputs = step.inputs.iter().zip(parameters).map(|(input, parameter)| InputLayout {
@@ -95,7 +100,7 @@ fn describe(step: &Step, target: Target, executable: &Executable) -> Result<Comp
         shape: parameter.dimensions,
     });
     let compiler_flops = executable.flops_per_device().map(|flops| flops * devices as f64);
-    let flops = step.flops.or(compiler_flops);
+    let flops = step.flops.or(compiler_flops.filter(|_| counts_all_flops));
     let program = Program::Compiled(target, executable.serialize()?.into());
     Ok(Compilation {
         device_kind,

@@ -1,7 +1,8 @@
 //! What `pipeline-bench` needs beyond the public API: each part of a feeder's work on its own,
-//! devices' peak rates, a modelled device, and compiling for hardware that is not there.
+//! devices' peak rates and counters, a modelled device, and compiling for absent hardware.
 
 mod ahead;
+mod duty_cycle;
 mod peak;
 
 use std::time::{Duration, Instant};
@@ -9,9 +10,12 @@ use std::time::{Duration, Instant};
 use infeed_engine::{Batch, FieldShape, Result};
 
 pub use ahead::{Compilation, InputLayout, compile_for, compile_on};
+pub use duty_cycle::DutyCycle;
 pub use peak::{TPUS, Tpu, probe_peak_flops};
 
 use crate::backend::StandIn;
+use crate::hlo::Function;
+use crate::step::Program;
 use crate::{Devices, Feeder, Metrics, Platform, Step, discovery, inputs};
 
 /// About the billions of operations with which ResNet-50 trains on one 224-pixel image.
@@ -51,6 +55,42 @@ pub fn upload_alone(feeder: &mut Feeder, batch: &Batch) -> Result<(usize, Durati
     }
     uploads.sort_unstable();
     Ok(uploads[uploads.len() / 2])
+}
+
+/// A step whose metrics are its inputs, which shows what reached the devices.
+pub fn echo_step(fields: &[FieldShape]) -> Step {
+    let function = Function::default();
+    let inputs: Vec<_> =
+        fields.iter().map(|it| function.parameter(it.dtype(), it.shape())).collect();
+    Step {
+        origin: "the step that returns its batch".into(),
+        program: Program::StableHlo(function.module(&inputs).into()),
+        state: Vec::new(),
+        inputs: fields.into(),
+        metrics: fields.into(),
+        flops: None,
+    }
+}
+
+/// The plugin behind open devices.
+#[derive(Debug, serde::Serialize)]
+pub struct PluginReport {
+    /// Its file.
+    pub path: String,
+    /// The version of PJRT that it speaks.
+    pub pjrt_version: String,
+    /// The most memory that it will take on each device, if it says.
+    pub memory_limit_bytes: Option<u64>,
+}
+
+/// Describes the plugin that drives these devices.
+pub fn plugin(devices: &Devices) -> PluginReport {
+    let (plugin, first) = (devices.client.plugin(), devices.client.devices().ok());
+    PluginReport {
+        path: plugin.path().display().to_string(),
+        pjrt_version: plugin.version(),
+        memory_limit_bytes: first.and_then(|all| all.first()?.memory_limit()),
+    }
 }
 
 /// The operations per sample that a step's manifest states.

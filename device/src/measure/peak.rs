@@ -14,29 +14,43 @@ use crate::{Devices, Feeder, Platform, Step, failure};
 pub struct Tpu {
     /// Its name in a topology, such as `v5e`.
     pub name: &'static str,
-    /// Its name in PJRT.
-    pub device_kind: &'static str,
+    /// Its names in PJRT, the usual one first.
+    pub device_kinds: &'static [&'static str],
     /// One chip's published `bfloat16` operations per second.
     pub chip_flops: f64,
     /// How many PJRT devices one chip shows as.
     pub devices_per_chip: usize,
+    /// The side of its matrix unit.
+    pub mxu_side: usize,
 }
 
 /// Every known generation.
-pub const TPUS: [Tpu; 7] = [
-    Tpu { name: "v2", device_kind: "TPU v2", chip_flops: 46e12, devices_per_chip: 2 },
-    Tpu { name: "v3", device_kind: "TPU v3", chip_flops: 123e12, devices_per_chip: 2 },
-    Tpu { name: "v4", device_kind: "TPU v4", chip_flops: 275e12, devices_per_chip: 1 },
-    Tpu { name: "v5e", device_kind: "TPU v5 lite", chip_flops: 197e12, devices_per_chip: 1 },
-    Tpu { name: "v5p", device_kind: "TPU v5", chip_flops: 459e12, devices_per_chip: 1 },
-    Tpu { name: "v6e", device_kind: "TPU v6 lite", chip_flops: 918e12, devices_per_chip: 1 },
-    Tpu { name: "tpu7x", device_kind: "TPU7x", chip_flops: 2307e12, devices_per_chip: 2 },
+pub const TPUS: [Tpu; 9] = [
+    Tpu::new("v2", &["TPU v2"], 46e12, 2, 128),
+    Tpu::new("v3", &["TPU v3"], 123e12, 2, 128),
+    Tpu::new("v4", &["TPU v4"], 275e12, 1, 128),
+    Tpu::new("v4i", &["TPU v4 lite"], 137e12, 1, 128),
+    Tpu::new("v5e", &["TPU v5 lite", "TPU v5e"], 197e12, 1, 128),
+    Tpu::new("v5p", &["TPU v5", "TPU v5p"], 459e12, 1, 128),
+    Tpu::new("v6e", &["TPU v6 lite", "TPU v6e"], 918e12, 1, 256),
+    Tpu::new("tpu7x", &["TPU7x", "TPU7"], 2307e12, 2, 256),
+    Tpu::new("tpu8i", &["TPU8i"], 1101e12, 2, 256),
 ];
 
 impl Tpu {
+    const fn new(
+        name: &'static str,
+        device_kinds: &'static [&'static str],
+        chip_flops: f64,
+        devices_per_chip: usize,
+        mxu_side: usize,
+    ) -> Self {
+        Self { name, device_kinds, chip_flops, devices_per_chip, mxu_side }
+    }
+
     /// The generation that PJRT or a topology calls by this name.
     pub fn named(name: &str) -> Option<&'static Self> {
-        TPUS.iter().find(|tpu| tpu.name == name || tpu.device_kind == name)
+        TPUS.iter().find(|tpu| tpu.name == name || tpu.device_kinds.contains(&name))
     }
 
     /// The published operations per second of this many devices.

@@ -1,6 +1,7 @@
 //! Arrays on a device, and the transfers to and from them.
 
 use std::sync::Arc;
+use std::sync::mpsc::Sender;
 
 use infeed_engine::Result;
 use infeed_tensor::{Array, Buffer, DType};
@@ -23,12 +24,22 @@ unsafe impl Send for DeviceBuffer {}
 unsafe impl Sync for DeviceBuffer {}
 
 /// How long a device may use the host memory of an upload.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Lend {
-    /// Until it has its own copy, which a step may then overwrite.
+    /// Until it has its own copy, which a step may then overwrite. That is part of the arrival.
     ForTheCopy,
     /// For as long as it likes, read-only: a CPU device then copies nothing.
     ForReading,
+}
+
+/// Host memory that the plugin is reading. Dropping it leaves the memory to the release thread.
+struct Lent(Option<Arc<Buffer>>, Sender<Arc<Buffer>>);
+
+impl Drop for Lent {
+    fn drop(&mut self) {
+        // The thread outlives every sender, so this cannot fail.
+        let _ = self.0.take().map(|buffer| self.1.send(buffer));
+    }
 }
 
 impl Device {
@@ -64,9 +75,13 @@ impl Device {
         unsafe {
             let out = plugin.call(args)?;
             let buffer = DeviceBuffer { client: self.client.clone(), handle: out.buffer };
-            // Without a copy this fires only when the device buffer is freed: never wait for it.
-            let lent = tensor.buffer().clone();
-            Event::adopt(plugin, out.done_with_host_buffer).then(move |_| drop(lent))?;
+            let done = Event::adopt(plugin, out.done_with_host_buffer);
+            let lent = Lent(Some(tensor.buffer().clone()), self.client.released.clone());
+            match lend {
+                Lend::ForTheCopy => arrival.include(done, lent)?,
+                // Without a copy this fires only when the device buffer is freed: never wait for it.
+                Lend::ForReading => done.then(move |_| drop(lent))?,
+            }
             let ready = sys::BufferReadyEvent { buffer: buffer.handle, ..<_>::default() };
             arrival.include(Event::adopt(plugin, plugin.call(ready)?.event), ())?;
             Ok(buffer)

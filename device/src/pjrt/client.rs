@@ -1,10 +1,12 @@
 //! A connection to devices, or a description of absent ones.
 
 use std::sync::Arc;
+use std::sync::mpsc::Sender;
 
 use infeed_engine::Result;
+use infeed_tensor::Buffer;
 
-use super::pinning::Pins;
+use super::pinning::{Pins, release_thread};
 use super::sys::{self, Handle};
 use super::values::{array, program, text};
 use super::{Executable, LoadedExecutable, Plugin, Setting, proto};
@@ -15,6 +17,8 @@ pub(crate) struct Client {
     pub(super) plugin: &'static Plugin,
     pub(super) handle: Handle,
     pub(super) pins: Arc<Pins>,
+    /// Where the plugin's threads leave the host buffers that they are done with.
+    pub(super) released: Sender<Arc<Buffer>>,
 }
 
 // SAFETY: PJRT's clients are thread-safe.
@@ -39,6 +43,7 @@ impl Client {
         plugin: &'static Plugin,
         settings: &[(&'static str, Setting)],
     ) -> Result<Arc<Self>> {
+        let released = release_thread()?;
         let options: Vec<_> = settings.iter().map(|(name, value)| value.named(name)).collect();
         let args = sys::ClientCreate {
             create_options: options.as_ptr(),
@@ -47,7 +52,7 @@ impl Client {
         };
         // SAFETY: the options outlive the call, and the callbacks are optional.
         let handle = unsafe { plugin.call(args) }?.client;
-        Ok(Arc::new(Self { plugin, handle, pins: Pins::new(plugin, handle) }))
+        Ok(Arc::new(Self { plugin, handle, pins: Pins::new(plugin, handle), released }))
     }
 
     pub(crate) fn plugin(&self) -> &'static Plugin {
@@ -119,6 +124,14 @@ impl Device {
         let args = sys::DeviceGetDescription { device: self.handle, ..<_>::default() };
         // SAFETY: the device is alive, and owns its description.
         unsafe { kind_of(plugin, plugin.call(args)?.device_description) }
+    }
+
+    /// The most memory that the plugin will take on this device, if it says.
+    pub(crate) fn memory_limit(&self) -> Option<u64> {
+        let args = sys::DeviceMemory { device: self.handle, ..<_>::default() };
+        // SAFETY: the device is alive.
+        let out = unsafe { self.client.plugin.call(args) }.ok()?;
+        u64::try_from(out.bytes_limit).ok().filter(|_| out.bytes_limit_is_set)
     }
 }
 

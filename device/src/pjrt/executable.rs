@@ -156,7 +156,10 @@ impl LoadedExecutable {
         let mut outputs = vec![vec![Handle::default(); self.outputs]; num_devices];
         let output_lists: Vec<_> = outputs.iter_mut().map(|list| list.as_mut_ptr()).collect();
         let mut events = vec![Handle::default(); num_devices];
-        let mut options = sys::ExecuteOptions::default();
+        let mut options = sys::ExecuteOptions {
+            use_major_to_minor_data_layout_for_callbacks: true,
+            ..<_>::default()
+        };
         let args = sys::Execute {
             executable: self.handle,
             options: &raw mut options,

@@ -21,3 +21,23 @@ pub(crate) use event::Completion;
 pub(crate) use executable::{Executable, LoadedExecutable};
 pub(crate) use plugin::{Plugin, preload};
 pub(crate) use values::Setting;
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use crate::{DeviceOptions, Platform};
+
+    #[test]
+    fn definitions_match_the_oldest_header_which_is_in_the_plugins_wheel() {
+        let plugin = DeviceOptions::new().platform(Platform::Cpu).find_plugin().unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("probe.c"), super::sys::header_probe()).unwrap();
+        let compiler = Command::new("cc")
+            .args(["-fsyntax-only", "-I"])
+            .args([plugin.with_file_name("include"), folder.path().join("probe.c")])
+            .output()
+            .unwrap();
+        assert!(compiler.status.success(), "{}", String::from_utf8_lossy(&compiler.stderr));
+    }
+}

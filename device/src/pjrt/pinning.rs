@@ -3,15 +3,30 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Sender};
+use std::thread;
 
+use infeed_engine::Result;
 use infeed_runtime::sync::Mutex;
 use infeed_tensor::Buffer;
 
 use super::sys::{self, Handle};
 use super::{Client, Plugin};
+use crate::failure;
 
 /// Smaller buffers are copied faster than they are pinned, and share their pages with others.
 const PINNED_FROM: usize = 1 << 20;
+
+/// Starts a thread that drops the buffers sent to it, and ends with the last sender.
+///
+/// Dropping a buffer may unpin it. Done in one of the plugin's callbacks, that would call back into
+/// the plugin, and wait for a lock that is held while the plugin pins another buffer.
+pub(super) fn release_thread() -> Result<Sender<Arc<Buffer>>> {
+    let (sender, buffers) = mpsc::channel();
+    let thread = thread::Builder::new().name("pjrt-release".into());
+    let started = thread.spawn(move || buffers.into_iter().for_each(drop));
+    started.map(|_| sender).map_err(|error| failure(format!("cannot start a thread: {error}")))
+}
 
 /// The host memory that one client has pinned.
 pub(super) struct Pins {

@@ -20,6 +20,7 @@ static LOADED: Mutex<Vec<&'static Plugin>> = Mutex::new(Vec::new());
 /// A loaded, initialised plugin.
 pub(crate) struct Plugin {
     path: PathBuf,
+    minor_version: i32,
     functions: &'static [Option<unsafe extern "C" fn(Handle) -> Handle>],
 }
 
@@ -69,11 +70,16 @@ impl Plugin {
         let slots = api.struct_size.saturating_sub(size_of::<sys::Api>()) / size_of::<Handle>();
         // SAFETY: function pointers fill the rest of the `struct_size` bytes.
         let functions = unsafe { std::slice::from_raw_parts(start.add(1).cast(), slots) };
-        Ok(Self { path, functions })
+        Ok(Self { path, minor_version: minor, functions })
     }
 
     pub(crate) fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// The version of PJRT that the plugin speaks.
+    pub(crate) fn version(&self) -> String {
+        format!("0.{}", self.minor_version)
     }
 
     /// Calls the function that takes `args`, and gives them back with the outputs filled in.

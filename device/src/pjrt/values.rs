@@ -13,6 +13,7 @@ use crate::failure;
 #[derive(Clone, Copy)]
 pub(crate) enum Setting {
     Int(i64),
+    Float(f32),
     Bool(bool),
 }
 
@@ -20,6 +21,10 @@ impl Setting {
     pub(super) fn named(self, name: &'static str) -> sys::NamedValue {
         let (r#type, int64_value) = match self {
             Self::Int(value) => (sys::VALUE_INT64, value),
+            Self::Float(value) => {
+                let [a, b, c, d] = value.to_ne_bytes();
+                (sys::VALUE_FLOAT, i64::from_ne_bytes([a, b, c, d, 0, 0, 0, 0]))
+            }
             Self::Bool(value) => {
                 (sys::VALUE_BOOL, i64::from_ne_bytes([value.into(), 0, 0, 0, 0, 0, 0, 0]))
             }

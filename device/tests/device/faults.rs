@@ -12,7 +12,7 @@ fn faulty(fault: &str) -> infeed_engine::Result<Devices> {
     let status = Command::new("cc")
         .args(["-shared", "-fPIC", &format!("-D{fault}"), &format!("-DREAL={real:?}"), "-I"])
         .args([real.with_file_name("include"), fixture("faulty_plugin.c")])
-        .args(["-ldl", "-o"])
+        .args(["-ldl", "-lpthread", "-o"])
         .arg(&plugin)
         .status();
     assert!(status.unwrap().success());
@@ -65,7 +65,7 @@ fn reused_buffers_are_pinned_where_the_plugin_allows_and_unpinned_before_they_ar
         run(&mut feeder, vec![batch.clone(); 2]);
         assert_eq!(measure::pinned_buffers(&devices), pinned);
         drop((batch, feeder));
-        // The plugin's own thread may be the last to let go of the batch.
+        // The plugin's own thread is the last to let go of the batch, and aborts if it unpins it.
         let unpinned = |_| {
             std::thread::sleep(std::time::Duration::from_millis(10));
             measure::pinned_buffers(&devices) == 0

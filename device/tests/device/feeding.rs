@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use infeed_device::{Classifier, measure};
 use infeed_engine::{Error, ErrorKind};
+use infeed_tensor::DType;
 
 use super::*;
 
@@ -109,4 +110,26 @@ fn resident_memory_is_flat_over_ten_thousand_steps() {
     };
     let (before, after) = (resident_pages_after(2_000), resident_pages_after(10_000));
     assert!(after - before < 128, "{before} pages grew to {after}");
+}
+
+#[test]
+fn a_copying_feeder_is_done_with_a_batch_when_it_returns() {
+    let fields = [FieldShape::new("x", DType::UInt8, [8, 1 << 17])];
+    let mut feeder =
+        Feeder::new(&cpus(2), &measure::echo_step(&fields), &fields).unwrap().copying();
+    let mut x = Array::from_slice(fields[0].shape(), &vec![0u8; 1 << 20]).unwrap();
+    let mut steps = Vec::new();
+    for value in 1..=6 {
+        steps.extend(feeder.push(&Batch::from_arrays([("x", x.clone())])).unwrap());
+        // A CPU device that read in place would hold the array until its step had run, and that
+        // step is not even queued yet.
+        let is_free = |_| {
+            std::thread::sleep(Duration::from_millis(1));
+            x.as_bytes_mut().map(|bytes| bytes.fill(value)).is_some()
+        };
+        assert!((0..10_000).any(is_free));
+    }
+    steps.extend(feeder.finish().unwrap());
+    let last_bytes = steps.iter().map(|it| it.array("x").unwrap().as_bytes()[(1 << 20) - 1]);
+    assert_eq!(last_bytes.collect::<Vec<_>>(), [0, 1, 2, 3, 4, 5]);
 }

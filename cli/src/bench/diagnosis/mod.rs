@@ -1,12 +1,20 @@
 //! From figures to a verdict.
 
 mod advice;
+#[cfg(test)]
+mod tests;
 
 use super::report::{Bottleneck, DeviceReport, Pass, Report};
 use crate::text::{count, number, percent, prefixed, rate, time};
 
 /// A device that is busy this much of the time has nothing to gain from its input.
 const SATURATED: f64 = 0.95;
+/// A device that is busy less than this is waiting for something, which the verdict must name.
+const WELL_FED: f64 = 0.8;
+/// A loss of less than this share is within a measurement's noise.
+const NOTICEABLE: f64 = 0.1;
+/// A part of the feed that runs on one thread, and for this much of the time, sets the feed's pace.
+const PACING: f64 = 0.6;
 /// Workers that wait this much of their time would not go faster with more cores.
 const STARVED: f64 = 0.2;
 
@@ -41,22 +49,60 @@ impl<'a> Case<'a> {
     }
 
     fn bottleneck(&self) -> Bottleneck {
-        let Some(device) = self.device else { return self.slowest_stage() };
+        let Some(device) = self.device else { return self.slowest_part() };
         let (feed, step) = (self.feed.samples_per_second, device.capacity_samples_per_second);
-        let upload = self.upload_rate(device);
+        let (upload, busy) = (self.upload_rate(device), device.fed.busy_fraction);
         // Busy time alone proves nothing: a CPU device's steps stretch when the feed takes its cores.
-        if device.fed.busy_fraction >= SATURATED && feed >= SATURATED * step {
+        if busy >= SATURATED && feed >= SATURATED * step {
             return Bottleneck::Model;
         }
         let through_link =
             if device.double_buffered { upload } else { 1.0 / (1.0 / upload + 1.0 / step) };
         if feed <= step.min(through_link) {
-            self.slowest_stage()
-        } else if through_link < SATURATED * step {
-            Bottleneck::Transfer
+            return self.slowest_part();
+        }
+        // Of two losses the larger is named: the input's, or what the step loses even without it.
+        let own_loss = 1.0 - device.busy_fraction_with_perfect_feed;
+        if through_link < SATURATED.min(1.0 - own_loss) * step {
+            return Bottleneck::Transfer;
+        }
+        // Each part alone keeps up. At worst they take turns, which bounds what the input can cost.
+        let lost = 1.0 - busy / device.busy_fraction_with_perfect_feed;
+        let at_worst = 1.0 - 1.0 / (1.0 + step / feed + step / upload);
+        if lost.min(at_worst) > NOTICEABLE.max(own_loss) {
+            if upload < feed { Bottleneck::Transfer } else { self.slowest_part() }
+        } else if busy < WELL_FED {
+            Bottleneck::Dispatch
         } else {
             Bottleneck::Model
         }
+    }
+
+    /// What sets the feed's pace: Python's one thread if that is always at work, or else a stage.
+    fn slowest_part(&self) -> Bottleneck {
+        // An adapter's uploads share their thread with the functions.
+        let (functions, handover) =
+            (self.function_seconds(), self.feed.handover_seconds_per_sample);
+        let uploads = self.device.is_some_and(|it| it.double_buffered && it.platform != "cpu");
+        if (functions + handover) * self.feed.samples_per_second < PACING {
+            self.slowest_stage()
+        } else if uploads && handover > functions {
+            Bottleneck::Transfer
+        } else {
+            Bottleneck::Python
+        }
+    }
+
+    fn function_seconds(&self) -> f64 {
+        self.feed.function_seconds_per_sample.values().sum()
+    }
+
+    /// The user's slowest function with its time for a sample, unless handing over takes longer.
+    fn slowest_function(&self) -> Option<(&str, f64)> {
+        let functions = self.feed.function_seconds_per_sample.iter();
+        let (name, &seconds) = functions.max_by(|a, b| a.1.total_cmp(b.1))?;
+        (self.function_seconds() >= self.feed.handover_seconds_per_sample)
+            .then_some((name, seconds))
     }
 
     fn slowest_stage(&self) -> Bottleneck {
@@ -72,8 +118,10 @@ impl<'a> Case<'a> {
     }
 
     fn upload_rate(&self, device: &DeviceReport) -> f64 {
-        device.upload_bytes_per_second / device.upload_bytes_per_step as f64
-            * self.report.dataset.batch_size as f64
+        let (bytes, samples) = (device.upload_bytes_per_step, self.report.dataset.batch_size);
+        device
+            .upload_bytes_per_second
+            .map_or(f64::INFINITY, |it| it / bytes as f64 * samples as f64)
     }
 
     fn share_of_cpu(&self, seconds: f64) -> f64 {
@@ -96,6 +144,15 @@ impl<'a> Case<'a> {
                 )
             }
             Bottleneck::Storage => stage("reading and checking records", &READING),
+            Bottleneck::Python => match self.slowest_function() {
+                Some((name, seconds)) => {
+                    format!("the Python function `{name}` takes {} a sample", time(seconds))
+                }
+                None => format!(
+                    "Python takes {} to hand each batch over",
+                    time(self.batch_size() * self.feed.handover_seconds_per_sample)
+                ),
+            },
             Bottleneck::Decode => stage("decoding", &DECODING),
             _ => stage("augmentation", &AUGMENTING),
         };
@@ -109,13 +166,36 @@ impl<'a> Case<'a> {
             ),
             Bottleneck::Transfer => format!(
                 "The {modelled}device waits for uploads: each takes {}, and a step {}.",
-                time(device.upload_bytes_per_step as f64 / device.upload_bytes_per_second),
-                time(self.report.dataset.batch_size as f64 / device.capacity_samples_per_second)
+                time(
+                    self.batch_size()
+                        * self.feed.handover_seconds_per_sample.max(1.0 / self.upload_rate(device))
+                ),
+                time(self.batch_size() / device.capacity_samples_per_second)
+            ),
+            Bottleneck::Dispatch => format!(
+                "The {modelled}device waits for {} to queue its work: it is busy {busy} of the time, \
+                 and {} on a batch that is already there. The step takes {step}, and the feed can \
+                 give {feed}.",
+                if self.report.in_python { "Python" } else { "the host" },
+                percent(device.busy_fraction_with_perfect_feed)
+            ),
+            _ if self.feed_keeps_up_alone() => format!(
+                "The {modelled}device could take {step} and the feed alone gives {feed}, but \
+                 together they reach {}, and the device is busy {busy} of the time; {cause}.",
+                rate(device.fed.samples_per_second)
             ),
             _ => format!(
                 "The {modelled}device could take {step}, but the feed gives {feed}; {cause}."
             ),
         }
+    }
+
+    fn batch_size(&self) -> f64 {
+        self.report.dataset.batch_size as f64
+    }
+
+    fn feed_keeps_up_alone(&self) -> bool {
+        self.device.is_some_and(|it| self.feed.samples_per_second > it.capacity_samples_per_second)
     }
 
     fn modelled(&self) -> &'static str {
@@ -125,7 +205,10 @@ impl<'a> Case<'a> {
     fn warnings(&self) -> Vec<String> {
         let Report { dataset, feed, .. } = self.report;
         let mut warnings = Vec::new();
-        if !dataset.fits_in_memory && feed.records_measured < dataset.records {
+        if !dataset.fits_in_memory
+            && feed.records_measured < dataset.records
+            && !self.report.in_python
+        {
             warnings.push(format!(
                 "The {} that were measured fit in memory, but the dataset's {} will not: every epoch \
                  will read from storage, at {} for the later passes' rate. The first pass {}shows \
@@ -139,7 +222,9 @@ impl<'a> Case<'a> {
         let later = &feed.later;
         let cores = later.samples_per_second / later.samples_per_core_second;
         let working = 1.0 - later.storage_wait_fraction - later.memory_wait_fraction;
-        if cores < 0.75 * working * feed.threads as f64 {
+        let waits_for_python =
+            matches!(self.slowest_part(), Bottleneck::Python | Bottleneck::Transfer);
+        if cores < 0.75 * working * feed.threads as f64 && !waits_for_python {
             warnings.push(format!(
                 "The feed's {} got only {} cores' time. Other processes are using the cores, or \
                  there are fewer cores than threads.",
@@ -155,124 +240,11 @@ impl<'a> Case<'a> {
         if self.device.is_some_and(|device| device.platform == "cpu") {
             warnings.push(
                 "The CPU device and the feed share the same cores, so together they are slower \
-                 than either alone. To plan for an accelerator, use `--simulate-tpu` or `--simulate-rate`."
+                 than either alone. To plan for an accelerator, use `pipeline-bench` with \
+                 `--simulate-tpu` or `--simulate-rate`."
                     .into(),
             );
         }
         warnings
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use infeed::DType;
-
-    use super::*;
-    use crate::bench::report::{DatasetReport, Fed, FeedReport, FieldReport};
-
-    /// One core that makes 1,000 samples a second of large photos, for a device that takes 3,500.
-    fn starved_device() -> Report {
-        let later = Pass {
-            samples_per_second: 1000.0,
-            samples_per_core_second: 1000.0,
-            read_bytes_per_second: 1e8,
-            seek_hit_fraction: Some(1.0),
-            stage_cpu_seconds_per_sample: [("decode", 8e-4), ("augment", 2e-4)].into(),
-            ..Pass::default()
-        };
-        let image =
-            FieldReport { name: "x".into(), dtype: DType::Float32, shape: vec![64, 3, 224, 224] };
-        let device = DeviceReport {
-            double_buffered: true,
-            fed: Fed { busy_fraction: 0.29, ..Fed::default() },
-            capacity_samples_per_second: 3500.0,
-            upload_bytes_per_step: image.bytes(),
-            upload_bytes_per_second: image.bytes() as f64 * 100.0,
-            ..DeviceReport::default()
-        };
-        let dataset = DatasetReport {
-            records: 1_000_000,
-            bytes: 100_000_000_000,
-            mean_shorter_side: Some(512),
-            fits_in_memory: true,
-            batch_size: 64,
-            fields: vec![image],
-            ..DatasetReport::default()
-        };
-        let first_pass =
-            Pass { samples_per_second: 500.0, seek_hit_fraction: Some(0.0), ..later.clone() };
-        let feed = FeedReport {
-            threads: 1,
-            records_measured: 2000,
-            later,
-            first_pass,
-            first_pass_cold: false,
-        };
-        Report { dataset, feed, device: Some(device), ..Report::default() }
-    }
-
-    #[test]
-    fn advice_follows_from_the_figures() {
-        let mut report = starved_device();
-        diagnose(&mut report);
-        assert_eq!(report.bottleneck, Bottleneck::Decode);
-        let predictions = report
-            .advice
-            .iter()
-            .map(|it| (it.topic, it.predicted_samples_per_second.unwrap().round()));
-        // At 256 pixels a quarter of the decoding is left: 0.2 ms, beside 0.2 ms of augmentation.
-        let expected =
-            [("cores", 2000.0), ("resize", 2500.0), ("uint8", 25_600.0), ("index", 1000.0)];
-        assert_eq!(predictions.collect::<Vec<_>>(), expected);
-        assert!(report.advice[0].text.contains("needs 4 cores"));
-        assert_eq!(report.warnings, [""; 0]);
-    }
-
-    #[test]
-    fn a_device_that_is_busy_only_because_it_shares_cores_does_not_excuse_the_feed() {
-        let mut report = starved_device();
-        report.device.as_mut().unwrap().fed.busy_fraction = 0.99;
-        report.feed.later.memory_wait_fraction = 0.5;
-        diagnose(&mut report);
-        assert_eq!(report.bottleneck, Bottleneck::Decode);
-        assert_eq!(report.advice[0].topic, "memory");
-        assert!(report.advice.iter().all(|advice| advice.topic != "cores"));
-    }
-
-    #[test]
-    fn uploads_are_to_blame_when_slow_or_when_they_take_turns_with_the_step() {
-        // The link's rate in samples a second, beside a step that takes 500.
-        for (link, double_buffered, bottleneck, topic, predicted) in [
-            (200.0, true, Bottleneck::Transfer, "uint8", Some(800.0)),
-            (650.0, false, Bottleneck::Transfer, "double_buffering", Some(500.0)),
-            (650.0, true, Bottleneck::Model, "model", None),
-        ] {
-            let mut report = starved_device();
-            let device = report.device.as_mut().unwrap();
-            (device.capacity_samples_per_second, device.double_buffered) = (500.0, double_buffered);
-            device.upload_bytes_per_second = device.upload_bytes_per_step as f64 / 64.0 * link;
-            device.fed.busy_fraction = if bottleneck == Bottleneck::Model { 1.0 } else { 0.5 };
-            diagnose(&mut report);
-            let advice = &report.advice[0];
-            assert_eq!((report.bottleneck, advice.topic), (bottleneck, topic));
-            assert_eq!(advice.predicted_samples_per_second.map(f64::round), predicted);
-        }
-    }
-
-    #[test]
-    fn a_dataset_beyond_memory_is_judged_by_its_first_pass() {
-        for (fits_in_memory, bottleneck) in
-            [(true, Bottleneck::Model), (false, Bottleneck::Storage)]
-        {
-            let mut report = starved_device();
-            report.dataset.fits_in_memory = fits_in_memory;
-            report.feed.first_pass.storage_wait_fraction = 0.5;
-            let device = report.device.as_mut().unwrap();
-            (device.capacity_samples_per_second, device.fed.busy_fraction) = (800.0, 1.0);
-            diagnose(&mut report);
-            assert_eq!(report.bottleneck, bottleneck);
-            let warned = report.warnings.iter().any(|it| it.contains("dataset's 100 GB will not"));
-            assert_eq!(warned, !fits_in_memory);
-        }
     }
 }

@@ -189,7 +189,11 @@ pub fn timeline(report: &Report) -> String {
     let x = Axis::covering((end - start) * 1e3, [110.0, 1060.0]);
     let end = start + x.end() / 1e3;
 
-    let tracks = &Moment::TRACKS[..if report.device.is_some() { 3 } else { 1 }];
+    let tracks: &[_] = match report.device {
+        _ if report.in_python => &[Moment::TRACKS[0], "call of the step"],
+        Some(_) => &Moment::TRACKS,
+        None => &Moment::TRACKS[..1],
+    };
     let bottom = 12.0 + 30.0 * tracks.len() as f64;
     let mut svg = x.below([4.0, bottom], "milliseconds");
     for (track, name) in tracks.iter().enumerate() {
@@ -206,6 +210,9 @@ pub fn timeline(report: &Report) -> String {
     }
     let title = if report.is_modelled() { "Timeline (device modelled)" } else { "Timeline" };
     let caption = match report.device {
+        _ if report.in_python => {
+            "As Python sees it. A device may still be at work after a call has returned."
+        }
         Some(_) => {
             "A batch keeps its colour from row to row. Gaps between steps are idle device time."
         }

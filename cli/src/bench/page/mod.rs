@@ -22,11 +22,12 @@ pub fn render(report: &Report) -> String {
         "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <title>pipeline-bench: {source}</title>\n<style>\n{STYLE}</style></head>\n<body><main>\n\
-         <p class=\"source\">pipeline-bench: {source}</p>\n\
+         <title>{program}: {source}</title>\n<style>\n{STYLE}</style></head>\n<body><main>\n\
+         <p class=\"source\">{program}: {source}</p>\n\
          <h1>Bottleneck: {bottleneck}</h1>\n<p class=\"verdict\">{verdict}</p>\n\
          <div class=\"tiles\">{tiles}</div>\n{advice}\n{warnings}\n\
          <div class=\"grid\">\n{curve}\n{stages}\n{timeline}\n{tables}\n</div></main></body></html>\n",
+        program = if report.in_python { "infeed.diagnose" } else { "pipeline-bench" },
         source = escape(&report.dataset.inputs[0]),
         bottleneck = summary::name(report.bottleneck),
         verdict = prose(&report.verdict),
@@ -37,7 +38,7 @@ pub fn render(report: &Report) -> String {
             report.advice.iter().map(|advice| &advice.text).collect()
         ),
         warnings = list("warnings", "Notes", report.warnings.iter().collect()),
-        curve = charts::curve(report),
+        curve = if report.sweep.is_empty() { String::new() } else { charts::curve(report) },
         stages = charts::stages(&report.feed.later),
         timeline = charts::timeline(report),
         tables = tables.map(|section| table(&section)).collect::<String>(),
@@ -56,6 +57,7 @@ fn tiles(report: &Report) -> String {
                 format!("samples/s the device could take{mark}"),
             ),
             (Some(percent(device.fed.busy_fraction)), format!("device busy{mark}")),
+            (device.duty_cycle.map(percent), "busy by its own counters".into()),
             (device.mxu_utilization.map(percent), format!("MXU utilisation{mark}")),
             (
                 device.mxu_utilization_with_perfect_feed.map(percent),
