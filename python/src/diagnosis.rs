@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use infeed::internal::measure;
-use infeed::internal::tensor::sync::Mutex;
+use infeed::internal::runtime::sync::Mutex;
 use pyo3::prelude::*;
 
 use crate::calls::lengthy;
