@@ -8,6 +8,7 @@ use std::time::Duration;
 use std::{env, fmt, thread};
 
 use infeed_engine::{Error, ErrorKind, Result};
+use infeed_runtime::warn;
 
 use crate::discovery::{cuda_libraries, platform_of};
 use crate::pjrt::{Client, Plugin, Setting, preload};
@@ -183,14 +184,6 @@ fn noting_delay<T>(platform: Option<Platform>, open: impl FnOnce() -> T) -> T {
         let _opening = opening;
         open()
     })
-}
-
-fn warn(message: &str) {
-    if tracing::dispatcher::has_been_set() {
-        tracing::warn!("{message}");
-    } else {
-        eprintln!("infeed: warning: {message}");
-    }
 }
 
 impl fmt::Debug for Devices {

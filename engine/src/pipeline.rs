@@ -20,7 +20,7 @@ use crate::snapshot::Snapshot;
 use crate::spec::{Spec, ensure};
 use crate::{
     Batch, Dataset, Error, FieldShape, LoadOptions, Loader, OnError, PipelineBuilder, Records,
-    Result, Role, SampleInfo, State, system,
+    Result, Role, SampleInfo, State,
 };
 
 /// A validated description of a stream of batches. It has no threads and holds no files.
@@ -114,7 +114,7 @@ impl Pipeline {
     #[doc(hidden)]
     pub fn snapshot(&self, listing: Option<Vec<Vec<PathBuf>>>) -> Result<Self> {
         let snapshot = match listing {
-            Some(_) => self.open_afresh(system::default_threads(), listing)?,
+            Some(_) => self.open_afresh(&LoadOptions::new(), listing)?,
             None => self.open()?,
         };
         Ok(Self { snapshot: Some(snapshot), ..self.clone() })
@@ -196,9 +196,8 @@ impl Pipeline {
 
     /// Loads the steps that the options name, or else just one.
     fn start(&self, options: LoadOptions, only_step: Option<u64>, traced: bool) -> Result<Loader> {
-        let (rows, threads) =
-            (options.host_rows(&self.spec, self.recipe.group_size())?, options.thread_count()?);
-        let snapshot = self.snapshot.clone().map_or_else(|| self.open_afresh(threads, None), Ok)?;
+        let rows = options.host_rows(&self.spec, self.recipe.group_size())?;
+        let snapshot = self.snapshot.clone().map_or_else(|| self.open_afresh(&options, None), Ok)?;
         let order = snapshot.records.order(&self.spec)?;
         let steps =
             only_step.map_or_else(|| options.steps(&self.spec, &order), |it| Ok(it..it + 1))?;
@@ -237,13 +236,14 @@ impl Pipeline {
     }
 
     fn open(&self) -> Result<Arc<Snapshot>> {
-        self.snapshot.clone().map_or_else(|| self.open_afresh(system::default_threads(), None), Ok)
+        self.snapshot.clone().map_or_else(|| self.open_afresh(&LoadOptions::new(), None), Ok)
     }
 
-    fn open_afresh(&self, threads: usize, listing: Option<Listing>) -> Result<Arc<Snapshot>> {
+    fn open_afresh(&self, load: &LoadOptions, listing: Option<Listing>) -> Result<Arc<Snapshot>> {
         let Spec { limits, on_error, shuffle, .. } = &*self.spec;
         let options = OpenOptions {
-            threads,
+            threads: load.thread_count()?,
+            download_ahead: OpenOptions::DEFAULT_DOWNLOAD_AHEAD.min(load.memory_cap() / 4),
             tolerate_damage: *on_error != OnError::Fail,
             max_record_bytes: limits.max_record_bytes,
             max_inflated_bytes: limits.max_inflated_bytes,

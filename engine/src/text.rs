@@ -33,14 +33,21 @@ pub(crate) fn bytes(count: usize) -> String {
     }
 }
 
+/// Like [`bytes`], but rounded down, for a limit that a need is compared with.
+pub(crate) fn bytes_at_most(count: usize) -> String {
+    let unit = if count < 1 << 20 { 1 << 10 } else { 1 << 20 };
+    bytes(if count < unit { count } else { count - count % unit })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn a_stated_size_is_never_too_small() {
+    fn a_stated_need_is_never_too_small_nor_a_stated_limit_too_large() {
         for size in [0, 1023, 1025, 5_000_000, 1 << 30] {
             assert!(parse_bytes(&bytes(size)).unwrap() >= size as u64);
+            assert!(parse_bytes(&bytes_at_most(size)).unwrap() <= size as u64);
         }
     }
 }

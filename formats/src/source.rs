@@ -81,6 +81,8 @@ pub struct OpenOptions {
     pub max_inflated_bytes: u64,
     /// Whether compressed shards are read where they are, through checkpoints, instead of copied.
     pub inflate_in_place: bool,
+    /// The bytes that all scans download ahead, between them.
+    pub download_ahead: usize,
 }
 
 impl OpenOptions {
@@ -88,6 +90,8 @@ impl OpenOptions {
     pub const DEFAULT_MAX_RECORD_BYTES: u64 = 1 << 30;
     /// 32 GiB.
     pub const DEFAULT_MAX_INFLATED_BYTES: u64 = 32 << 30;
+    /// 32 MiB.
+    pub const DEFAULT_DOWNLOAD_AHEAD: usize = 32 << 20;
 }
 
 impl Default for OpenOptions {
@@ -99,6 +103,7 @@ impl Default for OpenOptions {
             max_record_bytes: Self::DEFAULT_MAX_RECORD_BYTES,
             max_inflated_bytes: Self::DEFAULT_MAX_INFLATED_BYTES,
             inflate_in_place: false,
+            download_ahead: Self::DEFAULT_DOWNLOAD_AHEAD,
         }
     }
 }

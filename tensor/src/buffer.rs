@@ -23,7 +23,7 @@ pub(crate) struct Memory {
     start: NonNull<u8>,
     len: usize,
     mapping: Option<MmapMut>,
-    companion: OnceLock<Box<dyn Any + Send + Sync>>,
+    attachment: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 // SAFETY: `Memory` owns its bytes as a `Box<[u8]>` does.
@@ -40,7 +40,7 @@ impl Memory {
             start: NonNull::<Aligned>::dangling().cast(),
             len: 0,
             mapping: None,
-            companion: OnceLock::new(),
+            attachment: OnceLock::new(),
         }
     }
 
@@ -54,17 +54,17 @@ impl Memory {
             #[cfg(target_os = "linux")]
             let _ = mapping.advise(memmap2::Advice::HugePage);
             let start = NonNull::new(mapping.as_mut_ptr())?;
-            return Some(Self { start, len, mapping: Some(mapping), companion: OnceLock::new() });
+            return Some(Self { start, len, mapping: Some(mapping), attachment: OnceLock::new() });
         }
         // SAFETY: the layout's size is not zero.
         let start = NonNull::new(unsafe { alloc::alloc_zeroed(heap_layout(len)) })?;
-        Some(Self { start, len, mapping: None, companion: OnceLock::new() })
+        Some(Self { start, len, mapping: None, attachment: OnceLock::new() })
     }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        drop(self.companion.take());
+        drop(self.attachment.take());
         if self.mapping.is_none() && self.len > 0 {
             // SAFETY: `zeroed` allocated `start` on the heap with this layout.
             unsafe { alloc::dealloc(self.start.as_ptr(), heap_layout(self.len)) }
@@ -102,8 +102,8 @@ impl Buffer {
     /// A value that stays with the memory through reuse, and is dropped just before it is freed.
     ///
     /// The first call makes it. Returns `None` if that call made a value of another type.
-    pub fn companion<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> Option<&T> {
-        self.memory.companion.get_or_init(|| Box::new(make())).downcast_ref()
+    pub fn attachment<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> Option<&T> {
+        self.memory.attachment.get_or_init(|| Box::new(make())).downcast_ref()
     }
 }
 

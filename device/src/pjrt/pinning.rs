@@ -90,7 +90,7 @@ impl Client {
         }
         let (data, size) = (buffer.as_raw(), buffer.len());
         let new = || Pin { pins: self.pins.clone(), address: data as usize, seen: false.into() };
-        let Some(pin) = buffer.companion(new).filter(|pin| Arc::ptr_eq(&pin.pins, &self.pins))
+        let Some(pin) = buffer.attachment(new).filter(|pin| Arc::ptr_eq(&pin.pins, &self.pins))
         else {
             return;
         };

@@ -53,6 +53,8 @@ pub struct Loader {
     context: Context,
     /// Whether records are copied to the heap, which may keep their memory after they are gone.
     copies_records: bool,
+    /// The bytes of strings delivered since the heap was last trimmed.
+    string_bytes: u64,
     shapes: Vec<FieldShape>,
     steps: Range<u64>,
     endless: bool,
@@ -84,10 +86,15 @@ impl Loader {
         if let Some(limit) = options.disk_cache.filter(|_| workload.access.is_remote) {
             reader = reader.with_disk_cache(limit);
         }
+        if workload.access.is_remote {
+            // Indexing may have left its downloads in other threads' heaps.
+            infeed_tensor::trim_heap();
+        }
         let steps = job.plan.steps();
         Ok(Self {
             context: Context { cancel: None, ..Context::current() },
             copies_records: !workload.access.is_mapped,
+            string_bytes: 0,
             shapes: job.plan.largest_shapes().fields.clone(),
             endless: steps.end == u64::MAX,
             state: job.plan.state_before(steps.start),
@@ -218,6 +225,14 @@ impl Loader {
                 .iter_mut()
                 .zip(part.strings)
                 .for_each(|((_, all), part)| all.extend(part));
+        }
+
+        // Strings are freed into the heap of whichever worker made them, which keeps its own peak.
+        let strings = batch.strings.iter().flat_map(|(_, strings)| strings);
+        self.string_bytes += strings.map(|it| it.len() as u64).sum::<u64>();
+        if self.string_bytes > self.stats.memory_cap_bytes / 8 {
+            self.string_bytes = 0;
+            infeed_tensor::trim_heap();
         }
 
         let stats = &mut self.stats;

@@ -138,10 +138,14 @@ impl LoadOptions {
         Ok(threads)
     }
 
-    pub(super) fn resources(&self) -> Result<Resources> {
+    pub(crate) fn memory_cap(&self) -> usize {
         let stated = self.memory.map(|cap| cap.try_into().unwrap_or(usize::MAX));
+        stated.unwrap_or_else(|| system::memory_share() / 2)
+    }
+
+    pub(super) fn resources(&self) -> Result<Resources> {
         Ok(Resources {
-            cap: stated.unwrap_or_else(|| system::memory_share() / 2),
+            cap: self.memory_cap(),
             workers: self.thread_count()?,
             cores: system::cores(),
             descriptors: infeed_storage::descriptor_limit().try_into().unwrap_or(usize::MAX),

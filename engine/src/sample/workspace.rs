@@ -107,7 +107,7 @@ impl Workspace {
                         "this sample needs {} of scratch memory but the cap leaves {}; for any crop \
                          of an image of this size, raise memory by {}",
                         text::bytes(now),
-                        text::bytes(capacity),
+                        text::bytes_at_most(capacity),
                         // Scratch gets over a third of any memory that is added.
                         text::bytes((at_most - capacity).saturating_mul(3)),
                     )));

@@ -12,9 +12,6 @@ use super::shard::Shard;
 use super::sniff::sniff;
 use crate::{OpenOptions, RecordSource};
 
-/// The MiB that all scans of a dataset download ahead, between them.
-const MIB_AHEAD: usize = 32;
-
 /// Opens the files of one dataset.
 pub fn open(files: &[StoredFile], options: &OpenOptions) -> Result<Vec<Arc<dyn RecordSource>>> {
     let progress = Progress::on_stderr(files.iter().map(StoredFile::size).sum(), |done, total| {
@@ -25,7 +22,7 @@ pub fn open(files: &[StoredFile], options: &OpenOptions) -> Result<Vec<Arc<dyn R
         options,
         copies: InflatedCopies::new(files, cache, &progress, *max_inflated_bytes, *tolerate_damage),
         progress: &progress,
-        ahead: (MIB_AHEAD / files.len().max(1)).max(1),
+        ahead: ((options.download_ahead >> 20) / files.len().max(1)).max(1),
     };
     map_in_parallel(files, options.threads, |file| Ok(Arc::new(opener.open(file)?) as _))
 }

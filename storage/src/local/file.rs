@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use infeed_runtime::{Backoff, Thousands};
 
 use super::{Mapping, Stamp, is_on_network};
-use crate::memory::{try_copy, zeroed};
+use crate::memory::room_for;
 use crate::stream::{FileStream, MemoryStream, Stream};
 use crate::{Access, IoMode, LEAVE_ALONE, Object, Pending, Piece};
 
@@ -48,19 +48,20 @@ impl LocalFile {
         Ok(file)
     }
 
-    fn copy_out(&self, pieces: &[Piece]) -> io::Result<Vec<Vec<u8>>> {
+    /// Fills each piece's buffer.
+    fn copy_out(&self, pieces: &[Piece], buffers: &mut [Vec<u8>]) -> io::Result<()> {
+        buffers.iter_mut().zip(pieces).for_each(|(buffer, piece)| buffer.resize(piece.len(), 0));
         let mut file = match (self.open(), self.mapping()) {
             (Err(error), Some(mapping)) if self.outlives(&error) => {
-                let copy = |it: &Piece| try_copy(&mapping[it.range.start as usize..][..it.len()]);
-                return pieces.iter().map(copy).collect();
+                for (buffer, piece) in buffers.iter_mut().zip(pieces) {
+                    buffer.copy_from_slice(&mapping[piece.range.start as usize..][..piece.len()]);
+                }
+                return Ok(());
             }
             (file, _) => file?,
         };
-        let mut buffers =
-            pieces.iter().map(|it| zeroed(it.len())).collect::<io::Result<Vec<_>>>()?;
-        if let [only] = &mut buffers[..] {
-            file.read_exact_at(only, pieces[0].range.start)?;
-            return Ok(buffers);
+        if let [only] = buffers {
+            return file.read_exact_at(only, pieces[0].range.start);
         }
         let filled = buffers.iter_mut().filter(|buffer| !buffer.is_empty());
         let mut slices: Vec<_> = filled.map(|buffer| IoSliceMut::new(buffer)).collect();
@@ -72,7 +73,7 @@ impl LocalFile {
                 len => IoSliceMut::advance_slices(&mut unfilled, len),
             }
         }
-        Ok(buffers)
+        Ok(())
     }
 
     fn mapping(&self) -> Option<&Arc<Mapping>> {
@@ -111,7 +112,12 @@ impl Object for LocalFile {
     }
 
     fn read(self: Arc<Self>, pieces: Vec<Piece>) -> Pending {
-        Box::new(move || with_retries(|| self.copy_out(&pieces)))
+        // Allocated by the one thread that starts reads, since each thread's heap keeps its own peak.
+        let buffers = pieces.iter().map(|it| room_for(it.len())).collect::<io::Result<Vec<_>>>();
+        Box::new(move || {
+            let mut buffers = buffers?;
+            with_retries(|| self.copy_out(&pieces, &mut buffers)).map(|()| buffers)
+        })
     }
 
     fn stream(&self, _: usize) -> io::Result<Box<dyn Stream + '_>> {
