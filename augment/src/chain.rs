@@ -94,6 +94,11 @@ impl Chain {
         }
     }
 
+    /// Whether an image may come out differently under another key.
+    pub fn is_random(&self) -> bool {
+        self.ops.iter().any(|op| op.transform().is_random())
+    }
+
     /// Draws every random parameter for an image of `size`, op `i` from `key.with(i)`.
     pub fn plan(&self, size: Size, key: Key, plan: &mut Plan) -> Result {
         ensure!(size.area() > 0, "the image is empty ({size})");

@@ -18,6 +18,11 @@ pub(crate) trait Transform {
 
     /// Draws the op's parameters for one image and adds its work to the plan.
     fn plan(&self, key: Key, plan: &mut Plan) -> Result;
+
+    /// Whether the plan may depend on the key.
+    fn is_random(&self) -> bool {
+        true
+    }
 }
 
 /// One step of an image field's augmentation. Every op in [`ops`] converts into it.

@@ -12,6 +12,7 @@ use infeed_runtime::warn;
 use infeed_tensor::Array;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::loader::LastCache;
 use crate::order::{Order, Position};
 use crate::plan::StepPlan;
 use crate::records::{LastChoice, Listing};
@@ -31,6 +32,7 @@ pub struct Pipeline {
     spec: Arc<Spec>,
     recipe: Arc<Recipe>,
     choice: Arc<LastChoice>,
+    cache: Arc<LastCache>,
     loaded_from_start: Arc<AtomicBool>,
     /// The dataset, if this pipeline is pinned to one opening of it.
     snapshot: Option<Arc<Snapshot>>,
@@ -53,6 +55,7 @@ impl Pipeline {
             spec: spec.into(),
             recipe,
             choice: Arc::default(),
+            cache: Arc::default(),
             loaded_from_start: Arc::default(),
             snapshot: None,
         })
@@ -101,6 +104,12 @@ impl Pipeline {
     #[doc(hidden)]
     pub fn roles(&self) -> impl Iterator<Item = (&str, Role<'_>)> {
         self.spec.fields.iter().map(|(name, field)| (name.as_str(), Role::of(&field.0)))
+    }
+
+    /// Whether any op draws random numbers.
+    #[doc(hidden)]
+    pub fn has_random_ops(&self) -> bool {
+        self.recipe.is_random()
     }
 
     /// The dataset's records, opened under this pipeline's limits and policy for damage.
@@ -197,7 +206,8 @@ impl Pipeline {
     /// Loads the steps that the options name, or else just one.
     fn start(&self, options: LoadOptions, only_step: Option<u64>, traced: bool) -> Result<Loader> {
         let rows = options.host_rows(&self.spec, self.recipe.group_size())?;
-        let snapshot = self.snapshot.clone().map_or_else(|| self.open_afresh(&options, None), Ok)?;
+        let snapshot =
+            self.snapshot.clone().map_or_else(|| self.open_afresh(&options, None), Ok)?;
         let order = snapshot.records.order(&self.spec)?;
         let steps =
             only_step.map_or_else(|| options.steps(&self.spec, &order), |it| Ok(it..it + 1))?;
@@ -208,7 +218,8 @@ impl Pipeline {
         if only_step.is_none() {
             self.warn_of_surprises(&snapshot, &plan, &options);
         }
-        Loader::start(snapshot, plan, &options, traced)
+        let cache = options.cache_limit().map(|it| self.cache.get(snapshot.shards_digest(), it));
+        Loader::start(snapshot, plan, &options, cache, traced)
     }
 
     fn warn_of_surprises(&self, snapshot: &Snapshot, plan: &StepPlan, options: &LoadOptions) {

@@ -26,6 +26,7 @@ pub(crate) struct Snapshot {
     pub(crate) seek_features: Vec<String>,
     /// One for each of those.
     seek_stores: OnceLock<Arc<[SeekStore]>>,
+    shards_digest: OnceLock<u64>,
     fits_fields: AtomicBool,
 }
 
@@ -61,6 +62,7 @@ impl Snapshot {
             numberings,
             seek_features,
             seek_stores: OnceLock::new(),
+            shards_digest: OnceLock::new(),
             fits_fields: false.into(),
         })
     }
@@ -74,6 +76,17 @@ impl Snapshot {
     pub(crate) fn seek_stores(&self) -> &Arc<[SeekStore]> {
         let open = |feature: &String| SeekStore::open(self.records.shards(), feature);
         self.seek_stores.get_or_init(|| self.seek_features.iter().map(open).collect())
+    }
+
+    /// Equal for two snapshots of a pipeline only if each id names the same record in both.
+    pub(crate) fn shards_digest(&self) -> u64 {
+        *self.shards_digest.get_or_init(|| {
+            let counts = self.records.listing().iter().map(|paths| paths.len() as u64);
+            let shards = self.records.shards().shards().iter();
+            let files =
+                shards.flat_map(|it| [it.fingerprint(), it.source().file().key(it.version())]);
+            counts.chain(files).fold(Key::new(0), Key::with).bits()
+        })
     }
 
     /// Checks the start of every shard against the fields, so that a shard with other features

@@ -18,7 +18,7 @@ pub struct Stats {
     pub samples: u64,
     /// Samples that the workers have made, delivered or not: the CPU times belong to these.
     pub samples_made: u64,
-    /// Bytes of the records behind `samples_made`.
+    /// Bytes of the records that were read for `samples_made`.
     pub bytes_read: u64,
     /// Time since the loader started.
     pub elapsed_seconds: f64,
@@ -40,6 +40,10 @@ pub struct Stats {
     pub seek_hits: u64,
     /// JPEGs whose seek points had to be found first.
     pub seek_misses: u64,
+    /// How many of `samples_made` came from the sample cache.
+    pub cache_hits: u64,
+    /// What that cache holds, which is not counted against the cap.
+    pub cache_bytes: u64,
     /// The cap on what the engine holds.
     pub memory_cap_bytes: u64,
     /// The most that it has set aside for batches, records and scratch.
@@ -51,6 +55,7 @@ impl Stats {
     pub(crate) fn add_work(&mut self, thread: &Self) {
         self.samples_made += thread.samples_made;
         self.bytes_read += thread.bytes_read;
+        self.cache_hits += thread.cache_hits;
         self.seek_hits += thread.seek_hits;
         self.seek_misses += thread.seek_misses;
         for (sums, parts) in [

@@ -55,8 +55,8 @@ impl Record {
         self.bytes.is_intact()
     }
 
-    /// What the reader's seek store at this position had for it.
-    pub fn seek_points(&self, store: usize) -> Option<&[u8]> {
-        self.seek_points.iter().find(|it| it.0 == store).map(|(_, points)| points.as_slice())
+    /// What the reader's seek stores had for it, each with its store's position.
+    pub fn seek_points(&self) -> &[(usize, Vec<u8>)] {
+        &self.seek_points
     }
 }

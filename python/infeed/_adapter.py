@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from . import ops
 from ._batch import Batch, State
 from ._errors import SpecError, warn
 from ._loader import Loader
@@ -20,11 +19,6 @@ _Self = TypeVar("_Self", bound="Adapter")
 _START, _NEXT = 0, 1
 
 _BY_HOST = Placement()
-
-_FIXED_OPS = (
-    *(ops.Resize, ops.Letterbox, ops.CenterCrop, ops.Pad, ops.TurnIfTall),
-    *(ops.Normalize, ops.Standardize, ops.Grayscale, ops.Invert),
-)
 
 
 class Adapter:
@@ -135,7 +129,7 @@ class Adapter:
         first_epoch: Hashable
         if pipeline.shuffle:
             first_epoch = pipeline.seed, pipeline.shuffle, repr(share)
-        elif any(_is_random(getattr(it, "ops", ())) for it in pipeline.fields.values()):
+        elif pipeline._engine.has_random_ops():
             first_epoch = repr((type(self), self._names, share, pipeline))
         else:
             return
@@ -148,13 +142,6 @@ class Adapter:
                 "augmentations will repeat; pass epoch= with the number of passes made so far "
                 "(the other adapter's .epoch), or epoch=0 if the repeat is meant"
             )
-
-
-def _is_random(steps: Sequence[ops.Op]) -> bool:
-    return any(
-        _is_random(op.transforms) if isinstance(op, ops.Compose) else type(op) not in _FIXED_OPS
-        for op in steps
-    )
 
 
 class EpochIterator(Iterator[_Item]):

@@ -18,6 +18,7 @@ def load_options(
     prefetch: object = None,
     io: object = "auto",
     disk_cache: object = None,
+    cache: object = None,
 ) -> dict[str, Any]:
     """The arguments of `Pipeline.load` as the engine takes them."""
     return {
@@ -29,6 +30,7 @@ def load_options(
         "prefetch": optional_count(prefetch, "prefetch"),
         "io": str(io),
         "disk_cache": None if disk_cache is None else str(disk_cache),
+        "cache": None if cache is None else str(cache),
     }
 
 

@@ -196,6 +196,7 @@ class Pipeline:
         prefetch: int | None = None,
         io: str = "auto",
         disk_cache: int | str | None = None,
+        cache: int | str | None = None,
     ) -> Loader:
         """Indexes and checks the shards, then starts the threads.
 
@@ -210,6 +211,8 @@ class Pipeline:
             io: `"mmap"` or `"read"`; `"auto"` maps local files and reads the others.
             disk_cache: Keeps up to this much of what is downloaded, such as `"200GiB"`, in the
                 cache folder for later epochs and runs.
+            cache: Keeps up to this much of the decoded samples in memory, such as `"8GiB"`, on top
+                of `memory`. They stay with this pipeline, for later epochs and loaders.
         """
         return self._load(
             (),
@@ -223,6 +226,7 @@ class Pipeline:
             prefetch=prefetch,
             io=io,
             disk_cache=disk_cache,
+            cache=cache,
         )
 
     def _load(

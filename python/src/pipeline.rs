@@ -104,6 +104,10 @@ impl Pipeline {
         self.opening(py, infeed::Pipeline::steps_per_epoch)
     }
 
+    fn has_random_ops(&self) -> bool {
+        self.0.has_random_ops()
+    }
+
     fn state_at(&self, py: Python<'_>, step: u64) -> PyResult<String> {
         self.opening(py, move |pipeline| Ok(pipeline.state_at(step)?.to_json()))
     }
@@ -159,6 +163,7 @@ struct Options {
     prefetch: Option<usize>,
     io: String,
     disk_cache: Option<String>,
+    cache: Option<String>,
     epoch: Option<u64>,
     resume: Option<String>,
 }
@@ -190,6 +195,9 @@ impl Options {
         }
         if let Some(size) = self.disk_cache {
             options = options.disk_cache(infeed::parse_bytes(&size).map_err(exception)?);
+        }
+        if let Some(size) = self.cache {
+            options = options.cache(infeed::parse_bytes(&size).map_err(exception)?);
         }
         if let Some(batches) = self.prefetch {
             options = options.prefetch(batches);

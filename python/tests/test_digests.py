@@ -36,6 +36,14 @@ def test_a_spec_gives_its_pinned_batches_however_it_is_run(topic, name):
     assert pipeline.state_at(1) == json.loads(pinned["first_state"])
 
 
+@pytest.mark.parametrize("cache", ["1GiB", "24KiB"])
+@pytest.mark.parametrize(("topic", "name"), CASES)
+def test_the_sample_cache_changes_no_byte(topic, name, cache):
+    pipeline = infeed.Pipeline.from_toml(specs(topic)[name])
+    for run in ["filling", "filled"]:
+        assert digests(steps(pipeline, cache=cache)) == stored(topic)[name]["batches"], run
+
+
 @pytest.mark.parametrize("topic", TOPICS)
 def test_no_pinned_spec_was_removed(topic):
     assert set(stored(topic)) <= set(specs(topic))

@@ -121,6 +121,10 @@ impl Transform for Grayscale {
         }
         Ok(())
     }
+
+    fn is_random(&self) -> bool {
+        false
+    }
 }
 
 op! {
@@ -136,6 +140,10 @@ impl Transform for Invert {
     fn plan(&self, _: Key, plan: &mut Plan) -> Result {
         plan.recolour(Colour::Invert);
         Ok(())
+    }
+
+    fn is_random(&self) -> bool {
+        false
     }
 }
 

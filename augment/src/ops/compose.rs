@@ -37,6 +37,10 @@ impl Transform for Compose {
     fn plan(&self, key: Key, plan: &mut Plan) -> Result {
         plan.add_all(self.transforms.ops(), key)
     }
+
+    fn is_random(&self) -> bool {
+        self.transforms.ops().iter().any(|op| op.transform().is_random())
+    }
 }
 
 op! {

@@ -54,6 +54,10 @@ impl Transform for CenterCrop {
         plan.centre_on(crop, &0.into());
         Ok(())
     }
+
+    fn is_random(&self) -> bool {
+        false
+    }
 }
 
 op! {

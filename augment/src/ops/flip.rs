@@ -94,4 +94,8 @@ impl Transform for TurnIfTall {
         }
         Ok(())
     }
+
+    fn is_random(&self) -> bool {
+        false
+    }
 }

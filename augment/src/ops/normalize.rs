@@ -30,6 +30,10 @@ impl Transform for Normalize {
         plan.mark_normalized();
         Ok(())
     }
+
+    fn is_random(&self) -> bool {
+        false
+    }
 }
 
 op! {
@@ -51,6 +55,10 @@ impl Transform for Standardize {
         plan.standardize(self.per_channel);
         plan.mark_normalized();
         Ok(())
+    }
+
+    fn is_random(&self) -> bool {
+        false
     }
 }
 

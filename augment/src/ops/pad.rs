@@ -29,6 +29,10 @@ impl Transform for Pad {
         plan.surround(self.padding, self.padding_mode, &self.fill);
         Ok(())
     }
+
+    fn is_random(&self) -> bool {
+        false
+    }
 }
 
 impl Plan {

@@ -54,6 +54,10 @@ impl Transform for Resize {
         plan.resize(self.target(plan.size()), Filter::new(self.interpolation, self.antialias));
         Ok(())
     }
+
+    fn is_random(&self) -> bool {
+        false
+    }
 }
 
 op! {
@@ -148,5 +152,9 @@ impl Transform for Letterbox {
         plan.resize(fitted, Filter::new(self.interpolation, self.antialias));
         plan.centre_on(canvas, &self.fill);
         Ok(())
+    }
+
+    fn is_random(&self) -> bool {
+        false
     }
 }

@@ -12,13 +12,14 @@ use infeed::{IoMode, LoadOptions, Result, parse_bytes};
 use super::refusal;
 
 /// The self-test has data and steps of its own.
-const NOT_FOR_THE_SELFTEST: [&str; 17] = [
+const NOT_FOR_THE_SELFTEST: [&str; 18] = [
     "inputs",
     "batch_size",
     "image_size",
     "image_feature",
     "label_feature",
     "disk_cache",
+    "cache",
     "cold",
     "step",
     "step_gflops",
@@ -68,6 +69,9 @@ pub struct Args {
     /// Keep up to this much of what is downloaded from a bucket on disk, such as 200GiB
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = "Feed")]
     disk_cache: Option<u64>,
+    /// Keep up to this much of the decoded samples in memory, such as 8GiB
+    #[arg(long, value_name = "SIZE", value_parser = size, help_heading = "Feed")]
+    cache: Option<u64>,
     /// Evict the shards from the page cache before the first pass
     #[arg(long, help_heading = "Feed")]
     pub cold: bool,
@@ -179,6 +183,7 @@ impl Args {
             options = options.threads(threads);
         }
         let options = self.disk_cache.into_iter().fold(options, LoadOptions::disk_cache);
+        let options = self.cache.into_iter().fold(options, LoadOptions::cache);
         self.memory.into_iter().fold(options, LoadOptions::memory)
     }
 

@@ -44,6 +44,8 @@ impl Input {
 
         let images: Vec<_> = looks(&records).filter_map(|it| largest_image(&it.ok()?)).collect();
         let sides: usize = images.iter().map(|image| image.shorter_side).sum();
+        let pixels: usize = images.iter().map(|image| image.pixels_in_record).sum();
+        let is_8_bit = images.iter().all(|image| image.is_8_bit);
         let report = DatasetReport {
             inputs,
             shards: records.shards().shards().len(),
@@ -54,7 +56,7 @@ impl Input {
             fits_in_memory: system::fits_in_memory(&records),
             batch_size: pipeline.batch_size(),
             fields: pipeline.shapes().iter().map(FieldReport::from).collect(),
-            leeway: Leeway::of(&pipeline, images.iter().all(|image| image.is_8_bit)),
+            leeway: Leeway::of(&pipeline, is_8_bit, pixels / images.len().max(1)),
         };
         Ok(Self { pipeline, records, report })
     }
@@ -222,19 +224,23 @@ struct StoredImage {
     feature: String,
     shorter_side: usize,
     is_8_bit: bool,
+    /// With those of the record's other images.
+    pixels_in_record: usize,
 }
 
 fn largest_image(record: &[u8]) -> Option<StoredImage> {
-    let mut decoder = Decoder::new();
+    let (mut decoder, mut pixels_in_record) = (Decoder::new(), 0);
     let images = Example::parse(record).ok()?.iter().filter_map(|(name, feature)| {
         let bytes = feature.bytes().next()?;
         let image = decoder.open(bytes, Options::default()).ok()?;
         let size = image.size();
+        pixels_in_record += size.area();
         Some((bytes.len(), name, size.height.min(size.width), image.dtype() == DType::UInt8))
     });
     images.max().map(|(_, name, shorter_side, is_8_bit)| StoredImage {
         feature: name.into(),
         shorter_side,
         is_8_bit,
+        pixels_in_record,
     })
 }

@@ -4,7 +4,10 @@
 //! reason to give no advice.
 
 use infeed::Pipeline;
+use infeed::internal::memory_share;
 use serde_json::Value;
+
+use super::report::FieldReport;
 
 /// Fields that hold no pixels, and no coordinates that we know of.
 const PLAIN_FIELDS: [&str; 5] = ["Int", "Float", "Tensor", "Bytes", "Text"];
@@ -18,10 +21,23 @@ pub struct Leeway {
     pub shorter_side: Option<usize>,
     /// The fields that could travel as `uint8`, for the step to normalise.
     pub uint8: Vec<String>,
+    /// What the sample cache could keep, if it would spare any decoding.
+    pub cache: Option<Cacheable>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cacheable {
+    /// For each record.
+    pub bytes: usize,
+    /// Whether samples are kept finished, which spares their ops too.
+    pub is_finished: bool,
+    /// The memory that the process could give it.
+    pub room: usize,
 }
 
 impl Leeway {
-    pub fn of(pipeline: &Pipeline, stored_in_8_bits: bool) -> Self {
+    /// `stored_pixels` is the mean for a record, over all its encoded images.
+    pub fn of(pipeline: &Pipeline, stored_in_8_bits: bool, stored_pixels: usize) -> Self {
         let spec = serde_json::to_value(pipeline).unwrap_or_default();
         let fields = || spec["fields"].as_object().into_iter().flatten();
         let is_plain = |field: &Value| PLAIN_FIELDS.iter().any(|&kind| field["type"] == kind);
@@ -32,7 +48,17 @@ impl Leeway {
         };
         let sides = images().map(|image| needed_side(image).filter(|_| !is_read_whole(image)));
         let uint8 = fields().filter(|(_, field)| fits_uint8(field, stored_in_8_bits));
+        let is_finished = !pipeline.has_random_ops();
+        let bytes = if is_finished {
+            let batch = pipeline.shapes().iter().map(|it| FieldReport::from(it).bytes());
+            Some(batch.sum::<usize>() / pipeline.batch_size())
+        } else {
+            let decoded = images().filter(|it| it["type"] == "Image" && it["reduced_idct"] != true);
+            decoded.map(|image| stored_pixels * decoded_pixel_len(image)).max()
+        };
+        let room = memory_share() / 2;
         Self {
+            cache: bytes.filter(|&it| it > 0).map(|bytes| Cacheable { bytes, is_finished, room }),
             shorter_side: sides.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().max()),
             uint8: uint8.map(|(name, _)| name.clone()).collect(),
         }
@@ -41,6 +67,13 @@ impl Leeway {
 
 fn ops(field: &Value) -> &[Value] {
     field["ops"].as_array().map_or(&[], Vec::as_slice)
+}
+
+fn decoded_pixel_len(image: &Value) -> usize {
+    let stacked = image["feature"].as_array().map_or(1, Vec::len);
+    let channels = image["channels"].as_u64().or(image["shape"][2].as_u64());
+    let each = channels.map_or(if stacked > 1 { 1 } else { 3 }, |all| all as usize / stacked);
+    each * if is_rgb_image(image) { 1 } else { size_of::<f32>() }
 }
 
 fn is_rgb_image(field: &Value) -> bool {
@@ -88,7 +121,20 @@ mod tests {
         let spec = format!(
             "batch_size = 2\ndataset.tfrecord = 'unread'\n{others}\n[fields.x]\nfeature = 'x'\n{image}"
         );
-        Leeway::of(&Pipeline::from_toml(&spec).unwrap(), stored_in_8_bits)
+        Leeway::of(&Pipeline::from_toml(&spec).unwrap(), stored_in_8_bits, 1000)
+    }
+
+    #[test]
+    fn the_cache_keeps_finished_samples_unless_an_op_is_random() {
+        let kept = |image: &str| {
+            let cache = leeway(&format!("type = 'Image'\n{image}"), "", true).cache;
+            cache.map(|it| (it.bytes, it.is_finished))
+        };
+        let random = "ops = [{ op = 'RandomResizedCrop', size = 8 }]";
+        assert_eq!(kept("ops = [{ op = 'CenterCrop', size = 8 }]"), Some((8 * 8 * 3, true)));
+        assert_eq!(kept(random), Some((3000, false)));
+        assert_eq!(kept(&format!("channels = 1\n{random}")), Some((1000, false)));
+        assert_eq!(kept(&format!("reduced_idct = true\n{random}")), None);
     }
 
     fn image(ops: &str) -> String {

@@ -31,6 +31,8 @@ pub struct Totals {
     memory_wait_seconds: f64,
     seek_hits: u64,
     seek_misses: u64,
+    cache_hits: u64,
+    cache_bytes: u64,
     stage_seconds: BTreeMap<String, f64>,
     op_seconds: BTreeMap<String, f64>,
     pub function_seconds: BTreeMap<String, f64>,
@@ -76,6 +78,8 @@ impl Mark {
             storage_wait_fraction: share(new.storage_wait_seconds - old.storage_wait_seconds),
             memory_wait_fraction: share(new.memory_wait_seconds - old.memory_wait_seconds),
             seek_hit_fraction: (hits + misses > 0).then(|| hits as f64 / (hits + misses) as f64),
+            cache_hit_fraction: (new.cache_bytes > 0)
+                .then(|| new.cache_hits.saturating_sub(old.cache_hits) as f64 / made),
             stage_cpu_seconds_per_sample: stages,
             op_cpu_seconds_per_sample: each(made, &old.op_seconds, &new.op_seconds),
             function_seconds_per_sample: functions,

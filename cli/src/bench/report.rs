@@ -121,6 +121,8 @@ pub struct Pass {
     /// The share of the workers' time that they waited for memory under the cap.
     pub memory_wait_fraction: f64,
     pub seek_hit_fraction: Option<f64>,
+    /// Unknown with no sample cache.
+    pub cache_hit_fraction: Option<f64>,
     pub stage_cpu_seconds_per_sample: BTreeMap<String, f64>,
     pub op_cpu_seconds_per_sample: BTreeMap<String, f64>,
     /// The time of each of the user's Python functions. They run one after another.

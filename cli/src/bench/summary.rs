@@ -74,9 +74,11 @@ pub fn figures(report: &Report) -> Vec<Section> {
         .row("batch", fields.collect::<Vec<_>>().join(", "));
 
     let pass = |pass: &Pass| {
-        let seeks = pass.seek_hit_fraction.map(|hits| format!(", {:.0}% seek hits", hits * 100.0));
+        let kinds = [(pass.seek_hit_fraction, "seek"), (pass.cache_hit_fraction, "cache")];
+        let hits = kinds.map(|(hits, kind)| Some(format!(", {:.0}% {kind} hits", hits? * 100.0)));
+        let hits: String = hits.into_iter().flatten().collect();
         let reading = prefixed(pass.read_bytes_per_second, "B/s");
-        format!("{} ({reading}{})", rate(pass.samples_per_second), seeks.unwrap_or_default())
+        format!("{} ({reading}{hits})", rate(pass.samples_per_second))
     };
     let sampled = feed.records_measured < dataset.records;
     let alone = Section::new(format!("Feed alone, on {}", count(feed.threads as u64, "thread")))

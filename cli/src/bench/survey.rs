@@ -138,7 +138,8 @@ fn first_pass(args: &Args, input: Input, options: LoadOptions) -> Result<(Feeds,
         // So few records were drawn that they fill no batch, or leave a part of a mixture empty.
         return Ok((whole, pass));
     }
-    let sample = Feeds { pipeline, ..whole };
+    // This frees any sample cache of the whole.
+    let sample = Feeds { pipeline, options: { whole }.options };
     sample.start(None)?.alone(all_of(done + 1))?;
     Ok((sample, pass))
 }

@@ -10,6 +10,7 @@ use crate::explore::{explore, join, spawn};
 use crate::job::{Job, Snapshot, Spec};
 use crate::pool::Pool;
 use crate::ring::Ring;
+use crate::sample_cache::SampleCache;
 use crate::scheduler::Scheduler;
 use crate::sizing::Sizing;
 use crate::slots::Slots;
@@ -19,6 +20,8 @@ use crate::{Error, ErrorKind, OnError, RecordReader, SUBSTITUTE, StepPlan, Worke
 
 const SLOTS: usize = 2;
 const STEPS: u64 = 2;
+/// What a slot gets from the sample cache.
+const CACHED: u8 = 50;
 
 /// One batch, one record and one window at a time.
 const TIGHTEST: Sizing = Sizing {
@@ -52,11 +55,12 @@ impl Loader {
         sizing: Sizing,
         readers: usize,
         on_error: Option<OnError>,
+        cache: Option<SampleCache>,
     ) -> (Arc<Self>, Vec<JoinHandle<()>>) {
         let plan = StepPlan { steps: STEPS, slots: SLOTS, slot_lens: [1].into() };
         let spec = Spec { on_error: on_error.unwrap_or(OnError::Fail) };
         let (job, (pool, queues)) =
-            (Arc::new(Job { snapshot: Snapshot { spec }, plan }), Pool::new(3 - readers));
+            (Arc::new(Job { snapshot: Snapshot { spec }, plan, cache }), Pool::new(3 - readers));
         let ring = Arc::new(Ring::new(0, &[1], sizing, pool));
         #[allow(clippy::arc_with_non_send_sync, reason = "loom runs its threads on one")]
         let loader = Arc::new(Self {
@@ -79,6 +83,7 @@ impl Loader {
                 (task.slots.start, mem::replace(&mut task.inputs[0].content, Content::Pending));
             let value = match content {
                 Content::Record(record, _lease) => record.location.id,
+                Content::Cached(_) => CACHED.into(),
                 Content::Masked => u8::MAX.into(),
                 _ => panic!("a task started without its record"),
             };
@@ -110,7 +115,7 @@ impl Loader {
 
 fn check(sizing: Sizing, readers: usize, on_error: Option<OnError>, first_batch: [u8; SLOTS]) {
     explore(1, move || {
-        let (loader, threads) = Loader::start(sizing, readers, on_error);
+        let (loader, threads) = Loader::start(sizing, readers, on_error, None);
         assert_eq!([loader.deliver(0), loader.deliver(1)], [first_batch, [2, 3]]);
         loader.stop(threads);
         assert!(
@@ -138,9 +143,19 @@ fn bad_records_are_seen_to_with_room_for_one_substitute() {
 }
 
 #[test]
+fn cached_records_skip_the_readers_and_keep_their_places() {
+    explore(1, || {
+        let (loader, threads) =
+            Loader::start(READING_AHEAD, 1, None, Some(SampleCache(vec![0, 3])));
+        assert_eq!([loader.deliver(0), loader.deliver(1)], [[CACHED, 1], [2, CACHED]]);
+        loader.stop(threads);
+    });
+}
+
+#[test]
 fn a_loader_stops_wherever_its_threads_are() {
     explore(2, || {
-        let (loader, threads) = Loader::start(TIGHTEST, 1, Some(OnError::Substitute));
+        let (loader, threads) = Loader::start(TIGHTEST, 1, Some(OnError::Substitute), None);
         loader.stop(threads);
     });
 }

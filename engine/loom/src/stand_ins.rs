@@ -135,11 +135,13 @@ pub mod plan {
 }
 
 pub mod job {
+    use super::sample_cache::SampleCache;
     use super::{OnError, SeekStore, Shards, StepPlan};
 
     pub struct Job {
         pub snapshot: Snapshot,
         pub plan: StepPlan,
+        pub cache: Option<SampleCache>,
     }
 
     pub struct Snapshot {
@@ -163,6 +165,21 @@ pub mod job {
     impl Snapshot {
         pub fn seek_stores(&self) -> &[SeekStore] {
             &[]
+        }
+    }
+}
+
+pub mod sample_cache {
+    use std::sync::Arc;
+
+    /// It holds the records with these ids.
+    pub struct SampleCache(pub Vec<u64>);
+
+    pub struct Entry;
+
+    impl SampleCache {
+        pub fn get_all(&self, ids: impl Iterator<Item = u64>) -> Vec<Option<Arc<Entry>>> {
+            ids.map(|id| self.0.contains(&id).then(|| Arc::new(Entry))).collect()
         }
     }
 }

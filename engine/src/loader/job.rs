@@ -5,6 +5,7 @@ use std::sync::Arc;
 use infeed_formats::ShardSet;
 
 use super::options::LoadOptions;
+use super::sample_cache::SampleCache;
 use super::sizing::Workload;
 use crate::OnError;
 use crate::plan::StepPlan;
@@ -18,6 +19,7 @@ pub(super) struct Job {
     pub(super) plan: StepPlan,
     /// Whether to note each slot's record and parameters.
     pub(super) traced: bool,
+    pub(super) cache: Option<Arc<SampleCache>>,
 }
 
 impl Job {
@@ -29,8 +31,9 @@ impl Job {
     pub(super) fn workload(&self, options: &LoadOptions) -> Workload {
         let (Snapshot { spec, recipe, .. }, plan, shards) =
             (&*self.snapshot, &self.plan, self.shards());
-        // A second epoch that is requested with the first would miss the disk cache.
-        let may_request_whole = plan.is_shuffled() && options.disk_cache.is_none();
+        // A second epoch that is requested with the first would miss the caches.
+        let may_request_whole =
+            plan.is_shuffled() && options.disk_cache.is_none() && self.cache.is_none();
         Workload {
             slots: plan.slots(),
             slot_bytes: plan.largest_shapes().slot_lens.iter().sum(),

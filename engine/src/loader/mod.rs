@@ -15,8 +15,10 @@ mod pool;
 mod queue;
 mod recovery;
 mod ring;
+mod sample_cache;
 mod scheduler;
 mod sizing;
+mod slot_writer;
 mod slots;
 mod task;
 mod threads;
@@ -37,6 +39,7 @@ use bad_records::Tally;
 use job::Job;
 pub use options::LoadOptions;
 use ring::Complete;
+pub(crate) use sample_cache::{LastCache, SampleCache};
 use sizing::Sizing;
 use threads::Threads;
 
@@ -75,9 +78,10 @@ impl Loader {
         snapshot: Arc<Snapshot>,
         plan: StepPlan,
         options: &LoadOptions,
+        cache: Option<Arc<SampleCache>>,
         traced: bool,
     ) -> Result<Self> {
-        let job = Job { snapshot, plan, traced };
+        let job = Job { snapshot, plan, traced, cache };
         let (workload, resources) = (job.workload(options), options.resources()?);
         let sizing = Sizing::new(&workload, &resources)?;
         job.snapshot.check_features(resources.workers)?;

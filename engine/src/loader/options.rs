@@ -4,14 +4,14 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use infeed_runtime::{Context, WarningHandler};
+use infeed_runtime::{Context, WarningHandler, warn};
 use infeed_storage::IoMode;
 
 use super::sizing::Resources;
 use crate::order::Order;
 use crate::plan::Rows;
 use crate::spec::{Spec, ensure};
-use crate::{Error, Result, State, system};
+use crate::{Error, Result, State, system, text};
 
 const MAX_THREADS: usize = 4096;
 
@@ -26,6 +26,7 @@ pub struct LoadOptions {
     prefetch: Option<usize>,
     pub(super) io: IoMode,
     pub(super) disk_cache: Option<u64>,
+    cache: Option<u64>,
     pub(crate) epoch: Option<u64>,
     pub(crate) resume: Option<State>,
     on_warning: Option<WarningHandler>,
@@ -102,6 +103,16 @@ impl LoadOptions {
         self
     }
 
+    /// Keeps up to this many bytes of samples in memory, so that later epochs neither read nor
+    /// decode them. They stay with the pipeline and its clones, for the next loader too.
+    ///
+    /// This is on top of [`memory`](Self::memory), and off by default.
+    #[must_use]
+    pub fn cache(mut self, bytes: u64) -> Self {
+        self.cache = Some(bytes);
+        self
+    }
+
     /// Loads this one epoch, whatever the pipeline's `epochs` is.
     #[must_use]
     pub fn epoch(mut self, epoch: u64) -> Self {
@@ -141,6 +152,21 @@ impl LoadOptions {
     pub(crate) fn memory_cap(&self) -> usize {
         let stated = self.memory.map(|cap| cap.try_into().unwrap_or(usize::MAX));
         stated.unwrap_or_else(|| system::memory_share() / 2)
+    }
+
+    /// What the sample cache may hold, if it is on.
+    pub(crate) fn cache_limit(&self) -> Option<usize> {
+        let stated = self.cache.filter(|&bytes| bytes > 0)?.try_into().unwrap_or(usize::MAX);
+        let most = system::memory_share() / 4 * 3;
+        if stated > most {
+            warn(&format!(
+                "a cache of {} would leave this process too little memory, so it is cut to {}; \
+                 ask for no more than that",
+                text::bytes(stated),
+                text::bytes_at_most(most)
+            ));
+        }
+        Some(stated.min(most))
     }
 
     pub(super) fn resources(&self) -> Result<Resources> {
@@ -256,6 +282,7 @@ impl fmt::Debug for LoadOptions {
             .field("prefetch", &self.prefetch)
             .field("io", &self.io)
             .field("disk_cache", &self.disk_cache)
+            .field("cache", &self.cache)
             .field("epoch", &self.epoch)
             .field("resume", &self.resume)
             .finish_non_exhaustive()

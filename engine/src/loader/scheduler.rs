@@ -123,17 +123,25 @@ impl Scheduler {
             .min(self.sizing.task_bytes)
     }
 
-    fn request(&self, tasks: Vec<Task>) {
+    fn request(&self, mut tasks: Vec<Task>) {
         self.ring.expect(
             tasks.iter().map(|task| (task.step, &self.job.plan.shapes(task.step).slot_lens)),
         );
-        let (padding, tasks): (Vec<_>, Vec<_>) =
-            tasks.into_iter().partition(|task| task.inputs.is_empty());
-        let ids: Vec<_> = tasks.iter().flat_map(|task| &task.inputs).map(|it| it.draw.id).collect();
+        if let Some(cache) = &self.job.cache {
+            for Task { inputs, .. } in &mut tasks {
+                let entries = cache.get_all(inputs.iter().map(|input| input.draw.id));
+                for (input, entry) in inputs.iter_mut().zip(entries) {
+                    input.content = entry.map_or(Content::Pending, Content::Cached);
+                }
+            }
+        }
+        let (complete, tasks): (Vec<_>, Vec<_>) =
+            tasks.into_iter().partition(|task| task.pending().next().is_none());
+        let ids: Vec<_> = tasks.iter().flat_map(Task::pending).map(|(_, id)| id).collect();
         let (reads, window) = (self.reader.start(&ids), Arc::new(Window::new(tasks)));
         self.queue.extend(reads.into_iter().map(|read| Work::Read(read, Arc::clone(&window))));
-        if !padding.is_empty() {
-            self.ring.submit(padding);
+        if !complete.is_empty() {
+            self.ring.submit(complete);
         }
     }
 

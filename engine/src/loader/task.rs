@@ -8,6 +8,7 @@ use infeed_formats::Record;
 
 use super::bad_records::BadRecord;
 use super::budget::Lease;
+use super::sample_cache::Entry;
 use crate::plan::Draw;
 use crate::{Error, SampleInfo};
 
@@ -24,6 +25,16 @@ pub(super) struct Task {
     pub(super) window: Arc<Lease>,
 }
 
+impl Task {
+    /// The position and id of each input that is still to be read.
+    pub(super) fn pending(&self) -> impl Iterator<Item = (usize, u64)> {
+        let inputs = self.inputs.iter().enumerate();
+        inputs
+            .filter(|(_, it)| matches!(it.content, Content::Pending))
+            .map(|(at, it)| (at, it.draw.id))
+    }
+}
+
 /// One record for a slot.
 pub(super) struct Input {
     pub(super) draw: Draw,
@@ -37,6 +48,8 @@ pub(super) enum Content {
     Pending,
     /// With the lease on its memory if it is a substitute, which the task's does not cover.
     Record(Record, Option<Lease>),
+    /// The sample cache has it, so it is not read.
+    Cached(Arc<Entry>),
     /// It was bad, and its slot stays empty.
     Masked,
     /// The run ends at it.

@@ -101,6 +101,7 @@ impl Threads {
         stats.memory_peak_bytes =
             (self.ring.peak_bytes() + self.scheduler.peak_bytes() + scratch_peak) as u64;
         stats.memory_wait_seconds = wait;
+        stats.cache_bytes = self.job.cache.as_ref().map_or(0, |cache| cache.used_bytes() as u64);
         stats.storage_wait_seconds = self.ring.tasks.starved_seconds();
     }
 }

@@ -7,19 +7,21 @@ use super::task::{Content, Task};
 use crate::Result;
 
 pub(super) struct Window {
-    /// The position of each task's first record among those of all the tasks.
-    starts: Vec<usize>,
+    /// For each record that was requested, its task and its position among that task's inputs.
+    places: Vec<(usize, usize)>,
     /// Each task until it is complete, with the number of records that it lacks.
     waiting: Mutex<Vec<(Option<Task>, usize)>>,
 }
 
 impl Window {
-    /// Every task must have some inputs.
+    /// Every task must have some pending inputs.
     pub(super) fn new(tasks: Vec<Task>) -> Self {
-        let lens = tasks.iter().map(|task| task.inputs.len());
-        let starts = lens.scan(0, |next, len| Some(std::mem::replace(next, *next + len))).collect();
-        let waiting = tasks.into_iter().map(|task| (task.inputs.len(), task));
-        Self { starts, waiting: Mutex::new(waiting.map(|(len, task)| (Some(task), len)).collect()) }
+        let mut places = Vec::new();
+        for (index, task) in tasks.iter().enumerate() {
+            places.extend(task.pending().map(|(input, _)| (index, input)));
+        }
+        let waiting = tasks.into_iter().map(|task| (task.pending().count(), task));
+        Self { places, waiting: Mutex::new(waiting.map(|(len, task)| (Some(task), len)).collect()) }
     }
 
     /// Puts each record at its position, and returns the tasks that now have all of theirs.
@@ -29,10 +31,9 @@ impl Window {
     ) -> Vec<Task> {
         let (mut waiting, mut complete) = (self.waiting.lock(), Vec::new());
         for (position, record) in records {
-            let index = self.starts.partition_point(|&start| start <= position) - 1;
+            let (index, input) = self.places[position];
             let (task, lacking) = &mut waiting[index];
-            let input = &mut task.as_mut().expect("each record arrives once").inputs
-                [position - self.starts[index]];
+            let input = &mut task.as_mut().expect("each record arrives once").inputs[input];
             // A record in another's slot would be wrong data that nothing later could notice.
             assert!(record.iter().all(|record| record.location.id == input.draw.id));
             input.content = record.map_or_else(Content::Failed, |it| Content::Record(it, None));

@@ -39,6 +39,7 @@ impl Names {
 }
 
 /// One record's features.
+#[derive(Clone, Copy)]
 pub(crate) struct Features<'a> {
     example: Example<'a>,
     names: &'a Names,
@@ -103,8 +104,7 @@ impl<'a> Features<'a> {
     pub(crate) fn only_bytes(&self, name: &str) -> Result<&'a [u8]> {
         let feature = self.get_of_kind(name, &[FeatureKind::Bytes])?;
         if feature.is_none()
-            && let Some((list, index)) = name.strip_suffix(']').and_then(|n| n.rsplit_once('['))
-            && let Ok(index) = index.parse()
+            && let Some((list, index)) = split_index(name)
         {
             return self.nth_bytes(list, index);
         }
@@ -132,6 +132,13 @@ impl<'a> Features<'a> {
         })
     }
 
+    /// A payload from which these names read as they do here, and that has nothing else.
+    pub(crate) fn subset<'n>(&'n self, names: impl Iterator<Item = &'n String>) -> Vec<u8> {
+        let with_list = |name: &'n String| [Some(&**name), split_index(name).map(|it| it.0)];
+        let stored = names.flat_map(with_list).flatten().map(|name| self.stored_name(name));
+        self.example.subset(&stored.collect::<Vec<_>>())
+    }
+
     /// The error for a feature that is absent or empty.
     pub(crate) fn missing(&self, name: &str, way_out: &str) -> Error {
         const MOST_LISTED: usize = 60;
@@ -153,6 +160,12 @@ impl<'a> Features<'a> {
         let present = if present.is_empty() { "none".into() } else { present.join(", ") };
         Error::data(format!("there is no feature {stored:?} (the record has {present}); {way_out}"))
     }
+}
+
+/// The list and the index in a name such as `frames[0]`.
+fn split_index(name: &str) -> Option<(&str, isize)> {
+    let (list, index) = name.strip_suffix(']')?.rsplit_once('[')?;
+    Some((list, index.parse().ok()?))
 }
 
 fn kind_name(kind: FeatureKind) -> &'static str {

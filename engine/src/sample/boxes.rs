@@ -12,7 +12,7 @@ use crate::{BoxFormat, Boxes, Error, Result};
 const MAX_NORMALIZED: f64 = 2.0;
 
 pub(super) struct BoxReader {
-    spec: Boxes,
+    pub(super) spec: Boxes,
 }
 
 impl BoxReader {

@@ -75,10 +75,11 @@ impl CoefficientReader {
         }
         let needed = encoded.memory_needed_for_coefficients();
         reservation.cover(held, needed, || needed)?;
-        let (seekable, points) = sample.seek_points(name);
+        let seekable = sample.seekable_position(name);
+        let points = sample.seek_points_of(seekable);
         let coefficients = encoded.coefficients(points).map_err(undecodable)?;
         stopwatch.count_seek(points.is_some() && coefficients.new_seek_points.is_none());
-        new_seek_points.extend(coefficients.new_seek_points.map(|it| (seekable, it.to_vec())));
+        new_seek_points.extend(seekable.zip(coefficients.new_seek_points.map(<[u8]>::to_vec)));
 
         out.fill(0);
         jpeg_tables.clear();

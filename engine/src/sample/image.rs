@@ -5,6 +5,7 @@ use infeed_codec::{Options, Request};
 use infeed_tensor::{DType, Rect, Size};
 
 use super::pixels::{PixelField, run};
+use super::source::Decoding;
 use super::workspace::{Buffers, Unfinished};
 use super::{Sample, Workspace};
 use crate::spec::ensure;
@@ -13,9 +14,8 @@ use crate::{Colorspace, Error, Image, Result};
 
 pub(super) struct ImageReader {
     pub(super) field: PixelField,
-    options: Options,
-    reduced_idct: bool,
-    is_ycbcr: bool,
+    /// One for each of its features.
+    pub(super) decodings: Vec<Decoding>,
 }
 
 impl ImageReader {
@@ -50,12 +50,15 @@ impl ImageReader {
             keep_depth: field.chain.dtype() != DType::UInt8,
             ..Options::default()
         };
-        Ok(Self { field, options, reduced_idct: image.reduced_idct, is_ycbcr })
+        let may_reduce = image.reduced_idct;
+        let decoding = |feature| Decoding { feature, options, is_ycbcr, may_reduce };
+        Ok(Self { field, decodings: image.feature.iter().cloned().map(decoding).collect() })
     }
 
     pub(super) fn least_scratch(&self) -> usize {
         // Planes, their interleaved form, and a progressive JPEG's coefficients of two bytes.
-        self.field.least_scratch(if self.is_ycbcr { DType::Float32 } else { DType::UInt8 }, 4)
+        let dtype = if self.decodings[0].is_ycbcr { DType::Float32 } else { DType::UInt8 };
+        self.field.least_scratch(dtype, 4)
     }
 
     /// Fills `out`, and leaves the plan in `workspace` for the fields that follow this one.
@@ -74,48 +77,34 @@ impl ImageReader {
             new_seek_points,
         } = workspace;
         let (count, mut first) = (field.features.len(), None);
-        for (index, name) in field.features.iter().enumerate() {
-            let undecodable = |error| sample.in_feature(name, error);
-            let encoded = decoder
-                .open(sample.features.only_bytes(name)?, self.options)
-                .map_err(undecodable)?;
-            let size = encoded.size();
-            let dtype = if self.is_ycbcr { DType::Float32 } else { encoded.dtype() };
+        for (index, decoding) in self.decodings.iter().enumerate() {
+            let (name, source) = (&decoding.feature, decoding.open(sample, decoder)?);
+            let (size, dtype) = (source.size(), source.dtype());
             self.check_form(name, (size, dtype), *first.get_or_insert((size, dtype)))?;
             if index == 0 {
                 *source_size = size;
                 field.chain.plan(size, key, plan).map_err(Error::data)?;
             }
             let reduction =
-                if self.reduced_idct { plan.reduce(encoded.max_reduction()) } else { 1 };
+                if decoding.may_reduce { plan.reduce(source.max_reduction()) } else { 1 };
 
-            let (seekable, points) = sample.seek_points(name);
-            let uses_seek_points = encoded.uses_seek_points();
+            let seekable = sample.seekable_position(name).filter(|_| source.uses_seek_points());
             // An earlier field of this sample may have made them.
-            let made = new_seek_points.iter().rfind(|it| it.0 == seekable).map(|it| it.1.clone());
-            let points = made.as_deref().or(points).filter(|_| uses_seek_points);
+            let made = new_seek_points.iter().rfind(|it| Some(it.0) == seekable).cloned();
+            let points = made.as_ref().map(|it| &it.1[..]).or(sample.seek_points_of(seekable));
             let request = Request { region: plan.region(), reduction, seek_points: points };
-            let decoding = |request: &Request| {
+            let for_source = |request: &Request| {
                 let stacking =
                     if count > 1 { 2 * field.bytes_of(request.region.size(), dtype) } else { 0 };
-                stacking
-                    + if self.is_ycbcr {
-                        encoded.memory_needed_for_ycbcr(request)
-                    } else {
-                        encoded.memory_needed(request)
-                    }
+                stacking + source.memory_needed(request)
             };
-            reservation.cover(held, decoding(&request) + plan.memory_needed(dtype), || {
-                decoding(&Request::new(Rect::whole(size))) + field.most_for_ops(size, dtype)
+            reservation.cover(held, for_source(&request) + plan.memory_needed(dtype), || {
+                for_source(&Request::new(Rect::whole(size))) + field.most_for_ops(size, dtype)
             })?;
 
-            let decoded = if self.is_ycbcr {
-                encoded.decode_ycbcr(&request)
-            } else {
-                encoded.decode(&request)
-            };
-            let decoded = decoded.map_err(undecodable)?;
-            if uses_seek_points {
+            let decoded =
+                source.decode(&request).map_err(|error| sample.in_feature(name, error))?;
+            if let Some(seekable) = seekable {
                 stopwatch.count_seek(points.is_some() && decoded.new_seek_points.is_none());
                 new_seek_points.extend(decoded.new_seek_points.map(|it| (seekable, it.to_vec())));
             }

@@ -6,6 +6,7 @@ use infeed_tensor::{DType, Pixels, Rect, Size};
 
 use super::pixels::run;
 use super::raw_image::raw_bytes;
+use super::source::Decoding;
 use super::workspace::{Buffers, Unfinished};
 use super::{Sample, Workspace};
 use crate::spec::ensure;
@@ -17,7 +18,7 @@ pub(super) struct MaskReader {
     pub(super) dtype: DType,
     format: MaskFormat,
     /// `None` for a raw mask.
-    decoding: Option<Options>,
+    pub(super) decoding: Option<Decoding>,
     channels: usize,
 }
 
@@ -27,13 +28,10 @@ impl MaskReader {
         ensure(mask.raw || (1..=4).contains(&channels), "an encoded mask has 1 to 4 channels")?;
         let format = MaskFormat::new(dtype, mask.ignore_label()).map_err(Error::spec)?;
         let options = Options { channels, max_pixels, labels: true, ..Options::default() };
-        Ok(Self {
-            feature: mask.feature.clone(),
-            dtype,
-            format,
-            decoding: (!mask.raw).then_some(options),
-            channels,
-        })
+        let feature = mask.feature.clone();
+        let decoding =
+            Decoding { feature: feature.clone(), options, is_ycbcr: false, may_reduce: false };
+        Ok(Self { feature, dtype, format, decoding: (!mask.raw).then_some(decoding), channels })
     }
 
     pub(super) fn shape(&self, size: Size) -> Vec<usize> {
@@ -60,25 +58,23 @@ impl MaskReader {
         let follow = |size, mask_plan| {
             plan.follow_with_mask(size, channels, self.format, mask_plan).map_err(Error::data)
         };
-        let pixels = if let Some(options) = self.decoding {
-            let undecodable = |error| sample.in_feature(name, error);
-            let encoded =
-                decoder.open(sample.features.only_bytes(name)?, options).map_err(undecodable)?;
-            let stored = encoded.stored_channels();
+        let pixels = if let Some(decoding) = &self.decoding {
+            let source = decoding.open(sample, decoder)?;
+            let stored = source.label_channels();
             if stored != channels {
                 let cause = format!(
                     "the mask has {stored} channels, not {channels}; set channels={stored}"
                 );
                 return Err(Error::data(cause).into());
             }
-            follow(encoded.size(), mask_plan)?;
+            follow(source.size(), mask_plan)?;
             let request = Request::new(mask_plan.region());
-            let for_ops = mask_plan.memory_needed(encoded.dtype());
-            reservation.cover(held, encoded.memory_needed(&request) + for_ops, || {
-                let whole = Request::new(Rect::whole(encoded.size()));
-                encoded.memory_needed(&whole) + for_any_crop(for_ops, mask_plan, encoded.size())
+            let for_ops = mask_plan.memory_needed(source.dtype());
+            reservation.cover(held, source.memory_needed(&request) + for_ops, || {
+                let whole = Request::new(Rect::whole(source.size()));
+                source.memory_needed(&whole) + for_any_crop(for_ops, mask_plan, source.size())
             })?;
-            encoded.decode(&request).map_err(undecodable)?.pixels
+            source.decode(&request).map_err(|error| sample.in_feature(name, error))?.pixels
         } else {
             let bytes = raw_bytes(&sample.features, name, *source_size, channels, DType::UInt8)?;
             follow(*source_size, mask_plan)?;

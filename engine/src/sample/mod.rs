@@ -1,6 +1,7 @@
 //! From one record to one slot of a batch.
 
 mod boxes;
+mod cached;
 mod cast;
 mod coefficients;
 mod deferred_mixing;
@@ -14,17 +15,21 @@ mod reader;
 mod rows;
 mod scratch_pool;
 mod serialized;
+mod source;
 mod stack;
 mod strings;
 mod trace;
 mod workspace;
 
-use infeed_augment::Key;
-use infeed_formats::Record;
+use std::sync::Arc;
 
+use infeed_augment::Key;
+
+pub(crate) use cached::{CachedSample, DecodedImage, DecodedSample};
 pub(crate) use mixing::{Group, Mixing};
 use reader::{PARTNER_NEEDS_NUMBERS, Reader};
 pub(crate) use scratch_pool::ScratchPool;
+use source::Decoding;
 pub(crate) use strings::STRING_OVERHEAD;
 pub use trace::{Parameter, SampleInfo};
 pub(crate) use workspace::{Buffers, Workspace};
@@ -37,6 +42,7 @@ use crate::{Dataset, Error, FieldShape, Result};
 const MAX_BATCH_VALUES: usize = 1 << 46;
 
 /// A spec's fields, validated, with the shapes that they will have.
+#[derive(Default)]
 pub(crate) struct Recipe {
     /// In the order of reading: a field's followers come straight after it.
     fields: Vec<FieldReader>,
@@ -44,6 +50,8 @@ pub(crate) struct Recipe {
     /// The name of each field of strings, and how many it has in a slot.
     strings: Vec<(String, usize)>,
     mixing: Option<Mixing>,
+    /// The images and masks that the sample cache keeps decoded, each once.
+    cached_decodings: Vec<Arc<Decoding>>,
 }
 
 struct FieldReader {
@@ -56,7 +64,10 @@ struct FieldReader {
 /// A record on its way into a slot.
 pub(crate) struct Sample<'a> {
     pub(crate) features: Features<'a>,
-    pub(crate) record: &'a Record,
+    /// Those of its images that are decoded already.
+    pub(crate) images: &'a [DecodedImage],
+    /// Each with its feature's position in `seek_features`.
+    pub(crate) seek_points: &'a [(usize, Vec<u8>)],
     /// The root of its random choices; each field derives its own key from its name.
     pub(crate) key: Key,
     /// The stored names of the features that the record may have brought seek points for.
@@ -77,8 +88,7 @@ impl Recipe {
     /// Validates the spec and infers the batch's shapes, without touching any data.
     pub(crate) fn new(spec: &Spec) -> Result<Self> {
         spec.check()?;
-        let mut recipe =
-            Self { fields: Vec::new(), shapes: Vec::new(), strings: Vec::new(), mixing: None };
+        let mut recipe = Self::default();
         recipe.add_followers(spec, None)?;
         if let Some((name, field)) =
             spec.fields.iter().find(|(name, _)| recipe.fields.iter().all(|f| f.name != **name))
@@ -137,6 +147,11 @@ impl Recipe {
                 check_shape(&[&[spec.batch_size], &made.2[..]].concat()).and(Ok(made))
             });
             let (reader, dtype, shape) = checked.map_err(|error| in_field(name, error))?;
+            for decoding in reader.decodings().iter().filter(|it| !it.may_reduce) {
+                if self.cached_decodings.iter().all(|other| **other != *decoding) {
+                    self.cached_decodings.push(Arc::new(decoding.clone()));
+                }
+            }
             self.fields.push(FieldReader {
                 name: name.clone(),
                 reader,
@@ -180,6 +195,11 @@ impl Recipe {
             Reader::RecordIndex(of) => Some((name.as_str(), *output, of.as_deref())),
             _ => None,
         })
+    }
+
+    /// Whether a record may fill a slot differently from one time to the next, before any mixing.
+    pub(crate) fn is_random(&self) -> bool {
+        self.fields.iter().filter_map(|it| it.reader.pixels()).any(|it| it.chain.is_random())
     }
 
     pub(crate) fn mixing(&self) -> Option<&Mixing> {
@@ -227,11 +247,15 @@ impl Recipe {
 }
 
 impl Sample<'_> {
-    /// A feature's position among the seekable ones, and the seek points that came with the record.
-    fn seek_points(&self, feature: &str) -> (usize, Option<&[u8]>) {
+    /// A feature's position among the seekable ones.
+    fn seekable_position(&self, feature: &str) -> Option<usize> {
         let stored = self.features.stored_name(feature);
-        let position = self.seek_features.partition_point(|name| name.as_str() < stored);
-        (position, self.record.seek_points(position))
+        self.seek_features.iter().position(|name| name == stored)
+    }
+
+    /// The seek points that came with the record, for the feature at that position.
+    fn seek_points_of(&self, position: Option<usize>) -> Option<&[u8]> {
+        self.seek_points.iter().find(|it| Some(it.0) == position).map(|it| it.1.as_slice())
     }
 
     /// A decoder's complaint, as a bad record.

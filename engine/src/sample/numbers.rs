@@ -12,7 +12,7 @@ use crate::spec::{Numbers, ensure};
 use crate::{Error, Result};
 
 pub(super) struct NumberReader {
-    spec: Numbers,
+    pub(super) spec: Numbers,
     reads_floats: bool,
     dtype: DType,
     default: Option<Number>,

@@ -1,5 +1,7 @@
 //! Every kind of field behind one face.
 
+use std::slice;
+
 use infeed_augment::Key;
 use infeed_tensor::DType;
 
@@ -11,6 +13,7 @@ use super::numbers::NumberReader;
 use super::pixels::PixelField;
 use super::raw_image::RawImageReader;
 use super::serialized::TensorReader;
+use super::source::Decoding;
 use super::strings::StringReader;
 use super::{Output, Sample, Workspace};
 use crate::records::Features;
@@ -130,8 +133,37 @@ impl Reader {
     pub(super) fn seekable_features(&self) -> &[String] {
         match self {
             Self::Image(image) => &image.field.features,
-            Self::Coefficients(reader) => std::slice::from_ref(&reader.feature),
+            Self::Coefficients(reader) => slice::from_ref(&reader.feature),
             _ => &[],
+        }
+    }
+
+    /// The images or the mask that it decodes.
+    pub(super) fn decodings(&self) -> &[Decoding] {
+        match self {
+            Self::Image(image) => &image.decodings,
+            Self::Mask(mask) => mask.decoding.as_slice(),
+            _ => &[],
+        }
+    }
+
+    /// The features that it still needs when the sample cache has decoded all that it can.
+    pub(super) fn features_read_as_stored(&self) -> &[String] {
+        match self {
+            Self::Image(image) if image.decodings[0].may_reduce => &image.field.features,
+            Self::RawImage(image) => &image.field.features,
+            Self::Mask(mask) if mask.decoding.is_none() => slice::from_ref(&mask.feature),
+            Self::Coefficients(reader) => slice::from_ref(&reader.feature),
+            Self::Boxes(boxes) => &boxes.spec.feature,
+            Self::Numbers(numbers) => slice::from_ref(&numbers.spec.feature),
+            Self::Tensor(tensor) => slice::from_ref(&tensor.spec.feature),
+            Self::Strings(strings) => slice::from_ref(&strings.spec.feature),
+            Self::Image(_)
+            | Self::Mask(_)
+            | Self::JpegTables { .. }
+            | Self::RecordIndex(_)
+            | Self::MixPartner { .. }
+            | Self::MixWeight => &[],
         }
     }
 

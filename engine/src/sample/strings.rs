@@ -11,7 +11,7 @@ use crate::{Bytes, Error, ErrorKind, Result};
 pub(crate) const STRING_OVERHEAD: usize = 48;
 
 pub(super) struct StringReader {
-    spec: Bytes,
+    pub(super) spec: Bytes,
 }
 
 impl StringReader {

@@ -95,6 +95,21 @@ impl<'a> Example<'a> {
         out
     }
 
+    /// A serialised example of only those features and sequences whose names are among these.
+    pub fn subset(&self, names: &[&str]) -> Vec<u8> {
+        let mut out = Vec::new();
+        for number in [1, 2] {
+            let mut kept = Vec::new();
+            wire::nested(self.0, number.into())
+                .flat_map(|entries| wire::nested(entries, 1))
+                .filter(|entry| names.iter().any(|name| name.as_bytes() == name_of(entry)))
+                .for_each(|entry| put_bytes(&mut kept, 1, entry));
+            put_bytes(&mut out, number, &kept);
+        }
+        out.shrink_to_fit();
+        out
+    }
+
     fn sequence_entries(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         wire::nested(self.0, 2).flat_map(|lists| wire::nested(lists, 1))
     }

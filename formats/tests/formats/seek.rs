@@ -145,7 +145,7 @@ fn seek_points_travel_with_their_records() {
         let reader = RecordReader::new(set.clone(), mode).with_seek_points(stores.clone());
         for (id, record) in ids.into_iter().zip(read_together(&reader, &ids)) {
             let (record, expected) = (record.unwrap(), entries(&set).remove(id as usize).1);
-            assert_eq!([0, 1].map(|store| record.seek_points(store)), [None, Some(&expected[..])]);
+            assert_eq!(record.seek_points(), [(1, expected.to_vec())]);
         }
     }
 }

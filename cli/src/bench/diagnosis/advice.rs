@@ -2,7 +2,7 @@
 
 use infeed::internal::measure::Tpu;
 
-use super::{Case, DECODING, READING, SATURATED, STARVED, WELL_FED};
+use super::{AUGMENTING, Case, DECODING, READING, SATURATED, STARVED, WELL_FED};
 use crate::bench::report::{Advice, Bottleneck, FieldReport};
 use crate::text::{count, number, percent, prefixed, rate, time};
 
@@ -20,10 +20,19 @@ impl Case<'_> {
             Bottleneck::Dispatch => vec![self.dispatch(), self.batch()],
             Bottleneck::Python => vec![self.function()],
             Bottleneck::Transfer => vec![self.double_buffering(), self.uint8(), self.link()],
-            Bottleneck::Storage => vec![self.storage(), self.resize(), self.cores()],
-            Bottleneck::Decode => vec![self.memory(), self.cores(), self.resize(), self.uint8()],
+            Bottleneck::Storage => vec![self.storage(), self.cache(), self.resize(), self.cores()],
+            Bottleneck::Decode => {
+                vec![self.memory(), self.cache(), self.cores(), self.resize(), self.uint8()]
+            }
             Bottleneck::Augment => {
-                vec![self.memory(), self.cores(), self.heaviest_op(), self.resize(), self.uint8()]
+                vec![
+                    self.memory(),
+                    self.cache(),
+                    self.cores(),
+                    self.heaviest_op(),
+                    self.resize(),
+                    self.uint8(),
+                ]
             }
         };
         let is_step = matches!(bottleneck, Bottleneck::Model | Bottleneck::Dispatch);
@@ -72,6 +81,35 @@ impl Case<'_> {
             rate(predicted)
         );
         self.if_worthwhile("resize", text, predicted)
+    }
+
+    fn cache(&self) -> Option<Advice> {
+        let dataset = &self.report.dataset;
+        let kept = dataset.leeway.cache.filter(|_| self.feed.cache_hit_fraction.is_none())?;
+        let needed = kept.bytes as f64 * dataset.records as f64;
+        // A tenth more covers the entries' overhead, and an estimate from few records.
+        let size = (1.1 * needed).min(kept.room as f64);
+        let share = (size / needed).min(1.0);
+        let ops = if kept.is_finished { self.feed.cost(&AUGMENTING) } else { 0.0 };
+        let spared = self.feed.cost(&READING) + self.feed.cost(&DECODING) + ops;
+        let waiting = (share * self.feed.storage_wait_fraction).min(0.95);
+        let predicted = self.rate_saving(share * spared) / (1.0 - waiting);
+        let size = match size / f64::from(1 << 20) {
+            mib @ ..4096.0 => format!("{}MiB", mib.ceil()),
+            mib => format!("{}GiB", (mib / 1024.0).ceil()),
+        };
+        let text = format!(
+            "{} would keep {} of the samples {} in memory, and give the same batches at up to {} \
+             after the first epoch.",
+            match self.report.in_python {
+                true => format!("`cache=\"{size}\"`"),
+                false => format!("`load(cache=\"{size}\")`, or `--cache {size}` here,"),
+            },
+            if share < 1.0 { percent(share) } else { "all".into() },
+            if kept.is_finished { "finished" } else { "decoded" },
+            rate(predicted)
+        );
+        self.if_worthwhile("cache", text, predicted)
     }
 
     fn heaviest_op(&self) -> Option<Advice> {

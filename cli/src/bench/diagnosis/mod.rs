@@ -220,6 +220,17 @@ impl<'a> Case<'a> {
             ));
         }
         let later = &feed.later;
+        let sampled_hits =
+            later.cache_hit_fraction.filter(|_| feed.records_measured < dataset.records);
+        if let Some((hits, kept)) = sampled_hits.filter(|&it| it > 0.0).zip(dataset.leeway.cache) {
+            warnings.push(format!(
+                "The cache gave {} of the {} that were measured. To hold the whole dataset it needs \
+                 about {}.",
+                percent(hits),
+                count(feed.records_measured, "record"),
+                prefixed(kept.bytes as f64 * dataset.records as f64, "B")
+            ));
+        }
         let cores = later.samples_per_second / later.samples_per_core_second;
         let working = 1.0 - later.storage_wait_fraction - later.memory_wait_fraction;
         let waits_for_python =

@@ -3,7 +3,7 @@
 use infeed::DType;
 
 use super::*;
-use crate::bench::leeway::Leeway;
+use crate::bench::leeway::{Cacheable, Leeway};
 use crate::bench::report::{DatasetReport, Fed, FeedReport, FieldReport};
 
 /// One core that makes 1,000 samples a second of large photos, for a device that takes 3,500.
@@ -34,7 +34,7 @@ fn starved_device() -> Report {
         fits_in_memory: true,
         batch_size: 64,
         fields: vec![image],
-        leeway: Leeway { shorter_side: Some(256), uint8: vec!["x".into()] },
+        leeway: Leeway { shorter_side: Some(256), uint8: vec!["x".into()], cache: None },
         ..DatasetReport::default()
     };
     let first_pass =
@@ -133,6 +133,36 @@ fn advice_that_the_pipeline_does_not_allow_is_not_given() {
     assert_eq!(topics(&report), ["cores"]);
     let small = judged(3500.0, [0.29, 1.0], |it| it.dataset.mean_shorter_side = Some(200));
     assert_eq!(topics(&small), ["cores", "uint8"]);
+}
+
+#[test]
+fn a_cache_is_advised_where_enough_of_the_dataset_fits() {
+    let advised = |gib: usize, is_finished, hits| {
+        let report = judged(3500.0, [0.29, 1.0], |it| {
+            it.dataset.records = 1 << 14;
+            it.dataset.leeway.cache =
+                Some(Cacheable { bytes: 1 << 20, is_finished, room: gib << 30 });
+            it.feed.later.cache_hit_fraction = hits;
+        });
+        let advice = report.advice.into_iter().find(|advice| advice.topic == "cache")?;
+        let size = advice.text.split('"').nth(1)?.to_owned();
+        Some((size, advice.predicted_samples_per_second?.round()))
+    };
+    // Of a sample's 1 ms, 0.8 go to decoding, and the dataset takes 16 GiB.
+    assert_eq!(advised(64, false, None), Some(("18GiB".into(), 5000.0)));
+    assert_eq!(advised(8, false, None), Some(("8GiB".into(), 1667.0)));
+    assert_eq!(advised(8, true, None), Some(("8GiB".into(), 2000.0)));
+    assert_eq!(advised(1, false, None), None);
+    assert_eq!(advised(64, false, Some(0.0)), None);
+}
+
+#[test]
+fn a_sample_that_fits_the_cache_does_not_pass_for_the_dataset() {
+    let report = judged(3500.0, [0.29, 1.0], |it| {
+        it.dataset.leeway.cache = Some(Cacheable { bytes: 500_000, is_finished: false, room: 0 });
+        it.feed.later.cache_hit_fraction = Some(1.0);
+    });
+    assert!(report.warnings.iter().any(|it| it.contains("about 500 GB")), "{:?}", report.warnings);
 }
 
 #[test]
