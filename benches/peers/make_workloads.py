@@ -6,6 +6,7 @@ only `tokens` (int64).
 
 import io
 import sys
+import tarfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from PIL import Image, ImageOps
 SHARDS = 8
 MOST_RECORDS = {"large": 64}
 SMALL_RECORDS = 50_000
+# The data that some peers read as loose files, with its suffix.
+LOOSE = {"photos": "jpg", "web": "jpg", "progressive": "jpg", "png": "png", "webp": "webp"}
 
 
 def rgb(path: Path) -> Image.Image:
@@ -89,6 +92,15 @@ def write_shard(out: Path, name: str, shard: int, records: Iterable[bytes]) -> N
     dali_index.write_text("".join(index))
 
 
+def write_tar(out: Path, name: str) -> None:
+    """Four copies, so that a peer which stops between epochs does so less often."""
+    (out / "tars").mkdir(exist_ok=True)
+    with tarfile.open(out / "tars" / f"{name}.tar", "w", format=tarfile.USTAR_FORMAT) as tar:
+        for copy in range(4):
+            for file in sorted((out / "files" / name).iterdir()):
+                tar.add(file, f"{copy}-{file.name}")
+
+
 def main(photos: Path, out: Path) -> None:
     jpegs = (path for path in photos.iterdir() if path.suffix.lower() in (".jpeg", ".jpg"))
     files = list(enumerate(sorted(jpegs)))
@@ -97,16 +109,19 @@ def main(photos: Path, out: Path) -> None:
     for shard in range(SHARDS):
         for name, encode in ENCODERS.items():
             chosen = files[shard : MOST_RECORDS.get(name) : SHARDS]
-            records = (example(encode(label, file), label, file.stem) for label, file in chosen)
-            write_shard(out, name, shard, records)
+            images = [(encode(label, file), label, file.stem) for label, file in chosen]
+            write_shard(out, name, shard, (example(*image) for image in images))
+            if name in LOOSE:
+                (folder := out / "files" / name).mkdir(parents=True, exist_ok=True)
+                for image, _, stem in images:
+                    (folder / f"{stem}.{LOOSE[name]}").write_bytes(image)
         numbers = range(shard, SMALL_RECORDS, SHARDS)
         records = (example(thumbnails[n % len(files)], n % 10, str(n)) for n in numbers)
         write_shard(out, "cifar", shard, records)
         tokens = rng.integers(0, 32_000, (len(numbers), 512))
         write_shard(out, "tokens", shard, map(tokens_example, tokens))
-    (out / "files").mkdir(exist_ok=True)
-    for _, file in files:
-        (out / "files" / file.name).write_bytes(file.read_bytes())
+    for name in ["photos", "progressive"]:
+        write_tar(out, name)
 
 
 if __name__ == "__main__":

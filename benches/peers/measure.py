@@ -14,7 +14,7 @@ import psutil
 SMALL = {"cifar": 51_200, "tokens": 51_200}
 BATCH = 256 if sys.argv[1] in SMALL else 64
 THREADS = len(os.sched_getaffinity(0))
-WARM_UP_SAMPLES = {"large": 128, **SMALL}
+WARM_UP_SAMPLES = {"large": 128, "cached": 4096, **SMALL}
 SECONDS = float(os.environ.get("PEERS_SECONDS", "6"))
 
 
@@ -23,9 +23,17 @@ def arguments() -> tuple[str, Path]:
     return sys.argv[1], Path(sys.argv[2])
 
 
+def images_of(workload: str) -> str:
+    """The name of the data that a workload reads."""
+    return "photos" if workload in ("train", "eval", "randaugment", "cached") else workload
+
+
 def shards(root: Path, workload: str) -> list[str]:
-    folder = "photos" if workload in ("train", "eval", "randaugment") else workload
-    return sorted(str(path) for path in (root / folder).glob("*.tfrec"))
+    return sorted(str(path) for path in (root / images_of(workload)).glob("*.tfrec"))
+
+
+def files(root: Path, workload: str) -> list[str]:
+    return sorted(str(path) for path in (root / "files" / images_of(workload)).iterdir())
 
 
 def _family() -> list[psutil.Process]:

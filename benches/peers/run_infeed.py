@@ -15,6 +15,7 @@ def train():
 
 RECIPES = {
     "train": train,
+    "cached": train,
     "progressive": train,
     "png": train,
     "webp": train,
@@ -59,7 +60,7 @@ def batches(epochs):
         shuffle=True,
         epochs=epochs,
     )
-    return (batch[main] for batch in pipeline.load())
+    return (batch[main] for batch in pipeline.load(cache="8GiB" if workload == "cached" else None))
 
 
 def first_passes():

@@ -83,6 +83,7 @@ RECIPES = {
     "web": lambda data: train(data, least_area=0.9),
     "png": lambda data: train_decoded(tf.io.decode_png(data, channels=3)),
     "webp": lambda data: train_decoded(tf.io.decode_webp(data, channels=3)[0]),
+    "cached": lambda data: tf.io.decode_jpeg(data, **FAST),
     "cifar": cifar,
     "eval": evaluate,
     "melanoma": melanoma,
@@ -98,6 +99,10 @@ def prepare(record):
     return RECIPES[workload](example["image"]), example["label"]
 
 
+def augment(image, label):
+    return train_decoded(image), label
+
+
 def parse_tokens(records):
     return (tf.io.parse_example(records, TOKENS)["tokens"],)
 
@@ -106,9 +111,12 @@ parallel = {"num_parallel_calls": tf.data.AUTOTUNE, "deterministic": False}
 # Handing small records from thread to thread costs more than reading them.
 readers = None if workload in SMALL else tf.data.AUTOTUNE
 dataset = tf.data.TFRecordDataset(shards(root, workload), num_parallel_reads=readers)
+if workload == "cached":
+    dataset = dataset.map(prepare, **parallel).cache()
 dataset = dataset.repeat().shuffle(256)
 if workload == "tokens":
     dataset = dataset.batch(BATCH, drop_remainder=True).map(parse_tokens, **parallel)
 else:
-    dataset = dataset.map(prepare, **parallel).batch(BATCH, drop_remainder=True)
+    rest = augment if workload == "cached" else prepare
+    dataset = dataset.map(rest, **parallel).batch(BATCH, drop_remainder=True)
 report("tf.data", workload, (batch[0] for batch in dataset.prefetch(2)))

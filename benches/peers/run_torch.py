@@ -1,7 +1,7 @@
 """PyTorch's DataLoader with torchvision.transforms.v2 on uint8 tensors, reading loose files."""
 
 import torch
-from measure import BATCH, THREADS, arguments, report
+from measure import BATCH, THREADS, arguments, files, report
 from torchvision.io import decode_image
 from torchvision.transforms import v2
 
@@ -17,7 +17,7 @@ RECIPES = {
     "eval": v2.Compose([v2.Resize(256), v2.CenterCrop(224)]),
 }
 workload, root = arguments()
-FILES = sorted(str(path) for path in (root / "files").iterdir())
+FILES = files(root, workload)
 
 
 class Photos(torch.utils.data.Dataset):

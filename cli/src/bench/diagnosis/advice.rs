@@ -12,6 +12,8 @@ const WORTHWHILE: f64 = 1.15;
 const WELL_USED: f64 = 0.4;
 /// The usual side of the tiles into which a GPU's libraries cut a matrix product.
 const GPU_TILE: usize = 128;
+/// About what the sample cache takes for a record, beside its pixels.
+const CACHE_ENTRY: usize = 300;
 
 impl Case<'_> {
     pub(super) fn advice(&self, bottleneck: Bottleneck) -> Vec<Advice> {
@@ -86,8 +88,8 @@ impl Case<'_> {
     fn cache(&self) -> Option<Advice> {
         let dataset = &self.report.dataset;
         let kept = dataset.leeway.cache.filter(|_| self.feed.cache_hit_fraction.is_none())?;
-        let needed = kept.bytes as f64 * dataset.records as f64;
-        // A tenth more covers the entries' overhead, and an estimate from few records.
+        let needed = (kept.bytes + CACHE_ENTRY) as f64 * dataset.records as f64;
+        // A tenth more allows for an estimate from few records.
         let size = (1.1 * needed).min(kept.room as f64);
         let share = (size / needed).min(1.0);
         let ops = if kept.is_finished { self.feed.cost(&AUGMENTING) } else { 0.0 };

@@ -141,7 +141,7 @@ fn a_cache_is_advised_where_enough_of_the_dataset_fits() {
         let report = judged(3500.0, [0.29, 1.0], |it| {
             it.dataset.records = 1 << 14;
             it.dataset.leeway.cache =
-                Some(Cacheable { bytes: 1 << 20, is_finished, room: gib << 30 });
+                Some(Cacheable { bytes: (1 << 20) - 300, is_finished, room: gib << 30 });
             it.feed.later.cache_hit_fraction = hits;
         });
         let advice = report.advice.into_iter().find(|advice| advice.topic == "cache")?;
