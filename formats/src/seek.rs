@@ -13,6 +13,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use infeed_runtime::check_cancelled;
 use infeed_storage::{IoMode, Kind, Pending, Result, SparseFile};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -37,7 +38,7 @@ struct SeekFiles {
     is_on_network: bool,
     is_beside_missing: AtomicBool,
     /// A bit for each record whose slot need not be requested again.
-    requested: OnceLock<Vec<AtomicU64>>,
+    settled: OnceLock<Vec<AtomicU64>>,
 }
 
 /// Slots on their way from beside a shard.
@@ -65,7 +66,7 @@ impl SeekStore {
                 beside: (!file.is_remote()).then(|| SparseFile::read_only(file.beside(&suffix))),
                 is_on_network: !file.object().access(IoMode::Auto).is_mapped,
                 is_beside_missing: AtomicBool::new(false),
-                requested: OnceLock::new(),
+                settled: OnceLock::new(),
             }
         };
         Self {
@@ -129,7 +130,7 @@ impl SeekStore {
     }
 
     /// Requests the slots of neighbouring records from beside a remote shard, unless they have been
-    /// requested before or the cache has them all.
+    /// received before or the cache has them all.
     pub(crate) fn request<'a>(
         &self,
         records: impl Iterator<Item = &'a Location>,
@@ -140,7 +141,11 @@ impl SeekStore {
         if files.beside.is_some() || files.is_beside_missing.load(Relaxed) {
             return None;
         }
-        let is_needed = |it: &&Location| !self.set_requested(it, true) && self.get(it).is_none();
+        let is_needed = |record: &&Location| {
+            let (word, bit) = self.settled_bit(record);
+            let is_new = word.load(Relaxed) & bit == 0;
+            is_new && self.get(record).inspect(|_| self.settle(record)).is_none()
+        };
         let records: Vec<_> = records.filter(is_needed).cloned().collect();
         let range = slot(records.first()?).start..slot(records.last()?).end;
         let pending =
@@ -154,7 +159,9 @@ impl SeekStore {
         SeekRequest { records, pending }: SeekRequest,
     ) -> BTreeMap<u64, Vec<u8>> {
         let Ok(bytes) = pending() else {
-            self.shards[records[0].shard].is_beside_missing.store(true, Relaxed);
+            // The store outlives a loader that is closed, and the next must try again.
+            let is_missing = check_cancelled().is_ok();
+            self.shards[records[0].shard].is_beside_missing.fetch_or(is_missing, Relaxed);
             return BTreeMap::new();
         };
         let start = slot(&records[0]).start;
@@ -164,22 +171,24 @@ impl SeekStore {
         };
         let found: Vec<_> =
             records.iter().filter_map(|it| Some((it, self.read_slot(it, read)?))).collect();
-        if !self.put(found.iter().map(|(record, points)| (*record, points.as_slice()))) {
-            found.iter().for_each(|(record, _)| _ = self.set_requested(record, false));
-        }
-        found.into_iter().map(|(record, points)| (record.id, points)).collect()
+        let is_kept = self.put(found.iter().map(|(record, points)| (*record, points.as_slice())));
+        let found: BTreeMap<_, _> = found.into_iter().map(|(it, points)| (it.id, points)).collect();
+        let settled = records.iter().filter(|it| is_kept || !found.contains_key(&it.id));
+        settled.for_each(|record| self.settle(record));
+        found
     }
 
-    /// Returns what it was before.
-    fn set_requested(&self, record: &Location, is_requested: bool) -> bool {
+    fn settle(&self, record: &Location) {
+        let (word, bit) = self.settled_bit(record);
+        word.fetch_or(bit, Relaxed);
+    }
+
+    fn settled_bit(&self, record: &Location) -> (&AtomicU64, u64) {
         let words = self.set.shards()[record.shard].records().div_ceil(64);
         let bits = self.shards[record.shard]
-            .requested
+            .settled
             .get_or_init(|| (0..words).map(|_| 0.into()).collect());
-        let (word, bit) = (&bits[record.number as usize / 64], 1 << (record.number % 64));
-        (if is_requested { word.fetch_or(bit, Relaxed) } else { word.fetch_and(!bit, Relaxed) })
-            & bit
-            != 0
+        (&bits[record.number as usize / 64], 1 << (record.number % 64))
     }
 
     fn read_slot(

@@ -114,23 +114,23 @@ class Adapter:
         **changes: Any,
     ) -> Loader:
         options = self._options | changes
-        if step == 0:
-            self._warn_of_a_repeat(placement.rows or options.get("host"))
         epoch, done = divmod(step, self._steps)
+        if self._loader is None and not done:
+            self._warn_of_a_repeat(epoch, placement.rows or options.get("host"))
         resume = self.pipeline.state_at(step) if done else None
         self._loader = self.pipeline._load(
             stages, depth, placement, **options, epoch=epoch, resume=resume
         )
         return self._loader
 
-    def _warn_of_a_repeat(self, share: object) -> None:
+    def _warn_of_a_repeat(self, epoch: int, share: object) -> None:
         """Warns if another adapter has loaded this first epoch, and nobody asked for it again."""
         pipeline = self.pipeline
         first_epoch: Hashable
         if pipeline.shuffle:
-            first_epoch = pipeline.seed, pipeline.shuffle, repr(share)
+            first_epoch = epoch, pipeline.seed, pipeline.shuffle, repr(share)
         elif pipeline._engine.has_random_ops():
-            first_epoch = repr((type(self), self._names, share, pipeline))
+            first_epoch = repr((epoch, type(self), self._names, share, pipeline))
         else:
             return
         is_repeat = first_epoch in self._first_epochs and not self._is_epoch_chosen
@@ -138,9 +138,9 @@ class Adapter:
         self._is_epoch_chosen = True
         if is_repeat:
             warn(
-                "another adapter has loaded this pipeline's epoch 0, so the same order and "
+                f"another adapter has loaded this pipeline's epoch {epoch}, so the same order and "
                 "augmentations will repeat; pass epoch= with the number of passes made so far "
-                "(the other adapter's .epoch), or epoch=0 if the repeat is meant"
+                f"(the other adapter's .epoch), or epoch={epoch} if the repeat is meant"
             )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ._arrays import Array
 from ._batch import Batch
-from ._errors import SpecError
+from ._errors import SpecError, warn
 
 _PER_SLOT = ("ids", "_sample_seeds")
 
@@ -29,6 +29,8 @@ def follow_rows(before: Batch, after: Batch) -> None:
     lengths = {row_count(it) for it in after.values()} - {None}
     rows = len(after.valid)
     if rows == len(valid):
+        if not valid.all() and np.array_equal(after.valid, valid):
+            _warn_of_moved_padding(valid, before, after)
         if rows in lengths or len(lengths) != 1:
             return
         rows = lengths.pop() or 0
@@ -48,6 +50,23 @@ def follow_rows(before: Batch, after: Batch) -> None:
             delattr(after, name)
             if is_trimmed:
                 setattr(after, name, slots[valid])
+
+
+def _warn_of_moved_padding(valid: Array, before: Batch, after: Batch) -> None:
+    for name, old in before.items():
+        new = after.get(name)
+        are_arrays = isinstance(old, np.ndarray) and isinstance(new, np.ndarray)
+        if not are_arrays or new is old or new.shape != old.shape or row_count(old) != len(valid):
+            continue
+        old_rows, new_rows = (
+            np.array([hash(it.tobytes()) for it in rows[:, None]]) for rows in (old, new)
+        )
+        if (old_rows != new_rows)[~valid].any() and sorted(old_rows) == sorted(new_rows):
+            warn(
+                f"map_batches: the function changed the order of the rows of {name!r}, so `valid` "
+                'no longer marks the padding; return "valid" too, in the new order'
+            )
+            return
 
 
 def _holds_only(keep: Array, before: Batch, after: Batch) -> bool:

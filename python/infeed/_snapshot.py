@@ -31,6 +31,11 @@ class Snapshot:
             self._opened = opened
         return self._opened
 
+    def following(self, earlier: "Snapshot") -> "Snapshot":
+        """Has a copy from another process share what its pipeline already keeps in this one."""
+        self._unopened = earlier._unopened
+        return self
+
     def records(self) -> _native.Records:
         """The dataset's records."""
         return self.pipeline().records()

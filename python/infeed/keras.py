@@ -10,7 +10,7 @@ import numpy as np
 from ._adapter import Adapter, EpochIterator
 from ._arrays import Array
 from ._batch import Batch
-from ._errors import SpecError
+from ._errors import SpecError, warn
 from ._keras_distribution import Part, data_replicas, last_batch_parts, replicated
 from ._loader import Loader
 from ._pipeline import Pipeline
@@ -59,15 +59,14 @@ class Dataset(Adapter, keras.utils.PyDataset):  # type: ignore[misc]
         self._last_batch: Batch | None = None
         # While Keras runs an epoch: each index that it has asked for, and its place in the epoch.
         self._places: dict[int, int] | None = None
-        self._has_run = False
+        self._has_run = self._was_cut_short = False
         self._last_rows = self.state_dict()["samples_per_epoch"] - (
-            (len(self) - 1) * pipeline.batch_size
+            (self._steps - 1) * pipeline.batch_size
         )
 
-    @property
-    def num_batches(self) -> int:
+    def __len__(self) -> int:
         """The batches that Keras gets in an epoch, under the present distribution."""
-        return len(self) + max(len(self._last_parts()) - 1, 0)
+        return self._steps + max(len(self._last_parts()) - 1, 0)
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         """A batch of the present epoch.
@@ -75,12 +74,12 @@ class Dataset(Adapter, keras.utils.PyDataset):  # type: ignore[misc]
         `fit` asks in a random order, which nothing could read ahead for. So during its epochs, the
         n-th index that it asks for gets the n-th batch.
         """
-        if not 0 <= index < self.num_batches:
-            raise IndexError(f"there is no batch {index} among {self.num_batches}")
+        if not 0 <= index < len(self):
+            raise IndexError(f"there is no batch {index} among {len(self)}")
         with self._lock:
             if self._places is not None:
                 index = self._places.setdefault(index, len(self._places))
-            first, last = self.epoch * len(self), len(self) - 1
+            first, last = self.epoch * self._steps, self._steps - 1
             if index < last or not (parts := self._last_parts()):
                 return self._arranged(self._batch_at(first + index))
             if self._last_batch is None or self._last_batch.step != first + last:
@@ -102,15 +101,17 @@ class Dataset(Adapter, keras.utils.PyDataset):  # type: ignore[misc]
         with self._lock:
             served, self._places = len(self._places or ()), None
             self._stop()
-            is_peek = not self._has_run and served <= _LONGEST_PEEK and served < self.num_batches
+            is_peek = not self._has_run and served <= _LONGEST_PEEK and served < len(self)
             if served and not is_peek:
-                self._move_to((self.epoch + 1) * len(self))
-            self._has_run |= served > 0
+                self._move_to((self.epoch + 1) * self._steps)
+            if served:
+                self._has_run = True
+                self._warn_of_short_epochs(served)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Continues with a state's epoch, from its start: Keras runs only whole epochs."""
         super().load_state_dict(state)
-        self._move_to(self.epoch * len(self))
+        self._move_to(self.epoch * self._steps)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | dict.fromkeys(
@@ -119,6 +120,16 @@ class Dataset(Adapter, keras.utils.PyDataset):  # type: ignore[misc]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state, _lock=threading.Lock())
+
+    def _warn_of_short_epochs(self, served: int) -> None:
+        """One may be a peek or an early stop, so it takes two in a row."""
+        if served < len(self) and self._was_cut_short and self.pipeline.shuffle:
+            warn(
+                f"Keras ended an epoch after {served} of its {len(self)} batches, and the rest are "
+                "skipped; leave steps_per_epoch out, and shorten epochs with the dataset's "
+                "samples_per_epoch"
+            )
+        self._was_cut_short = served < len(self)
 
     def _host(self) -> tuple[int, ...]:
         return counts(self._options.get("host"), "host", "index, count") or (0, 1)

@@ -68,6 +68,12 @@ def test_slow_python_around_a_small_program_is_the_dispatch(numbered):
     assert 0 < report["device"]["last_loss"] < 255
 
 
+def test_jax_is_noticed_in_a_step_that_leaves_no_array(numbered):
+    product = jax.jit(lambda images: (jnp.eye(64) * images.mean() @ jnp.eye(64)).sum())
+    report = infeed.diagnose(light(numbered), lambda it: float(product(it["image"])), seconds=0.2)
+    assert report["device"]["flops_per_step"] == 2 * 64**3
+
+
 def test_the_loader_keeps_its_place_even_in_the_middle_of_a_pass(numbered):
     pipeline = pipeline_over(numbered, shuffle=True)
     expected = [it.ids.tolist() for it in pipeline.replace(epochs=2).load()]

@@ -134,6 +134,17 @@ def test_valid_follows_a_function_that_changes_the_rows_or_is_refused(numbered):
     assert last["number"][last.valid].tolist() == [48, 49, 48, 49]
 
 
+def test_a_function_that_moves_the_padding_must_move_valid_too(numbered):
+    def by_label(batch, rng):
+        return {name: rows[np.argsort(batch["label"])] for name, rows in batch.items()}
+
+    with pytest.warns(infeed.InfeedWarning, match='return "valid" too, in the new order'):
+        pipeline_over(numbered).map_batches(by_label).batch_at(6)
+    told = pipeline_over(numbered).map_batches(lambda b, _: by_label({**b, "valid": b.valid}, _))
+    last = told.batch_at(6)
+    assert last["number"][last.valid].tolist() == [48, 49]
+
+
 def test_a_function_may_cut_the_padding_off_itself(numbered):
     def trimmed(batch, rng):
         return {name: rows[batch.valid] for name, rows in batch.items()}

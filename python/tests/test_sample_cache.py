@@ -67,8 +67,10 @@ def test_it_lasts_across_the_epochs_of_an_adapter(numbered):
 
 
 def test_it_lasts_with_a_function_before_the_mix(numbered):
-    mixed = pipeline_over(numbered, 10, mix=infeed.Mix(mixup_alpha=1.0, group_size=2))
-    pipeline = mixed.map_samples(lambda sample: {}, before_mix=True)
+    fields = {"image": infeed.Image("image", RANDOM), "label": infeed.Int("label", one_hot=3)}
+    mix = infeed.Mix(mixup_alpha=1.0, group_size=2)
+    mixed = infeed.Pipeline(infeed.tfrecord(numbered), fields, 10, mix=mix)
+    pipeline = mixed.map_samples(lambda sample, _: sample, before_mix=True)
     assert [stats_of(pipeline, epoch)["cache_hits"] for epoch in range(2)] == [0, 50]
 
 

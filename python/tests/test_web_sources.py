@@ -1,11 +1,12 @@
 """What shards on a web server cost in bytes and sockets. `interop/test_buckets.py` has the rest."""
 
+import threading
 import time
 
 import pytest
 
 import infeed
-from support import run_python
+from support import encode, noise, run_python
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -44,6 +45,29 @@ def test_a_selection_downloads_the_shards_once_for_all_its_features(
     assert 0.9 * size < web_server.bytes_served() < 1.1 * size
     assert [batch["number"].tolist() for batch in remote.load(disk_cache="1GiB")] == expected
     assert web_server.bytes_served() < 1.1 * size
+
+
+def test_a_pass_that_is_closed_early_loses_no_seek_points(
+    web_server, write_shard, tmp_path, monkeypatch
+):
+    (folder := tmp_path / "shards").mkdir()
+    images = (encode(noise(n, (160, 200, 3)), "JPEG") for n in range(40))
+    write_shard(({"image": image} for image in images), "shards/a.tfrec")
+    infeed.index(folder, beside=True)
+    web_server.put_folder(folder, "bucket")
+    monkeypatch.setenv("INFEED_CACHE", str(tmp_path / "another host"))
+    dataset = infeed.tfrecord(f"{web_server.address}/bucket/a.tfrec")
+    fields = {"image": infeed.Image("image", [infeed.ops.RandomCrop(16)])}
+    pipeline = infeed.Pipeline(dataset, fields, 10)._pinned()
+
+    asked, closed = threading.Event(), threading.Event()
+    web_server.fault = lambda _, key: "seek" in key and (asked.set() or not closed.wait())
+    with pipeline.load():
+        assert asked.wait(60)
+    closed.set()
+    loader = pipeline.load()
+    list(loader)
+    assert loader.stats()["seek_hits"] == 40
 
 
 def test_all_the_loaders_of_a_process_leave_it_descriptors(web_server, write_shard):

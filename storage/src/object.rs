@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::{Mapping, Stream};
 
 /// The way out when an object has changed under its reader.
-pub const LEAVE_ALONE: &str = "leave shards alone while they are read, and open the dataset again";
+pub const LEAVE_ALONE: &str = "leave shards alone while they are read, and open the dataset again, in a new loader or adapter";
 
 /// One version of a sequence of bytes: a file, an object in a bucket, or what a wrapper makes of one.
 pub trait Object: Send + Sync {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use infeed_runtime::{Context, WarningHandler, warn};
 use infeed_storage::IoMode;
 
+use super::sample_cache::limit_for_all;
 use super::sizing::Resources;
 use crate::order::Order;
 use crate::plan::Rows;
@@ -157,11 +158,11 @@ impl LoadOptions {
     /// What the sample cache may hold, if it is on.
     pub(crate) fn cache_limit(&self) -> Option<usize> {
         let stated = self.cache.filter(|&bytes| bytes > 0)?.try_into().unwrap_or(usize::MAX);
-        let most = system::memory_share() / 4 * 3;
+        let most = limit_for_all();
         if stated > most {
             warn(&format!(
-                "a cache of {} would leave this process too little memory, so it is cut to {}; \
-                 ask for no more than that",
+                "a cache of {} would leave this process too little memory, so it is cut to {}, \
+                 which is the most for all of its caches together; ask for less",
                 text::bytes(stated),
                 text::bytes_at_most(most)
             ));

@@ -11,12 +11,22 @@ use std::{mem, process};
 use infeed_runtime::sync::Mutex;
 
 use crate::sample::CachedSample;
+use crate::system;
 
 /// What an entry takes beside its contents, in the table and in the allocator.
 const ENTRY_OVERHEAD: usize = 200;
 
+/// What all the caches of this process hold.
+static USED_BY_ALL: AtomicUsize = AtomicUsize::new(0);
+
+/// The most that they may hold together.
+pub(super) fn limit_for_all() -> usize {
+    system::memory_share() / 4 * 3
+}
+
 pub(crate) struct SampleCache {
     limit: usize,
+    limit_for_all: usize,
     /// The bytes of the entries, and of those that workers are making.
     used: Arc<AtomicUsize>,
     /// By record id.
@@ -37,11 +47,20 @@ pub(super) struct Room {
 }
 
 impl SampleCache {
+    fn new(limit: usize) -> Arc<Self> {
+        let (used, entries) = Default::default();
+        Arc::new(Self { limit, limit_for_all: limit_for_all(), used, entries })
+    }
+
     /// Room for an entry with this many bytes, if there is that much left.
     pub(super) fn reserve(&self, bytes: usize) -> Option<Room> {
         let bytes = bytes.saturating_add(ENTRY_OVERHEAD);
-        let add = |used: usize| used.checked_add(bytes).filter(|&sum| sum <= self.limit);
+        let add = |used: usize| {
+            let fits_all = USED_BY_ALL.load(Relaxed).saturating_add(bytes) <= self.limit_for_all;
+            used.checked_add(bytes).filter(|&sum| sum <= self.limit && fits_all)
+        };
         self.used.fetch_update(Relaxed, Relaxed, add).ok()?;
+        USED_BY_ALL.fetch_add(bytes, Relaxed);
         Some(Room { used: Arc::clone(&self.used), bytes })
     }
 
@@ -73,15 +92,19 @@ impl Drop for SampleCache {
 impl Room {
     /// Gives back what an entry of `bytes` does not need.
     pub(super) fn shrink_to(&mut self, bytes: usize) {
-        let spare = self.bytes.saturating_sub(bytes + ENTRY_OVERHEAD);
-        self.bytes -= spare;
-        self.used.fetch_sub(spare, Relaxed);
+        self.give_back(self.bytes.saturating_sub(bytes + ENTRY_OVERHEAD));
+    }
+
+    fn give_back(&mut self, bytes: usize) {
+        self.bytes -= bytes;
+        self.used.fetch_sub(bytes, Relaxed);
+        USED_BY_ALL.fetch_sub(bytes, Relaxed);
     }
 }
 
 impl Drop for Room {
     fn drop(&mut self) {
-        self.used.fetch_sub(self.bytes, Relaxed);
+        self.give_back(self.bytes);
     }
 }
 
@@ -94,10 +117,8 @@ impl LastCache {
     pub(crate) fn get(&self, shards: u64, limit: usize) -> Arc<SampleCache> {
         // A forked child starts afresh: a thread that it lacks may hold the entries' lock.
         let key = (process::id(), shards);
-        let empty =
-            || Arc::new(SampleCache { limit, used: <_>::default(), entries: <_>::default() });
-        let Some(mut last) = self.0.try_lock() else { return empty() };
+        let Some(mut last) = self.0.try_lock() else { return SampleCache::new(limit) };
         let kept = last.take().filter(|(other, cache)| (*other, cache.limit) == (key, limit));
-        Arc::clone(&last.insert(kept.unwrap_or_else(|| (key, empty()))).1)
+        Arc::clone(&last.insert(kept.unwrap_or_else(|| (key, SampleCache::new(limit)))).1)
     }
 }

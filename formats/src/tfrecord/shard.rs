@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use infeed_runtime::Thousands;
@@ -30,6 +31,8 @@ pub struct Shard {
     cache: Cache,
     index_path: PathBuf,
     table: OnceLock<Table>,
+    /// Whether a scan has shown that the table cannot be had, which spares each record another.
+    is_stale: AtomicBool,
 }
 
 impl Shard {
@@ -49,6 +52,7 @@ impl Shard {
             cache: options.cache.clone(),
             index_path: index.path,
             table: index.table.map_or_else(OnceLock::new, OnceLock::from),
+            is_stale: AtomicBool::new(false),
         };
         if shard.summary.compression != Compression::None || file.is_remote() {
             // Later, rebuilding a lost index would be slow, or its copy gone too.
@@ -93,6 +97,10 @@ impl Shard {
         if let Some(table) = self.table.get() {
             return Ok(table);
         }
+        let stale = || Error::new(ErrorKind::Io, self.file.path().display(), STALE);
+        if self.is_stale.load(Relaxed) {
+            return Err(stale());
+        }
         // Threads race to load it rather than wait, so a fork never inherits a wait for I/O.
         let table = match Table::load(&self.index_path, &self.summary) {
             Some(table) => table,
@@ -103,7 +111,10 @@ impl Shard {
                 {
                     table
                 }
-                _ => return Err(Error::new(ErrorKind::Io, self.file.path().display(), STALE)),
+                _ => {
+                    self.is_stale.store(true, Relaxed);
+                    return Err(stale());
+                }
             },
         };
         Ok(self.table.get_or_init(|| table))

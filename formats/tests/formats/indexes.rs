@@ -54,6 +54,21 @@ fn a_damaged_or_deleted_index_costs_only_a_scan() {
 }
 
 #[test]
+fn a_shard_that_changed_after_its_index_was_lost_is_scanned_only_once() {
+    let site = Site::new();
+    let records = payloads(0, &[7; 20]);
+    let path = site.write("a", &shard(&records[..10]));
+    site.open(&path).unwrap();
+    let set = site.open(&path).unwrap();
+    fs::write(&path, shard(&records)).unwrap();
+    for scans in [1, 0] {
+        fs::remove_dir_all(site.cache().path()).unwrap();
+        assert_fails(read(&set, 3, IoMode::Auto), ErrorKind::Io, &["changed"]);
+        assert_eq!(site.cached("index-v1").len(), scans);
+    }
+}
+
+#[test]
 fn an_unwritable_cache_costs_only_speed() {
     let site = Site::new();
     let records = payloads(0, &[7; 500]);

@@ -5,19 +5,24 @@ import weakref
 from typing import Any
 
 from .._jax_state import started_jax
-from .host import Framework, Step, leaves
+from .host import Framework, Step, leaves, mapped
 
 
 def first_step(step: Step, batch: Any) -> Framework:
     """Runs the step once, and tells its framework from what it took, gave and left behind."""
     earlier = weakref.WeakValueDictionary({id(it): it for it in _jax_arrays()})
     # The step may take values out of its batch.
-    values = list(leaves(batch))
+    values, again = list(leaves(batch)), mapped(lambda it: it, batch)
     values += leaves(step(batch))
     jax, torch, keras = started_jax(), sys.modules.get("torch"), sys.modules.get("keras")
     made = [it for it in _jax_arrays() if id(it) not in earlier]
     given = [it for it in values if jax and isinstance(it, jax.Array)]
     has_tensors = torch is not None and any(map(torch.is_tensor, values))
+    if jax and not (made or given or has_tensors):
+        from .._jax_flops import of_call
+
+        # A step that takes NumPy arrays and reads its loss leaves nothing behind.
+        made = [jax.numpy.zeros(())] if of_call(lambda: step(again)) else []
 
     framework: Framework
     if made or given:

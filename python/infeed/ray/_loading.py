@@ -8,6 +8,7 @@ for it from the step alone.
 import atexit
 import functools
 import itertools
+import uuid
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -56,6 +57,7 @@ class AttachedPipeline(Pipeline):
     def __init__(self, workers: Workers, in_flight: int, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._workers, self._in_flight = workers, in_flight
+        self._key = uuid.uuid4()
 
     def _arguments(self) -> dict[str, Any]:
         return super()._arguments() | {"workers": self._workers, "in_flight": self._in_flight}
@@ -77,7 +79,7 @@ class AttachedPipeline(Pipeline):
         shared = {name: it for name, it in given.items() if name != "resume"}
         if options["threads"] is None:
             shared["threads"] = workers._threads
-        common = self._engines_part(), pinned._snapshot, remote
+        common = self._engines_part(), self._key, pinned._snapshot, remote
         recipes = [
             recipe_of(functools.partial(SliceLoader, *common, own, shared | {"host": host}))
             for own, host in shares(len(workers))

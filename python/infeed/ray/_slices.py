@@ -1,6 +1,7 @@
 """Each worker's slice of a batch, and putting the slices together."""
 
 import functools
+import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -35,12 +36,13 @@ class SliceLoader:
     def __init__(
         self,
         pipeline: Pipeline,
+        key: uuid.UUID,
         snapshot: Snapshot,
         stages: Sequence[Stage],
         placement: Placement,
         options: dict[str, Any],
     ) -> None:
-        self._pipeline = _restored(Pipeline, pipeline._arguments(), (), _kept(snapshot))
+        self._pipeline = _restored(Pipeline, pipeline._arguments(), (), _kept(key, snapshot))
         self._stages, self._placement, self._options = StageRunner(stages), placement, options
         self._loader: Loader | None = None
 
@@ -59,10 +61,18 @@ class SliceLoader:
         return Slice(dict(batch), attributes, is_mapped, bad_records, self._loader.stats())
 
 
+def _kept(key: uuid.UUID, snapshot: Snapshot) -> Snapshot:
+    """Lets an adapter's later epochs open nothing, and a pipeline's loaders share a sample cache."""
+    last = _last_snapshot(key)
+    if last != [snapshot]:
+        last[:] = [snapshot.following(last[0]) if last else snapshot]
+    return last[0]
+
+
 @functools.lru_cache(maxsize=8)
-def _kept(snapshot: Snapshot) -> Snapshot:
-    """The copy that this worker got first, so that an adapter's later epochs open nothing."""
-    return snapshot
+def _last_snapshot(_: uuid.UUID) -> list[Snapshot]:
+    """The one that this worker last got of an attached pipeline, if any."""
+    return []
 
 
 def joined(slices: Sequence[Slice], pipeline: Pipeline, stages: Sequence[Stage]) -> Batch:

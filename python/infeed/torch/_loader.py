@@ -19,7 +19,14 @@ from .._placement import Placement
 from .._rows import kept_rows
 from .._spec import count, counts
 from .._threads import ThreadPool
-from ._runtimes import Rank, accelerate_wrapper, current_rank, pass_to_xla_trainer, running_xla
+from ._runtimes import (
+    Rank,
+    accelerate_wrapper,
+    calling_lightning_modules,
+    current_rank,
+    pass_to_xla_trainer,
+    running_xla,
+)
 from ._sampler import EpochSampler
 from ._tensors import Uploader, as_tensor, uploader_for
 
@@ -59,7 +66,8 @@ class DataLoader(Adapter, torch.utils.data.IterableDataset):  # type: ignore[mis
         self._process: int | None = None
         self._thread = threading.get_ident()
         self._unseen_error: Exception | None = None
-        self._trainers_epoch = 0
+        # The epoch that a trainer last announced, and the one that it got for that.
+        self._trainers_epoch, self._given_epoch = 0, -1
         super().__init__(pipeline, options)
         if isinstance(fields, str):
             raise SpecError(f"fields takes a list of names, such as [{fields!r}]")
@@ -85,9 +93,14 @@ class DataLoader(Adapter, torch.utils.data.IterableDataset):  # type: ignore[mis
     def sampler(self) -> Any:
         """Lets a trainer announce its epoch with `sampler.set_epoch`, as Lightning does.
 
-        A trainer that counts from 0 again, as a second `fit` or `predict` does, gets new epochs.
+        When Lightning counts from 0 again, as in a second `fit` or `predict`, it gets new epochs.
+        For any other caller, this is the loader's own `set_epoch`.
         """
-        return EpochSampler(self._follow_trainer)
+        return vars(self).get("sampler", EpochSampler(self._announce))
+
+    @sampler.setter
+    def sampler(self, sampler: Any) -> None:
+        vars(self)["sampler"] = sampler
 
     def __iter__(self) -> Iterator[Any]:
         self._raise_unseen_error()
@@ -105,7 +118,7 @@ class DataLoader(Adapter, torch.utils.data.IterableDataset):  # type: ignore[mis
         self._raise_unseen_error()
         # Accelerate's wrapper counts from 0 even after a resume.
         if accelerate_wrapper(self) is not None:
-            self._follow_trainer(epoch)
+            self._follow_trainer(epoch, may_go_back=False)
         else:
             super().set_epoch(epoch)
 
@@ -114,15 +127,22 @@ class DataLoader(Adapter, torch.utils.data.IterableDataset):  # type: ignore[mis
         self._raise_unseen_error()
         return super().state_dict()
 
-    def _follow_trainer(self, epoch: int) -> None:
-        """Moves to a trainer's epoch; to a finished one only if it went back to a checkpoint."""
+    def _announce(self, epoch: int) -> None:
+        if callers := calling_lightning_modules():
+            self._follow_trainer(epoch, may_go_back="fit_loop" in callers)
+        else:
+            self.set_epoch(epoch)
+
+    def _follow_trainer(self, epoch: int, may_go_back: bool) -> None:
+        """Moves to a trainer's epoch; to a used one only if it went back to a checkpoint."""
         self._raise_unseen_error()
-        epoch, last = count(epoch, "epoch"), self._trainers_epoch
-        # Validation and prediction announce the same epoch many times, and are not shuffled.
-        went_back = 0 < epoch < last or (0 < epoch == last and bool(self.pipeline.shuffle))
-        if went_back or epoch >= self._next_step() // self._steps:
-            self._move_to_epoch(epoch)
-        self._trainers_epoch = epoch
+        epoch, given = count(epoch, "epoch"), self._given_epoch
+        # A trainer's pass counts even if it was cut short. Anyone else's may have been a peek.
+        unused = max(min(self.epoch, given + 1), self._next_step() // self._steps)
+        has_run = self.epoch > given and 0 < epoch <= self._trainers_epoch
+        given = epoch if may_go_back and has_run else max(epoch, unused)
+        self._move_to_epoch(given)
+        self._trainers_epoch, self._given_epoch = epoch, given
 
     def _raise_unseen_error(self) -> None:
         """Raises what a pass raised on a wrapper's thread, which may have ended in silence."""
@@ -135,6 +155,7 @@ class DataLoader(Adapter, torch.utils.data.IterableDataset):  # type: ignore[mis
             raise SpecError("a DataLoader's workers cannot use a device; leave device= out")
         self._prepare_for_workers()
         self._choose_gpu()
+        self._warn_of_a_lost_cache()
         if self._is_dispatched:
             warn(
                 "Accelerate has rank 0 load for all ranks and gives each a whole batch, because "
@@ -148,6 +169,14 @@ class DataLoader(Adapter, torch.utils.data.IterableDataset):  # type: ignore[mis
             spreads_remainder=self._hides_valid() and not self._needs_fixed_shapes()
         )
         return self._load(step, stages, self._ahead, placement, host=self._host())
+
+    def _warn_of_a_lost_cache(self) -> None:
+        is_new_worker = torch.utils.data.get_worker_info() and self._loader is None
+        if is_new_worker and self._options.get("cache") and self.epoch == 1:
+            warn(
+                "this worker process is new, so its cache is empty, and will be lost with it; give "
+                "PyTorch's DataLoader persistent_workers=True, or no workers"
+            )
 
     def _choose_gpu(self) -> None:
         if self.device == torch.device("cuda"):

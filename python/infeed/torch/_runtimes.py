@@ -1,8 +1,9 @@
-"""What `torch.distributed`, PyTorch/XLA and Accelerate know of this process.
+"""What `torch.distributed`, PyTorch/XLA, Accelerate and Lightning know of this process.
 
-The last two are asked only if the program has imported them.
+The last three are asked only if the program has imported them.
 """
 
+import itertools
 import sys
 import traceback
 from typing import Any, NamedTuple
@@ -43,6 +44,16 @@ def accelerate_wrapper(loader: object) -> Any:
     state = sys.modules.get("accelerate.state")
     active = state and state.GradientState().active_dataloader
     return active if getattr(active, "dataset", None) is loader else None
+
+
+def calling_lightning_modules() -> set[str]:
+    """The last names of Lightning's modules that the present call comes from, as `fit_loop`."""
+    frames = traceback.walk_stack(sys._getframe())
+    names = [frame.f_globals.get("__name__", "").split(".") for frame, _ in frames]
+    packages = "lightning", "pytorch_lightning", "lightning_fabric"
+    # Only the nearest callers, since validation runs inside the loop that fits.
+    nearest = itertools.dropwhile(lambda name: name[0] == "infeed", names)
+    return {name[-1] for name in itertools.islice(nearest, 2) if name[0] in packages}
 
 
 def pass_to_xla_trainer(error: Exception) -> bool:

@@ -52,6 +52,12 @@ def check(shard):
     assert steps[-24:] == list(range(24)), steps
     assert history["val_accuracy"][-1] > 0.9
 
+    limited = infeed.keras.Dataset(pipeline_over(shard, shuffle=True), "image", "label")
+    other = keras.models.clone_model(model)
+    other.compile("sgd", loss)
+    with pytest.warns(infeed.InfeedWarning, match="after . of its 6 batches"):
+        other.fit(limited, epochs=3, steps_per_epoch=2, verbose=0)
+
     # Fifty records leave six padded slots, and Keras's own arrays have none.
     images, labels = np.stack([picture(n) for n in range(50)]), np.arange(50) % 3
     expected = model.evaluate(images, labels, batch_size=50, verbose=0)
@@ -96,7 +102,7 @@ def check_a_distribution(trained, pipeline, images, labels):
             data = infeed.keras.Dataset(pipeline.replace(batch_size=batch_size), "image", "label")
             np.testing.assert_allclose(model.evaluate(data, verbose=0), metrics, rtol=1e-4)
             np.testing.assert_allclose(model.predict(data, verbose=0), scores, atol=1e-4)
-        assert (len(data), data.num_batches) == (3, 4)
+        assert len(data) == data.num_batches == 4
         model.fit(data, class_weight={0: 1.0, 1: 2.0, 2: 3.0}, epochs=2, verbose=0)
         assert int(model.optimizer.iterations.numpy()) == 8
 

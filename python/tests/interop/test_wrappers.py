@@ -3,6 +3,7 @@
 test_trainers.py has the ordinary runs, and slow/test_torch_xla.py the real PyTorch/XLA.
 """
 
+import contextlib
 import json
 import sys
 import threading
@@ -41,6 +42,27 @@ def test_a_second_trainer_goes_on_to_new_epochs(numbered):
         fitted(infeed.torch.DataLoader(pipeline, FIELDS), 1)
 
 
+def test_a_pass_that_lightning_cut_short_is_not_replayed(numbered):
+    pipeline = pipeline_over(numbered, shuffle=True)
+    loader = infeed.torch.DataLoader(pipeline, FIELDS, epoch=1)
+    trained = fitted(loader, 3, limit_train_batches=2)[0].trained
+    assert trained == [step for epoch in (1, 2, 3) for step in codes(pipeline, epoch)[:2]]
+    for epoch in 4, 5:
+        assert fitted(loader, 5, max_steps=4)[0].trained == codes(pipeline, epoch)[:4]
+
+
+def test_a_loop_that_sets_the_samplers_epoch_keeps_its_ranks_together(numbered):
+    pipeline = pipeline_over(numbered, shuffle=True)
+    ranks = [infeed.torch.DataLoader(pipeline, ["number"], host=(it, 2)) for it in range(2)]
+    list(ranks[0])
+    for epoch in range(2):
+        for loader in ranks:
+            loader.sampler.set_epoch(epoch)
+        assert len({number for loader in ranks for (it,) in loader for number in it.tolist()}) == 48
+    ranks[0].sampler = None
+    assert ranks[0].sampler is None
+
+
 @pytest.mark.parametrize("epochs_run", [2, 3])
 def test_a_trainer_takes_a_used_loader_back_to_a_checkpoint(numbered, tmp_path, epochs_run):
     from lightning.pytorch.callbacks import ModelCheckpoint
@@ -67,12 +89,48 @@ def test_checkpoints_from_validation_resume_exactly(numbered, tmp_path, step):
     assert run(tmp_path / f"step={step}.ckpt").trained == whole[step:]
 
 
-def test_each_prediction_has_new_augmentations(numbered):
-    pipeline = pipeline_over(numbered)
-    module, trainer = fitted(infeed.torch.DataLoader(pipeline.replace(shuffle=True), FIELDS), 1)
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_each_prediction_has_new_augmentations(numbered, shuffle):
+    pipeline = pipeline_over(numbered, shuffle=shuffle)
+    module, trainer = fitted(infeed.torch.DataLoader(pipeline_over(numbered), FIELDS), 1)
     loader = infeed.torch.DataLoader(pipeline, FIELDS)
     passes = [trainer.predict(module, loader) for _ in range(3)]
     assert passes == [codes(pipeline, epoch) for epoch in (1, 2, 3)]
+    with pytest.warns(infeed.InfeedWarning, match="epoch 1, so the same order"):
+        trainer.predict(module, infeed.torch.DataLoader(pipeline, FIELDS))
+
+
+def test_accelerate_steps_a_schedule_once_for_each_batch_as_the_docs_set_it_up(numbered):
+    code = """
+        import json, sys, accelerate, torch, infeed.torch, support
+        split = accelerate.DataLoaderConfiguration(split_batches=True)
+        accelerator = accelerate.Accelerator(cpu=True, dataloader_config=split)
+        loader = infeed.torch.DataLoader(support.pipeline_over(sys.argv[1], shuffle=True))
+        optimiser = torch.optim.SGD(torch.nn.Linear(1, 1).parameters(), 6)
+        schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, total_iters=len(loader))
+        optimiser, loader, schedule = accelerator.prepare(optimiser, loader, schedule)
+        steps = []
+        for batch in loader:
+            steps.append([round(schedule.get_last_lr()[0]), len(batch["number"])])
+            optimiser.step()
+            schedule.step()
+        print(json.dumps(steps))
+    """
+    out, _ = run_job(code, 2, numbered)
+    assert json.loads(out.splitlines()[-1]) == [[rate, 4] for rate in range(6, 0, -1)]
+
+
+@pytest.mark.parametrize("persistent", [False, True])
+def test_a_cache_that_workers_lose_is_warned_of(numbered, persistent):
+    loader = infeed.torch.DataLoader(pipeline_over(numbered), FIELDS, cache="1GiB")
+    wrapped = torch.utils.data.DataLoader(
+        loader, None, num_workers=1, persistent_workers=persistent, multiprocessing_context="fork"
+    )
+    list(wrapped)
+    # The worker inherits the filter that makes a warning an error.
+    lost = pytest.raises(infeed.InfeedWarning, match="persistent_workers")
+    with contextlib.nullcontext() if persistent else lost:
+        assert len(list(wrapped)) == 7
 
 
 def test_lightning_overfits_on_an_unshuffled_pipeline(numbered):

@@ -122,7 +122,9 @@ def test_uploads_that_cross_a_sync_keep_their_values(write_shard):
     import torch_xla
 
     fields = {str(it): infeed.Int("n", offset=it + 1) for it in range(8)}
-    pipeline = infeed.Pipeline(infeed.tfrecord(write_shard({"n": n} for n in range(600))), fields, 1)
+    pipeline = infeed.Pipeline(
+        infeed.tfrecord(write_shard({"n": n} for n in range(600))), fields, 1
+    )
     loader = infeed.torch.DataLoader(pipeline, list(fields), device=torch_xla.device())
     batches = list(loader)
     seen = [[it.cpu().item() for it in batch] for batch in batches]

@@ -107,7 +107,7 @@ impl Case<'_> {
                 true => format!("`cache=\"{size}\"`"),
                 false => format!("`load(cache=\"{size}\")`, or `--cache {size}` here,"),
             },
-            if share < 1.0 { percent(share) } else { "all".into() },
+            if share < 1.0 { percent(share) } else { "about all".into() },
             if kept.is_finished { "finished" } else { "decoded" },
             rate(predicted)
         );

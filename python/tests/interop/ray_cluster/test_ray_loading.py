@@ -33,6 +33,15 @@ def test_they_come_from_another_node(numbered, workers):
     assert first["process"].tolist() == again["process"].tolist()
 
 
+def test_the_workers_keep_a_pipelines_cache_from_load_to_load(numbered, workers):
+    local = pipeline_over(numbered)
+    remote = infeed.ray.attach(local, workers)
+    for epoch, hits in enumerate([0, 50]):
+        loader = remote.load(epoch=epoch, cache="1GiB")
+        assert_identical(loader, local.load(epoch=epoch))
+        assert loader.stats()["cache_hits"] == hits
+
+
 def test_every_way_of_loading_gives_the_local_batches(numbered, workers):
     local = pipeline_over(numbered, shuffle=True, epochs=2, remainder="pad")
     fields = {
