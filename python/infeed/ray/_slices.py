@@ -62,7 +62,7 @@ class SliceLoader:
 
 
 def _kept(key: uuid.UUID, snapshot: Snapshot) -> Snapshot:
-    """Lets an adapter's later epochs open nothing, and a pipeline's loaders share a sample cache."""
+    """Lets an adapter's later epochs open nothing, and a pipeline's loaders share a cache."""
     last = _last_snapshot(key)
     if last != [snapshot]:
         last[:] = [snapshot.following(last[0]) if last else snapshot]
