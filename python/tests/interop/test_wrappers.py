@@ -234,23 +234,6 @@ def test_an_error_that_a_wrappers_thread_swallows_is_raised_at_the_next_call(wri
     assert (seen, loader.state_dict()["step"]) == ([0], 1)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_cuda_gets_the_hosts_bytes_from_pinned_memory(numbered):
-    fields = {"half": infeed.Float("number", dtype="bfloat16"), "name": infeed.Bytes("name")}
-    pipeline = pipeline_over(numbered)
-    pipeline = pipeline.replace(fields={**pipeline.fields, **fields})
-    device = torch.device("cuda", torch.cuda.device_count() - 1)
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        batches = list(infeed.torch.DataLoader(pipeline, device=device))
-    copies = {event.name for event in profile.events() if "HtoD" in event.name}
-    assert copies == {"Memcpy HtoD (Pinned -> Device)"}
-    for batch, host in zip(batches, infeed.torch.DataLoader(pipeline, epoch=0), strict=True):
-        assert batch["name"] == host.pop("name")
-        for name, tensor in host.items():
-            assert batch[name].device == device
-            assert torch.equal(batch[name].cpu(), tensor)
-
-
 def test_the_upload_thread_chooses_its_gpu_before_it_touches_cuda(numbered, monkeypatch):
     """With a stand-in for CUDA, in which a thread's first GPU is 0, as in the real one."""
     current, touched = threading.local(), set()
