@@ -1,5 +1,6 @@
 """Batches from Ray workers equal local ones."""
 
+import gc
 import os
 import threading
 
@@ -10,6 +11,7 @@ import ray
 import infeed
 import infeed.ray
 from infeed._placement import Placement
+from infeed._snapshot import Snapshot
 from support import assert_same_batches, numbered_records, pipeline_over, threads_left
 
 
@@ -85,7 +87,7 @@ def test_functions_give_the_local_results(numbered, workers):
         return sample | {"noise": rng.random(), "text": b"x" * int(sample["number"])}
 
     def per_batch(batch, rng):
-        return batch | {"noise": rng.permutation(batch["noise"])}
+        return batch | {"shuffled": rng.permutation(batch["noise"])}
 
     local = pipeline_over(numbered).map_samples(per_sample).map_batches(per_batch)
     local = local.map_samples(lambda sample, rng: sample | {"more": rng.random()})
@@ -127,7 +129,8 @@ def test_adapters_take_it(numbered, workers):
 
 def test_an_adapters_workers_keep_its_snapshot(numbered, workers, kill, ask, tmp_path):
     def opened(actor):
-        return infeed.ray._slices._kept.cache_info().misses
+        kept = (it for it in gc.get_objects() if type(it) is Snapshot and it._opened)
+        return {id(it._opened) for it in kept}
 
     local = pipeline_over(numbered, shuffle=True)
     (tmp_path / "b.tfrec").symlink_to(numbered)
@@ -136,7 +139,7 @@ def test_an_adapters_workers_keep_its_snapshot(numbered, workers, kill, ask, tmp
     assert_same_batches(loader, local.load(epoch=0))
     before = ask(workers, opened)
     assert_same_batches(loader, local.load(epoch=1))
-    assert ask(workers, opened) == before
+    assert all(before) and all(map(set.issubset, ask(workers, opened), before))
     kill(workers, 0)
     assert_same_batches(loader, local.load(epoch=2))
     assert loader.state_dict() == local.state_at(18)
