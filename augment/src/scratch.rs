@@ -15,7 +15,7 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// Uses the best instruction set of this CPU, unless `INFEED_SIMD` is `portable`.
+    /// Uses the best instruction set of this CPU, unless `INFEED_SIMD` says otherwise.
     pub fn new() -> Self {
         Self { bytes: Vec::new(), isa: Isa::detect() }
     }

@@ -83,7 +83,7 @@ impl Default for Decoder {
 }
 
 impl Decoder {
-    /// A decoder that uses the CPU's vector instructions, unless `INFEED_SIMD` is `portable`.
+    /// A decoder that uses the CPU's vector instructions, unless `INFEED_SIMD` says otherwise.
     pub fn new() -> Self {
         Self::with_isa(Isa::detect())
     }

@@ -21,7 +21,7 @@ def among_the_shards_with_an_empty_cache(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(("topic", "name"), CASES)
-def test_a_spec_gives_its_pinned_batches_however_it_is_run(topic, name):
+def test_a_spec_gives_its_pinned_batches_however_it_is_run(topic, name, monkeypatch):
     pipeline = infeed.Pipeline.from_toml(specs(topic)[name])
     assert name in stored(topic), "run python/tests/digests.py to pin the new spec"
     pinned = stored(topic)[name]
@@ -34,6 +34,9 @@ def test_a_spec_gives_its_pinned_batches_however_it_is_run(topic, name):
     assert seeds(pipeline, threads=1) == pinned["seeds"]
     assert pipeline.steps_per_epoch == pinned["steps_per_epoch"]
     assert pipeline.state_at(1) == json.loads(pinned["first_state"])
+    for instructions in "avx2", "portable":
+        monkeypatch.setenv("INFEED_SIMD", instructions)
+        assert digests(steps(pipeline)) == pinned["batches"], instructions
 
 
 @pytest.mark.parametrize("cache", ["1GiB", "24KiB"])

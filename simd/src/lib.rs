@@ -17,6 +17,9 @@ pub enum Isa {
     /// The x86-64 CPUs since Haswell and Zen.
     #[cfg(target_arch = "x86_64")]
     Avx2(Avx2),
+    /// Those since Ice Lake and Zen 4. Most kernels run their AVX2 code.
+    #[cfg(target_arch = "x86_64")]
+    Avx512(Avx512),
 }
 
 /// Proof that the CPU has AVX2, BMI1, BMI2, F16C, LZCNT, MOVBE and POPCNT.
@@ -24,22 +27,36 @@ pub enum Isa {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Avx2(());
 
+/// Proof that it also has AVX-512 with BW, VBMI, VBMI2 and VNNI.
+#[cfg(target_arch = "x86_64")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Avx512(());
+
 impl Isa {
-    /// The fastest that this CPU has, unless `INFEED_SIMD` is `portable`.
+    /// The fastest that this CPU has, unless `INFEED_SIMD` is `portable` or `avx2`.
     pub fn detect() -> Self {
+        let limit = match std::env::var("INFEED_SIMD").as_deref() {
+            Ok("portable") => 1,
+            Ok("avx2") => 2,
+            _ => usize::MAX,
+        };
+        Self::available().take(limit).last().unwrap_or(Self::Portable)
+    }
+
+    /// All that this CPU has, from the slowest to the fastest.
+    pub fn available() -> impl Iterator<Item = Self> {
         #[cfg(target_arch = "x86_64")]
-        if std::env::var_os("INFEED_SIMD").is_none_or(|choice| choice != "portable")
-            && is_x86_feature_detected!("avx2")
-            && is_x86_feature_detected!("bmi1")
-            && is_x86_feature_detected!("bmi2")
-            && is_x86_feature_detected!("f16c")
-            && is_x86_feature_detected!("lzcnt")
-            && is_x86_feature_detected!("movbe")
-            && is_x86_feature_detected!("popcnt")
-        {
-            return Self::Avx2(Avx2(()));
-        }
-        Self::Portable
+        let vectors = {
+            macro_rules! has {
+                ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
+            }
+            let avx2 = has!("avx2", "bmi1", "bmi2", "f16c", "lzcnt", "movbe", "popcnt");
+            let avx512 = avx2 && has!("avx512bw", "avx512vbmi", "avx512vbmi2", "avx512vnni");
+            [avx2.then_some(Self::Avx2(Avx2(()))), avx512.then_some(Self::Avx512(Avx512(())))]
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let vectors: [Option<Self>; 0] = [];
+        [Self::Portable].into_iter().chain(vectors.into_iter().flatten())
     }
 
     /// Runs plain Rust that is compiled for this instruction set. Only code that is inlined gains,
@@ -59,24 +76,32 @@ impl Isa {
             Self::Portable => portable(work),
             #[cfg(target_arch = "x86_64")]
             // SAFETY: the token proves that the CPU has these features.
-            Self::Avx2(_) => unsafe { avx2(work) },
+            Self::Avx2(_) | Self::Avx512(_) => unsafe { avx2(work) },
         }
     }
 }
 
-/// Calls the function of this name in the module in scope that suits `isa`: `avx2` or `portable`.
+/// Calls the function of this name in the module in scope that suits `isa`: `avx2` or `portable`,
+/// or `avx512` where the call names it.
 ///
-/// Both must be safe functions, and ask for no feature beyond those that the token proves.
+/// All must be safe functions, and ask for no feature beyond those that the token proves.
 #[macro_export]
 macro_rules! twins {
-    ($isa:expr, $name:ident $(::<$constant:tt>)? ($($argument:expr),* $(,)?)) => {
+    (with $widest:ident, $isa:expr, $name:ident $(::<$constant:tt>)? ($($argument:expr),* $(,)?)) => {
         match $isa {
             $crate::Isa::Portable => portable::$name$(::<$constant>)?($($argument),*),
             #[cfg(target_arch = "x86_64")]
             #[allow(unsafe_code, clippy::macro_metavars_in_unsafe)]
             // SAFETY: all that the function asks for is features that the token proves.
             $crate::Isa::Avx2(_) => unsafe { avx2::$name$(::<$constant>)?($($argument),*) },
+            #[cfg(target_arch = "x86_64")]
+            #[allow(unsafe_code, clippy::macro_metavars_in_unsafe)]
+            // SAFETY: as above.
+            $crate::Isa::Avx512(_) => unsafe { $widest::$name$(::<$constant>)?($($argument),*) },
         }
+    };
+    ($isa:expr, $($call:tt)*) => {
+        $crate::twins!(with avx2, $isa, $($call)*)
     };
 }
 

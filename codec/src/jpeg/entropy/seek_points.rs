@@ -10,6 +10,8 @@
 //!
 //! Numbers are little-endian, and predictors are in two's complement.
 
+use std::array::from_fn;
+
 use bytemuck::{Pod, Zeroable};
 
 use crate::Error;
@@ -80,13 +82,11 @@ impl<'a> SeekPoints<'a> {
         scratch: &'a mut Scratch,
     ) -> Result<Self, Error> {
         let last = all.last().map_or(0, |point| point.position);
-        let dc_width = |component: usize| {
-            let bits = all.iter().fold(0, |bits, point| {
-                bits | ((point.dc[component] << 1) ^ (point.dc[component] >> 15)) as u16
-            });
-            (u16::BITS - bits.leading_zeros()) as u8
-        };
-        let widths = [(last | 1).ilog2() as u8 + 1, dc_width(0), dc_width(1), dc_width(2)];
+        let dc_bits = all.iter().fold([0; 4], |bits, Point { dc, .. }| {
+            from_fn(|at| bits[at] | ((dc[at] << 1) ^ (dc[at] >> 15)) as u16)
+        });
+        let [y, cb, cr, _] = dc_bits.map(|bits: u16| (u16::BITS - bits.leading_zeros()) as u8);
+        let widths = [(last | 1).ilog2() as u8 + 1, y, cb, cr];
         let mut points = Self { packed: &[], widths, spacing: 1, mcus: all.len() };
         let affordable = budget(file_len).saturating_sub(HEADER_LEN) * 8 / points.point_bits();
         points.spacing = all.len().div_ceil(affordable + 1).min(u16::MAX.into());
@@ -99,9 +99,10 @@ impl<'a> SeekPoints<'a> {
         packed[7..HEADER_LEN].copy_from_slice(&(file_len as u32).to_le_bytes());
         let (mut byte, mut pending, mut pending_bits) = (HEADER_LEN, 0, 0);
         for &Point { position, dc } in all.iter().step_by(points.spacing).skip(1) {
-            let fields = [position, dc[0] as u64, dc[1] as u64, dc[2] as u64];
-            for (field, width) in fields.into_iter().zip(widths) {
-                pending |= (field & ((1 << width) - 1)) << pending_bits;
+            let low = |at: usize| dc[at] as u64 & ((1 << widths[at + 1]) - 1);
+            let predictors = low(0) | low(1) << y | low(2) << (y + cb);
+            for (field, width) in [(position, widths[0]), (predictors, y + cb + cr)] {
+                pending |= field << pending_bits;
                 pending_bits += usize::from(width);
                 packed[byte..byte + 8].copy_from_slice(&pending.to_le_bytes());
                 byte += pending_bits / 8;

@@ -29,7 +29,7 @@ fn weigh(couples: __m256i, first: i32, second: i32) -> __m256i {
     _mm256_madd_epi16(couples, _mm256_set1_epi32(couple(first, second)))
 }
 
-const fn couple(first: i32, second: i32) -> i32 {
+pub(super) const fn couple(first: i32, second: i32) -> i32 {
     second << 16 | first & 0xFFFF
 }
 
