@@ -29,7 +29,9 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
         let part = Request { seek_points: seek_points.as_deref(), ..part };
         assert!(decode(Decoder::new(), file, &part).unwrap() == (expected, None));
         match choices[0] % 8 {
-            0 if has_coefficients => assert!(image.decode_ycbcr(&Request { reduction: 1, ..part }).is_ok()),
+            0 if has_coefficients => {
+                assert!(image.decode_ycbcr(&Request { reduction: 1, ..part }).is_ok())
+            }
             1 if has_coefficients => assert!(image.coefficients(part.seek_points).is_ok()),
             _ => {}
         }

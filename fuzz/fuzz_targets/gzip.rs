@@ -8,9 +8,9 @@ use std::fs;
 use std::io::Read;
 
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
-use infeed_storage::{Compression, ErrorKind, IoMode};
 use infeed_formats::{OpenOptions, ShardSet};
 use infeed_fuzz::files::{Folder, leading_records};
+use infeed_storage::{Compression, ErrorKind, IoMode};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 const MAX_BYTES: u64 = 200 << 10;
@@ -57,7 +57,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         let fetched = set.fetch(id).unwrap();
         let found =
             fetched.payload().inspect_err(|e| assert_eq!(e.kind(), ErrorKind::Damaged, "{e}"));
-        assert!(expected.get(id as usize).is_none_or(|&expected| found.as_deref().ok() == expected));
+        assert!(
+            expected.get(id as usize).is_none_or(|&expected| found.as_deref().ok() == expected)
+        );
     }
 
     if choices % 4 == 1 && !set.access(IoMode::Mmap).is_mapped {

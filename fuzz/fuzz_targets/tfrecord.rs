@@ -4,9 +4,9 @@
 //! and `PCRC` for that of the payload since then.
 #![no_main]
 
-use infeed_storage::{Compression, ErrorKind};
 use infeed_formats::{OpenOptions, ShardSet};
 use infeed_fuzz::files::{Folder, checksum, leading_records};
+use infeed_storage::{Compression, ErrorKind};
 
 fn with_checksums(input: &[u8]) -> Vec<u8> {
     let (mut file, mut payload_start) = (input.to_vec(), 0);
@@ -45,6 +45,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         let found = fetched.payload().inspect_err(|e| assert_eq!(e.kind(), ErrorKind::Damaged));
         let (stored, _) = leading_records(&file[set.place(id).offset as usize..]);
         assert_eq!(found.as_deref().ok(), stored.first().copied().flatten());
-        assert!(expected.get(id as usize).is_none_or(|&expected| found.as_deref().ok() == expected));
+        assert!(
+            expected.get(id as usize).is_none_or(|&expected| found.as_deref().ok() == expected)
+        );
     }
 });

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 
-use infeed_storage::{Cache};
-use infeed_formats::{OpenOptions};
+use infeed_formats::OpenOptions;
+use infeed_storage::Cache;
 
 /// An empty folder, with the same name each time so that an input always takes the same path.
 pub struct Folder(PathBuf);
