@@ -54,7 +54,7 @@ def follow_rows(before: Batch, after: Batch) -> None:
 
 def _warn_of_moved_padding(valid: Array, before: Batch, after: Batch) -> None:
     for name, old in before.items():
-        new = after.get(name)
+        new: Any = after.get(name)
         are_arrays = isinstance(old, np.ndarray) and isinstance(new, np.ndarray)
         if not are_arrays or new is old or new.shape != old.shape or row_count(old) != len(valid):
             continue

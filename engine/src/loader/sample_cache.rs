@@ -108,9 +108,12 @@ impl Drop for Room {
     }
 }
 
-/// A pipeline's cache, which outlives its loaders, with the process and shards that it is for.
+/// A pipeline's cache, which outlives its loaders.
 #[derive(Default)]
-pub(crate) struct LastCache(Mutex<Option<((u32, u64), Arc<SampleCache>)>>);
+pub(crate) struct LastCache(Mutex<Option<(Owner, Arc<SampleCache>)>>);
+
+/// The id of the process that a cache is for, and the digest of the shards.
+type Owner = (u32, u64);
 
 impl LastCache {
     /// The last cache, or an empty one if the shards, whose digest this is, or the limit differ.

@@ -79,6 +79,7 @@ class AttachedPipeline(Pipeline):
         shared = {name: it for name, it in given.items() if name != "resume"}
         if options["threads"] is None:
             shared["threads"] = workers._threads
+        assert pinned._snapshot
         common = self._engines_part(), self._key, pinned._snapshot, remote
         recipes = [
             recipe_of(functools.partial(SliceLoader, *common, own, shared | {"host": host}))

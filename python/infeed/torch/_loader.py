@@ -100,7 +100,7 @@ class DataLoader(Adapter, torch.utils.data.IterableDataset):  # type: ignore[mis
 
     @sampler.setter
     def sampler(self, sampler: Any) -> None:
-        vars(self)["sampler"] = sampler
+        self.__dict__["sampler"] = sampler
 
     def __iter__(self) -> Iterator[Any]:
         self._raise_unseen_error()

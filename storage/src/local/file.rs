@@ -134,7 +134,9 @@ impl Object for LocalFile {
             // Threads race to map it rather than wait, so a fork never inherits a wait for I/O.
             let file = with_retries(|| self.open())?;
             let _ = self.mapping.set(Mapping::new(&file, self.stamp.len).map(Arc::new));
-        } else if !self.is_copy && self.pieces_mapped.fetch_add(1, Relaxed) % CHECK_EVERY == 0 {
+        } else if !self.is_copy
+            && self.pieces_mapped.fetch_add(1, Relaxed).is_multiple_of(CHECK_EVERY)
+        {
             let check =
                 || self.compare(Stamp::of(&fs::metadata(&self.path).map_err(explain_absence)?));
             // A change must fail the next piece too, and not only every so many.
