@@ -4,6 +4,7 @@ import io
 import itertools
 import json
 import struct
+import tarfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -185,10 +186,34 @@ def step() -> Iterator[bytes]:
     yield json.dumps(json.loads(manifest) | compiled).encode() + b"\0" + weights
 
 
+def arrayrecord() -> Iterator[bytes]:
+    """Single records with no codec, Snappy and zstd; then two in one chunk; each with a footer."""
+    zstd = b"\x28\xb5\x2f\xfd\x20\x01\x09\0\0\x01"
+    singles = [
+        b"\0\x01\x01a",
+        b"s\x04\x01\x01\0\x01\x01\x01\0a",
+        b"z\x0b\x01" + zstd + b"\x01" + zstd,
+    ]
+    chunks = [b"r\x01\x01\0" + data for data in singles] + [b"r\x02\x02\0\0\x02\x01\x01ab"]
+    footer = b"r\x02\x0c\0\0\x02\x06\x06\x0a\x04\x08\x01\x10\x01\x08\x40\x10\x01\x18\x01"
+    yield from (chunk + b"CHNK" + footer for chunk in chunks)
+
+
+def webdataset() -> Iterator[bytes]:
+    files = {"a.cls": b"1", "a.json": b'{"x": [NaN, 2], "y": {"z": ""}}', f"{'b/' * 60}b.jpg": b"?"}
+    for format in tarfile.GNU_FORMAT, tarfile.PAX_FORMAT:
+        with tarfile.open(fileobj=(file := io.BytesIO()), mode="w", format=format) as tar:
+            for name, data in files.items():
+                (info := tarfile.TarInfo(name)).size = len(data)
+                tar.addfile(info, io.BytesIO(data))
+        yield file.getvalue()[:5120]
+
+
 if __name__ == "__main__":
     CORPUS.mkdir(exist_ok=True)
     write_shard()
-    for target in decode, example, gzip, index, seek_points, spec, state, step, tensor, tfrecord:
+    shards = arrayrecord, gzip, index, tfrecord, webdataset
+    for target in *shards, decode, example, seek_points, spec, state, step, tensor:
         (CORPUS / target.__name__).mkdir(exist_ok=True)
         for number, seed in enumerate(target()):
             (CORPUS / target.__name__ / f"seed-{number}").write_bytes(seed)

@@ -6,30 +6,11 @@ use std::path::{Path, PathBuf};
 
 use infeed_codec::{Decoder, Format, Options, Request};
 use infeed_engine::{Error, ErrorKind, Result};
+pub use infeed_formats::names::{LABEL_NAMES, OBJECT_LABEL};
 use infeed_formats::{Example, Feature, FeatureKind, OpenOptions, ShardSet, Tfds, resolve};
 use infeed_tensor::{Rect, Size};
 
 use crate::raw::RawForm;
-
-/// Names that a label goes by, likeliest first.
-pub const LABEL_NAMES: [&str; 14] = [
-    "label",
-    "labels",
-    "class",
-    "target",
-    "image/class/label",
-    "class_id",
-    "class_name",
-    "category",
-    "category_id",
-    "cls",
-    "fine_label",
-    "species",
-    "sirna",
-    OBJECT_LABEL,
-];
-/// The class of each box, as TensorFlow's detection datasets name it.
-pub const OBJECT_LABEL: &str = "image/object/class/label";
 
 /// The distinct shards that files, folders and globs name. A TFDS folder gives all that are there.
 pub fn find_shards(sources: &[String]) -> Result<Vec<PathBuf>> {
@@ -50,6 +31,11 @@ pub fn find_shards(sources: &[String]) -> Result<Vec<PathBuf>> {
     let mut seen = HashSet::new();
     paths.retain(|path| seen.insert(path.clone()));
     Ok(paths)
+}
+
+/// Whether a file is named as shards of records usually are.
+pub fn is_shard_name(name: &str) -> bool {
+    [".tfrec", ".array_record", ".arrayrecord"].iter().any(|mark| name.contains(mark))
 }
 
 pub fn as_strings(sources: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<String> {

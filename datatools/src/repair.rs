@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use infeed_engine::Result;
-use infeed_formats::{Example, RecordWriter};
+use infeed_formats::{ArrayRecordWriter, Example, Format, RecordWriter, ShardInfo};
 use serde::{Deserialize, Serialize};
 
 use crate::control::{Control, control_setters};
@@ -71,8 +71,11 @@ pub fn repair(
         let Damage { message, .. } = &checker.report.problems[0];
         return Err(crate::bad_data("nothing can be repaired", message));
     };
+    let formats: Vec<_> =
+        checker.shards.iter().map(|set| set.shards()[0].source().format()).collect();
     let output = options.output.clone().unwrap_or_else(|| first.with_file_name("repaired"));
-    let (sink, names) = (Sink::open(&output)?, new_names(&paths));
+    let (sink, names) =
+        (Sink::open(&output)?, new_names(checker.shards.iter().map(|set| &set.shards()[0])));
     let mut manifest = Manifest::describing(&paths);
     check_room(
         &sink,
@@ -85,12 +88,21 @@ pub fn repair(
     let mut tally = Manifest::default();
     for (index, name) in names.iter().enumerate() {
         let label = manifest.as_ref().and_then(|manifest| manifest.label.as_deref());
-        let start = || Ok((sink.create(name)?, Manifest::default()));
-        let keep = |(draft, seen): &mut (Draft, Manifest), payload: &[u8]| {
+        let is_arrayrecord = formats[index] == Format::Arrayrecord;
+        let failed = |error| sink.failed(name, &error);
+        let start = || Ok((sink.create(name)?, ArrayRecordWriter::default(), Manifest::default()));
+        let keep = |(draft, chunks, seen): &mut (Draft, ArrayRecordWriter, Manifest),
+                    payload: &[u8]| {
             seen.count(Example::parse(payload).ok().filter(|_| manifest.is_some()), label);
-            RecordWriter::new(draft).write(payload).map_err(|error| sink.failed(name, &error))
+            match is_arrayrecord {
+                true => chunks.write(draft, payload).map_err(failed),
+                false => RecordWriter::new(draft).write(payload).map_err(failed),
+            }
         };
-        let (draft, mut seen) = checker.check(index, &meter, start, keep)?;
+        let (mut draft, mut chunks, mut seen) = checker.check(index, &meter, start, keep)?;
+        if is_arrayrecord {
+            chunks.finish(&mut draft).map_err(failed)?;
+        }
         seen.shards.push(ListedShard {
             name: name.clone(),
             records: seen.records,
@@ -108,13 +120,17 @@ pub fn repair(
     Ok(RepairReport { output, shards: names, records: tally.records, problems })
 }
 
-/// The shards' own names, numbered if some are alike.
-fn new_names(paths: &[PathBuf]) -> Vec<String> {
-    let plain = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.strip_suffix(".gz").unwrap_or(&name).to_owned()
+/// The shards' own names, numbered if some are alike. A tar file's samples become TFRecords.
+fn new_names<'a>(shards: impl Iterator<Item = &'a ShardInfo>) -> Vec<String> {
+    let plain = |shard: &ShardInfo| {
+        let name = shard.path().file_name().unwrap_or_default().to_string_lossy();
+        let name = name.strip_suffix(".gz").unwrap_or(&name);
+        match shard.source().format() {
+            Format::Webdataset => format!("{}.tfrec", name.strip_suffix(".tar").unwrap_or(name)),
+            _ => name.to_owned(),
+        }
     };
-    let names: Vec<_> = paths.iter().map(plain).collect();
+    let names: Vec<_> = shards.map(plain).collect();
     if names.iter().collect::<HashSet<_>>().len() == names.len() {
         return names;
     }

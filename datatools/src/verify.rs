@@ -86,7 +86,7 @@ pub fn verify(
 
 /// Sorts the records of shards into good and bad.
 pub(crate) struct Checker {
-    /// Those that are TFRecords at all, each on its own.
+    /// Those that are shards at all, each on its own.
     pub shards: Vec<ShardSet>,
     pub report: VerifyReport,
     threads: usize,

@@ -38,7 +38,7 @@ pub use spec::forms::size as deserialize_size;
 pub use spec::{
     BlockShuffle, BoxFormat, Boxes, Bytes, Colorspace, Dataset, Field, Filter, Float, Fold, Image,
     Int, JpegCoefficients, JpegTables, Mask, MixPartner, MixWeight, OnError, RawImage, RecordIndex,
-    Remainder, Tensor, Value, mixture, tfrecord,
+    Remainder, Tensor, Value, arrayrecord, mixture, tfrecord, webdataset,
 };
 pub use stats::Stats;
 pub use system::memory_share;

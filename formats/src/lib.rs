@@ -6,7 +6,12 @@
 //!
 //! Internal to infeed, with no stable API: depend on the `infeed` crate.
 
+mod arrayrecord;
+mod cell;
 mod fetch;
+mod indexed;
+pub mod json;
+pub mod names;
 mod place;
 mod proto;
 mod reader;
@@ -15,9 +20,13 @@ mod resolve;
 mod seek;
 mod shards;
 mod source;
+mod span;
 mod tfds;
 mod tfrecord;
+pub mod webdataset;
 
+pub use arrayrecord::ArrayRecordWriter;
+pub use cell::Cell;
 pub use fetch::Fetched;
 pub use place::Place;
 pub use proto::{
@@ -29,6 +38,6 @@ pub use record::{Location, Record};
 pub use resolve::{resolve, resolve_in};
 pub use seek::SeekStore;
 pub use shards::{ShardInfo, ShardSet};
-pub use source::{Extent, OpenOptions, RecordSource, Summary};
+pub use source::{Extent, Format, OpenOptions, RecordSource, Summary};
 pub use tfds::{Tfds, TfdsSplit};
 pub use tfrecord::RecordWriter;

@@ -11,7 +11,7 @@ use infeed_storage::{
 };
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Location, OpenOptions, Place, RecordSource, Summary, tfrecord};
+use crate::{Format, Location, OpenOptions, Place, RecordSource, Summary, indexed};
 
 /// One entry in a [`ShardSet`]'s list of shards.
 pub struct ShardInfo {
@@ -97,24 +97,38 @@ pub struct ShardSet {
 }
 
 impl ShardSet {
-    /// Finds or builds each shard's index. A repeated path repeats its records.
+    /// Finds or builds each shard's index, whatever its format. A repeated path repeats its records.
     pub fn open(paths: &[PathBuf], options: &OpenOptions) -> Result<Self> {
-        let mut distinct = Vec::new();
-        let mut positions = HashMap::new();
-        for path in paths {
-            positions.entry(path).or_insert_with(|| {
-                distinct.push(path);
-                distinct.len() - 1
-            });
-        }
+        Self::open_as(paths.iter().map(|path| (path, None)), options)
+    }
+
+    /// Like [`open`](Self::open), but refuses a file that is not in the format given with it.
+    pub fn open_as<'a>(
+        shards: impl Iterator<Item = (&'a PathBuf, Option<Format>)>,
+        options: &OpenOptions,
+    ) -> Result<Self> {
+        let (mut paths, mut formats, mut known) = (Vec::new(), Vec::new(), HashMap::new());
+        let position = |(path, format)| {
+            *known.entry((path, format)).or_insert_with(|| {
+                paths.push(path);
+                formats.push(format);
+                paths.len() - 1
+            })
+        };
+        let positions: Vec<_> = shards.map(position).collect();
         let threads =
             options.threads.max(if paths.iter().any(is_url) { WAITING_THREADS } else { 1 });
         let options =
             OpenOptions { cache: options.cache.for_new_user(), threads, ..options.clone() };
         let storage = Storage::default();
-        let files = map_in_parallel(&distinct, threads, |path| StoredFile::open(path, &storage))?;
-        let sources = tfrecord::open(&files, &options)?;
-        Ok(Self::of(paths.iter().map(|path| Arc::clone(&sources[positions[path]])), options.cache))
+        let files = map_in_parallel(&paths, threads, |path| StoredFile::open(path, &storage))?;
+        let sources = indexed::open(&files, &formats, &options)?;
+        Ok(Self::of(positions.into_iter().map(|at| Arc::clone(&sources[at])), options.cache))
+    }
+
+    /// The format that a file's first bytes show.
+    pub fn format_of(path: &Path) -> Result<Format> {
+        indexed::format_of(&StoredFile::open(path, &Storage::default())?)
     }
 
     /// The records of sources in any formats, end to end.

@@ -8,11 +8,44 @@ use std::thread;
 
 use infeed_storage::{Cache, Compression, Error, Object, Result, StoredFile};
 
+/// A way of storing records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Format {
+    /// TFRecord files.
+    Tfrecord,
+    /// ArrayRecord files.
+    Arrayrecord,
+    /// Tar files in which each sample's files share a name.
+    Webdataset,
+}
+
+impl Format {
+    /// Its key in a spec, and the function that makes a dataset of it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tfrecord => "tfrecord",
+            Self::Arrayrecord => "arrayrecord",
+            Self::Webdataset => "webdataset",
+        }
+    }
+
+    pub(crate) fn a_file(self) -> &'static str {
+        match self {
+            Self::Tfrecord => "a TFRecord file",
+            Self::Arrayrecord => "an ArrayRecord file",
+            Self::Webdataset => "a tar archive",
+        }
+    }
+}
+
 /// One shard in some format: records with the numbers `0..summary().records`.
 ///
 /// A source knows where each record's bytes lie and what they mean. It reads none of them itself,
 /// and knows nothing of threads or steps.
 pub trait RecordSource: Send + Sync {
+    /// The format of its file.
+    fn format(&self) -> Format;
+
     /// The file that the user named. Messages name it, and seek points are kept beside it.
     fn file(&self) -> &StoredFile;
 

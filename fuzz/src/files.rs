@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 
-use infeed_formats::OpenOptions;
-use infeed_storage::Cache;
+use infeed_formats::{OpenOptions, ShardSet};
+use infeed_storage::{Cache, ErrorKind};
 
 /// An empty folder, with the same name each time so that an input always takes the same path.
 pub struct Folder(PathBuf);
@@ -43,6 +43,20 @@ impl Folder {
 impl Drop for Folder {
     fn drop(&mut self) {
         fs::remove_dir_all(&self.0).unwrap();
+    }
+}
+
+/// If a shard opens, each of its records must be read or be called damaged, also by a second reader.
+pub fn read_whatever_opens(file: &[u8]) {
+    let folder = Folder::create();
+    let paths = [folder.write("shard", file)];
+    let Ok(first) = ShardSet::open(&paths, &folder.options()) else { return };
+    let set = ShardSet::open(&paths, &folder.options()).unwrap();
+    assert_eq!((set.len(), set.fingerprint()), (first.len(), first.fingerprint()));
+    for id in 0..set.len() {
+        if let Err(error) = set.fetch(id).unwrap().payload() {
+            assert_eq!(error.kind(), ErrorKind::Damaged, "{error}");
+        }
     }
 }
 

@@ -21,7 +21,7 @@ from types import ModuleType
 
 from . import _native, ops
 from ._batch import Batch
-from ._dataset import Dataset, mixture, tfrecord
+from ._dataset import Dataset, arrayrecord, mixture, tfrecord, webdataset
 from ._decode import decode_image
 from ._diagnosis import diagnose
 from ._errors import DataError, DeviceError, Error, InfeedWarning, SpecError, StorageError
@@ -78,6 +78,7 @@ __all__ = [
     "SpecError",
     "StorageError",
     "Tensor",
+    "arrayrecord",
     "convert",
     "decode_example",
     "decode_image",
@@ -90,6 +91,7 @@ __all__ = [
     "repair",
     "tfrecord",
     "verify",
+    "webdataset",
 ]
 
 

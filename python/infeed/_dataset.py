@@ -15,7 +15,7 @@ _Value = float | str | bytes
 
 
 class Dataset:
-    """An immutable description of records, made by `tfrecord` or `mixture`.
+    """An immutable description of records, made by `tfrecord`, `mixture` and the like.
 
     Nothing is read until it is used. `len`, indexing, `record` and `ids` see the shards as they
     were at the first such call; a pipeline looks again each time that it is loaded.
@@ -149,7 +149,8 @@ class Dataset:
         return self._spec == other._spec if isinstance(other, Dataset) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash((frozenset(self._spec), str(self._spec.get("tfrecord"))))
+        sources = (self._spec.get(kind) for kind in ("tfrecord", "arrayrecord", "webdataset"))
+        return hash((frozenset(self._spec), *map(str, sources)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Dataset, (self._spec,)
@@ -184,11 +185,29 @@ def tfrecord(*sources: Path | Iterable[Path]) -> Dataset:
     A list keeps its order and its repeats. A folder or glob is sorted bytewise, and passes over
     hidden files, indexes and notes.
     """
+    return _of_shards("tfrecord", sources)
+
+
+def arrayrecord(*sources: Path | Iterable[Path]) -> Dataset:
+    """The records of ArrayRecord files, as TFDS and MaxText write them, named as for `tfrecord`."""
+    return _of_shards("arrayrecord", sources)
+
+
+def webdataset(*sources: Path | Iterable[Path]) -> Dataset:
+    """The samples of WebDataset's tar files, named as for `tfrecord`.
+
+    A sample's features are `image`, `id`, `label` from `.cls`, `txt`, each key of `.json`, and its
+    other files by their extensions.
+    """
+    return _of_shards("webdataset", sources)
+
+
+def _of_shards(kind: str, sources: object) -> Dataset:
     groups = (it if isinstance(it, tuple) else (it,) for it in plain(sources, "a source"))
     paths = [path for group in groups for path in group]
     if not paths:
-        raise SpecError("tfrecord() got no file, folder or glob; was its list empty?")
-    return Dataset({"tfrecord": paths[0] if len(paths) == 1 else paths})
+        raise SpecError(f"{kind}() got no file, folder or glob; was its list empty?")
+    return Dataset({kind: paths[0] if len(paths) == 1 else paths})
 
 
 def mixture(datasets: Iterable[Dataset], weights: Iterable[float] | None = None) -> Dataset:

@@ -11,7 +11,7 @@ from ._spec import optional_count, plain, to_spec
 Path = str | os.PathLike[str]
 Sources = Path | Iterable[Path]
 Progress = Callable[[int, int], object]
-DatasetFormat = Literal["folders", "parquet", "tfrecord", "webdataset"]
+DatasetFormat = Literal["arrayrecord", "folders", "parquet", "tfrecord", "webdataset"]
 
 
 def convert(
@@ -54,7 +54,8 @@ def convert(
     continues it.
 
     Args:
-        inputs: Folders, zip or tar archives, WebDataset, Parquet or TFRecord files, or globs.
+        inputs: Folders, zip or tar archives, WebDataset, Parquet, TFRecord or ArrayRecord files, or
+            globs.
         output: The folder to write to.
         input_format: What the input is, where that is not recognised.
         output_format: What to write. Parquet can only be read.

@@ -116,7 +116,7 @@ fn spec(args: &Args) -> Result<Option<Pipeline>> {
 }
 
 fn over_shards(args: &Args, step: Option<&Step>) -> Result<Pipeline> {
-    let mut dataset = infeed::tfrecord(&args.inputs);
+    let mut dataset = Dataset::recognise(&args.inputs)?;
     let (records, name) = (dataset.open()?, &args.inputs[0]);
     if records.is_empty() {
         return Err(refusal(format!(

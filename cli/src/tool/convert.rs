@@ -29,16 +29,16 @@ If a run is cut short, the same command continues it.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// Folders, zip or tar archives, WebDataset, Parquet or TFRecord files, or globs
+    /// Folders, zip or tar archives, WebDataset, Parquet, TFRecord or ArrayRecord files, or globs
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The folder to write to
     #[arg(value_name = "OUT_DIR")]
     output: PathBuf,
-    /// folders, parquet, tfrecord or webdataset [default: recognised]
+    /// arrayrecord, folders, parquet, tfrecord or webdataset [default: recognised]
     #[arg(long, value_name = "FORMAT", value_parser = choice::<DatasetFormat>)]
     input_format: Option<DatasetFormat>,
-    /// tfrecord, webdataset or folders [default: tfrecord]
+    /// tfrecord, arrayrecord, webdataset or folders [default: tfrecord]
     #[arg(long, value_name = "FORMAT", value_parser = choice::<DatasetFormat>)]
     output_format: Option<DatasetFormat>,
     /// Leave out and list what cannot be converted, in place of failing

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use indexmap::IndexMap;
 use infeed_engine::Result;
 use infeed_formats::ShardSet;
+pub use infeed_formats::names::{ID, IMAGE, LABEL};
 
 use super::blob::{Blob, Storage};
 use super::column::Column;
@@ -16,9 +17,6 @@ use crate::records::{example_in, with_payload};
 use crate::text::quoted;
 use crate::{bad_data, misuse};
 
-pub const IMAGE: &str = "image";
-pub const LABEL: &str = "label";
-pub const ID: &str = "id";
 /// Where the file was within the input, if the id does not say.
 pub const PATH: &str = "path";
 

@@ -3,25 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+pub use infeed_formats::Cell;
+
 use super::sample::Values;
-
-/// One value in a [`Column`].
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cell<'a> {
-    Int(i64),
-    Float(f64),
-    Text(&'a [u8]),
-}
-
-impl<'a> Cell<'a> {
-    pub fn text(self) -> Cow<'a, str> {
-        match self {
-            Self::Int(number) => number.to_string().into(),
-            Self::Float(number) => number.to_string().into(),
-            Self::Text(bytes) => String::from_utf8_lossy(bytes),
-        }
-    }
-}
 
 /// Takes the widest type that it is given: integers, then floats, then text.
 #[derive(Clone, Debug, Default)]

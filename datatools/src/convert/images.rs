@@ -167,3 +167,12 @@ fn ops_for(size: Size, is_mask: bool, options: &ConvertOptions) -> Vec<Op> {
         .chain(side.map(|side| Resize::new(side).interpolation(filter).into()))
         .collect()
 }
+
+/// The usual extension for what `bytes` hold.
+pub fn extension_for(bytes: &[u8]) -> String {
+    match Format::of(bytes) {
+        Some(Format::Jpeg) => "jpg".into(),
+        Some(format) => format.name().to_lowercase(),
+        None => "bin".into(),
+    }
+}

@@ -48,7 +48,7 @@ pub fn choose_label(
     let column = &columns[&source];
     let is_kept_as_text =
         options.text_columns.iter().any(|it| find_name([&source], it, "").is_ok());
-    let labels = column.try_map(|cell| whole_number(cell).filter(|_| !is_kept_as_text));
+    let labels = column.try_map(|cell| cell.whole_number().filter(|_| !is_kept_as_text));
     let labels = labels.unwrap_or_else(|| column.clone());
     if source == LABEL {
         catalog.columns[LABEL] = labels;
@@ -60,12 +60,6 @@ pub fn choose_label(
         catalog.columns[LABEL].values(row).is_none().then(|| format!("its row has no {source:?}"))
     });
     Ok(Some(source))
-}
-
-/// `3`, even where it was saved as `3.0` or `"3"`.
-fn whole_number(cell: Cell) -> Option<Cell<'static>> {
-    let text = cell.text();
-    text.parse().ok().filter(|number: &i64| number.to_string() == text).map(Cell::Int)
 }
 
 fn could_be_classes(column: &Column) -> bool {

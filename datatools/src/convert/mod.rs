@@ -12,7 +12,6 @@ mod folds;
 mod images;
 mod input;
 mod labels;
-mod names;
 mod options;
 mod output;
 mod plan;
@@ -24,6 +23,7 @@ mod tokens;
 use std::path::{Path, PathBuf};
 
 use infeed_engine::{Error, ErrorKind, Result};
+use infeed_formats::names;
 use serde::Serialize;
 
 use self::catalog::Catalog;

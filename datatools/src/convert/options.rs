@@ -22,6 +22,15 @@ pub enum DatasetFormat {
     Tfrecord,
     /// Tar files in which each sample's files share a name.
     Webdataset,
+    /// ArrayRecord shards.
+    Arrayrecord,
+}
+
+impl DatasetFormat {
+    /// Whether each sample is stored as a `tf.train.Example`.
+    pub(super) fn holds_examples(self) -> bool {
+        matches!(self, Self::Tfrecord | Self::Arrayrecord)
+    }
 }
 
 /// How to encode images.
@@ -222,11 +231,11 @@ impl ConvertOptions {
         let faults = [
             (
                 self.output_format == DatasetFormat::Parquet,
-                "Parquet cannot be written; choose tfrecord, webdataset or folders",
+                "Parquet cannot be written; choose tfrecord, arrayrecord, webdataset or folders",
             ),
             (
-                is_raw && self.output_format != DatasetFormat::Tfrecord,
-                "raw pixels can only go into TFRecords; choose --format png",
+                is_raw && !self.output_format.holds_examples(),
+                "raw pixels can only go into TFRecords or ArrayRecords; choose --format png",
             ),
             (
                 self.resize.is_some_and(|side| !(1..=16_384).contains(&side)),

@@ -162,8 +162,7 @@ impl Plan {
             let text = self.catalog.columns[&tokenizer.caption].text(row).unwrap_or_default();
             sample.features.insert(TOKENS.into(), Values::Ints(tokenizer.encode(&text)));
         }
-        let wants_points =
-            self.options.seek_points && self.options.output_format == DatasetFormat::Tfrecord;
+        let wants_points = self.options.seek_points && self.options.output_format.holds_examples();
         let (mut seek_points, mut changes) = (Vec::new(), Vec::new());
         // Beside another image, an empty one stands for one that the sample does not have.
         let has_image = self.catalog.images.iter().any(|name| {

@@ -213,7 +213,8 @@ fn run(sources: &[String], options: &InspectOptions) -> Result<InspectReport> {
     report.differences = differences::find(&report.shards, &by_shard);
     report.features = features.into_values().collect();
     add_notes(&mut report, &set);
-    suggest::add_pipeline(&mut report, &sources);
+    let format = set.shards().first().map_or("tfrecord", |it| it.source().format().name());
+    suggest::add_pipeline(&mut report, format, &sources);
     Ok(report)
 }
 

@@ -11,7 +11,7 @@ const BATCH_SIZE: u64 = 64;
 const MOST_FIELDS: usize = 12;
 const MOST_IMAGES: usize = 4;
 
-pub fn add_pipeline(report: &mut InspectReport, sources: &[String]) {
+pub fn add_pipeline(report: &mut InspectReport, format: &str, sources: &[String]) {
     let mut fields = Map::new();
     let is_readable = |feature: &&InspectedFeature| {
         feature.images.as_ref().is_some_and(|images| images.is_readable())
@@ -58,8 +58,8 @@ pub fn add_pipeline(report: &mut InspectReport, sources: &[String]) {
     if has_gaps || ["damaged", "other"].iter().any(|&it| report.payloads.contains_key(it)) {
         spec["on_error"] = "mask".into();
     }
-    report.pipeline = Some(as_python(sources, &fields, &spec));
-    (spec["dataset"], spec["fields"]) = (json!({"tfrecord": sources}), fields.into());
+    report.pipeline = Some(as_python((format, sources), &fields, &spec));
+    (spec["dataset"], spec["fields"]) = (json!({format: sources}), fields.into());
     report.spec = toml::to_string(&spec).ok();
 }
 
@@ -154,13 +154,17 @@ fn values(feature: &InspectedFeature, report: &InspectReport) -> Option<Value> {
     Some(field)
 }
 
-fn as_python(sources: &[String], fields: &Map<String, Value>, settings: &Value) -> String {
+fn as_python(
+    (format, sources): (&str, &[String]),
+    fields: &Map<String, Value>,
+    settings: &Value,
+) -> String {
     let sources: Vec<_> = sources.iter().map(|source| literal(&json!(source))).collect();
     let uses_ops = fields.values().any(|field| field.get("ops").is_some());
     let mut lines = vec![
         format!("import infeed\n{}", if uses_ops { "from infeed import ops\n" } else { "" }),
         format!(
-            "pipeline = infeed.Pipeline(\n    infeed.tfrecord({}),\n    fields={{",
+            "pipeline = infeed.Pipeline(\n    infeed.{format}({}),\n    fields={{",
             sources.join(", ")
         ),
     ];

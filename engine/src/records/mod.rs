@@ -72,7 +72,11 @@ impl Records {
         let (storage, leaves) = (Storage::default(), leaves(dataset));
         let listing = listing.map_or_else(|| list(&leaves, &storage), Ok)?;
         crate::spec::ensure(listing.len() == leaves.len(), "the listing is another dataset's")?;
-        let shards = ShardSet::open(&listing.concat(), options).map_err(Error::storage)?;
+        let files = leaves
+            .iter()
+            .zip(&listing)
+            .flat_map(|(leaf, paths)| paths.iter().map(|path| (path, Some(leaf.sources().0))));
+        let shards = ShardSet::open_as(files, options).map_err(Error::storage)?;
         let tree = Tree::new(dataset, 0, &mut listing.iter().map(Vec::len));
 
         let key = choice_key(dataset, &listing, &shards);
@@ -185,14 +189,12 @@ impl std::fmt::Debug for Records {
 fn list(leaves: &[&Dataset], storage: &Storage) -> Result<Listing> {
     let mut listed = HashMap::new();
     for leaf in leaves {
-        if !listed.contains_key(&leaf.tfrecord) {
-            listed.insert(
-                &leaf.tfrecord,
-                resolve_in(&leaf.tfrecord, storage).map_err(Error::storage)?,
-            );
+        let (_, sources) = leaf.sources();
+        if !listed.contains_key(sources) {
+            listed.insert(sources, resolve_in(sources, storage).map_err(Error::storage)?);
         }
     }
-    Ok(leaves.iter().map(|leaf| listed[&leaf.tfrecord].clone()).collect())
+    Ok(leaves.iter().map(|leaf| listed[leaf.sources().1].clone()).collect())
 }
 
 /// A digest of all that a choice of records depends on.
@@ -225,7 +227,7 @@ fn load_or_choose(
 }
 
 fn name(leaves: &[&Dataset]) -> String {
-    let mut sources = leaves.iter().flat_map(|leaf| &leaf.tfrecord);
+    let mut sources = leaves.iter().flat_map(|leaf| leaf.sources().1);
     let first = sources.next().cloned().unwrap_or_default();
     match sources.count() {
         0 => first,

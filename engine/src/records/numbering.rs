@@ -70,10 +70,10 @@ impl Numbering {
 
 /// Sources that the pipeline names too are not listed again, since a shard may have appeared.
 fn list_beside(other: &Dataset, dataset: &Dataset, own: &Records) -> Result<Listing> {
-    let sources = leaves(dataset).into_iter().map(|leaf| &leaf.tfrecord);
+    let sources = leaves(dataset).into_iter().map(|leaf| leaf.sources().1);
     let known: HashMap<_, _> = sources.zip(own.listing()).collect();
     let storage = Storage::default();
-    let listed = |leaf: &Dataset| match known.get(&leaf.tfrecord) {
+    let listed = |leaf: &Dataset| match known.get(leaf.sources().1) {
         Some(&paths) => Ok(paths.clone()),
         None => Ok(list(&[leaf], &storage)?.concat()),
     };

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use infeed_formats::{Format, ShardSet, resolve};
 use serde::{Deserialize, Serialize};
 
 use super::{Filter, Fold, Part, Selection, ensure, forms};
@@ -14,8 +15,25 @@ use crate::{Error, Result};
 /// The list keeps its order and its repeats. A folder or glob is sorted bytewise, and passes over
 /// hidden files, indexes and notes. Nothing is read until the dataset is used.
 pub fn tfrecord(sources: impl IntoIterator<Item = impl AsRef<Path>>) -> Dataset {
-    let tfrecord = sources.into_iter().map(|path| path.as_ref().to_string_lossy().into()).collect();
-    Dataset { tfrecord, ..Dataset::default() }
+    Dataset { tfrecord: as_text(sources), ..Dataset::default() }
+}
+
+/// The records of ArrayRecord files, as TensorFlow Datasets and MaxText write them. The sources are
+/// as for [`tfrecord`].
+pub fn arrayrecord(sources: impl IntoIterator<Item = impl AsRef<Path>>) -> Dataset {
+    Dataset { arrayrecord: as_text(sources), ..Dataset::default() }
+}
+
+/// The samples of WebDataset's tar files. The sources are as for [`tfrecord`].
+///
+/// A sample's features are `image`, `id`, `label` from `.cls`, `txt`, each key of `.json`, and its
+/// other files by their extensions.
+pub fn webdataset(sources: impl IntoIterator<Item = impl AsRef<Path>>) -> Dataset {
+    Dataset { webdataset: as_text(sources), ..Dataset::default() }
+}
+
+fn as_text(sources: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<String> {
+    sources.into_iter().map(|path| path.as_ref().to_string_lossy().into()).collect()
 }
 
 /// Several datasets as one: end to end, or in the shares that [`Dataset::weight`] gives them.
@@ -23,12 +41,17 @@ pub fn mixture(parts: impl IntoIterator<Item = Dataset>) -> Dataset {
     Dataset { mixture: parts.into_iter().collect(), ..Dataset::default() }
 }
 
-/// A description of records to read, made by [`tfrecord`] or [`mixture`].
+/// A description of records to read, made by [`tfrecord`], [`arrayrecord`], [`webdataset`] or
+/// [`mixture`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Dataset {
     #[serde(with = "forms::list", skip_serializing_if = "Vec::is_empty")]
-    pub(crate) tfrecord: Vec<String>,
+    tfrecord: Vec<String>,
+    #[serde(with = "forms::list", skip_serializing_if = "Vec::is_empty")]
+    arrayrecord: Vec<String>,
+    #[serde(with = "forms::list", skip_serializing_if = "Vec::is_empty")]
+    webdataset: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) weight: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -45,6 +68,17 @@ pub struct Dataset {
 }
 
 impl Dataset {
+    /// Shards in whatever format the first of them has, for programs that are given only paths.
+    #[doc(hidden)]
+    pub fn recognise(sources: &[String]) -> Result<Self> {
+        let paths = resolve(sources).map_err(Error::storage)?;
+        Ok(match ShardSet::format_of(&paths[0]).map_err(Error::storage)? {
+            Format::Tfrecord => tfrecord(sources),
+            Format::Arrayrecord => arrayrecord(sources),
+            Format::Webdataset => webdataset(sources),
+        })
+    }
+
     setters! {
         /// This dataset's share of a [`mixture`], relative to the other parts' weights.
         weight: f64;
@@ -91,6 +125,20 @@ impl Dataset {
         self
     }
 
+    /// The files, folders and globs that it names itself, and their format. A mixture names none.
+    pub(crate) fn sources(&self) -> (Format, &[String]) {
+        self.named_sources().next().unwrap_or((Format::Tfrecord, &[]))
+    }
+
+    fn named_sources(&self) -> impl Iterator<Item = (Format, &[String])> {
+        let all = [
+            (Format::Tfrecord, &self.tfrecord[..]),
+            (Format::Arrayrecord, &self.arrayrecord),
+            (Format::Webdataset, &self.webdataset),
+        ];
+        all.into_iter().filter(|(_, sources)| !sources.is_empty())
+    }
+
     /// Whether an epoch holds some records more or less often than once.
     pub(crate) fn is_resampled(&self) -> bool {
         self.balance.is_some()
@@ -100,9 +148,9 @@ impl Dataset {
 
     pub(crate) fn check(&self) -> Result<()> {
         ensure(
-            self.tfrecord.is_empty() != self.mixture.is_empty(),
-            "a dataset needs either `tfrecord`, with at least one file, folder or glob, \
-             or `mixture`, with at least one dataset",
+            self.named_sources().count() + usize::from(!self.mixture.is_empty()) == 1,
+            "a dataset needs either `tfrecord`, `arrayrecord` or `webdataset`, with at least one \
+             file, folder or glob, or `mixture`, with at least one dataset",
         )?;
         ensure(
             self.weight.is_none_or(|weight| weight.is_finite() && weight > 0.0),
@@ -127,7 +175,7 @@ impl Dataset {
         if let Some(pair) = names.windows(2).find(|pair| pair[0] == pair[1]) {
             return ensure(false, format_args!("two features are both renamed to {:?}", pair[0]));
         }
-        let mut sources = self.tfrecord.iter();
+        let mut sources = self.sources().1.iter();
         sources
             .try_for_each(|it| infeed_storage::check_for_credentials(it).map_err(Error::spec))?;
         self.select.iter().try_for_each(Selection::check)?;

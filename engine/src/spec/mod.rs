@@ -28,7 +28,7 @@ use infeed_formats::OpenOptions;
 use serde::{Deserialize, Serialize};
 
 pub use coefficients::{JpegCoefficients, JpegTables};
-pub use dataset::{Dataset, mixture, tfrecord};
+pub use dataset::{Dataset, arrayrecord, mixture, tfrecord, webdataset};
 pub use fields::{Bytes, Field, Float, Int, Tensor};
 pub(crate) use fields::{FieldKind, Numbers};
 pub use images::{Colorspace, Image, RawImage};

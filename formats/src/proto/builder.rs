@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::FeatureKind;
+use crate::Cell;
 
 /// Builds a `tf.train.Example`.
 ///
@@ -11,8 +12,8 @@ use super::FeatureKind;
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct ExampleBuilder {
-    /// Each feature's kind and encoded list.
-    features: BTreeMap<String, (FeatureKind, Vec<u8>)>,
+    /// Each feature's field in its message, which is its kind's number, and its encoded list.
+    features: BTreeMap<String, (u8, Vec<u8>)>,
 }
 
 impl ExampleBuilder {
@@ -31,7 +32,7 @@ impl ExampleBuilder {
         for value in values {
             put_bytes(&mut list, 1, value.as_ref());
         }
-        self.features.insert(name.into(), (FeatureKind::Bytes, list));
+        self.features.insert(name.into(), (FeatureKind::Bytes as u8, list));
         self
     }
 
@@ -50,12 +51,38 @@ impl ExampleBuilder {
         self.numbers(name.into(), FeatureKind::Float, &packed)
     }
 
+    /// Sets a list of the widest type among the values. With none, it reads as empty of any type.
+    pub(crate) fn cells<'a>(
+        mut self,
+        name: String,
+        cells: impl Iterator<Item = Cell<'a>> + Clone,
+    ) -> Self {
+        // Readers skip a field that they do not know, which leaves a feature of no kind.
+        const NO_KIND: u8 = 15;
+        let ints = cells.clone().map(|cell| if let Cell::Int(it) = cell { Some(it) } else { None });
+        let floats = cells.clone().map(|cell| match cell {
+            Cell::Int(number) => Some(number as f32),
+            Cell::Float(number) => Some(number as f32),
+            Cell::Text(_) => None,
+        });
+        if cells.clone().next().is_none() {
+            self.features.insert(name, (NO_KIND, Vec::new()));
+            self
+        } else if ints.clone().all(|it| it.is_some()) {
+            self.ints(name, ints.flatten())
+        } else if floats.clone().all(|it| it.is_some()) {
+            self.floats(name, floats.flatten())
+        } else {
+            self.bytes(name, cells.map(|cell| cell.text().into_owned()))
+        }
+    }
+
     fn numbers(mut self, name: String, kind: FeatureKind, packed: &[u8]) -> Self {
         let mut list = Vec::new();
         if !packed.is_empty() {
             put_bytes(&mut list, 1, packed);
         }
-        self.features.insert(name, (kind, list));
+        self.features.insert(name, (kind as u8, list));
         self
     }
 
@@ -72,7 +99,7 @@ impl ExampleBuilder {
             put_prefix(&mut out, 1, entry_len(name, list));
             put_bytes(&mut out, 1, name.as_bytes());
             put_prefix(&mut out, 2, field_len(list.len()));
-            put_bytes(&mut out, *kind as u8, list);
+            put_bytes(&mut out, *kind, list);
         }
         out
     }
@@ -83,7 +110,12 @@ fn field_len(len: usize) -> usize {
     1 + (len | 1).ilog2() as usize / 7 + 1 + len
 }
 
-pub(super) fn put_bytes(out: &mut Vec<u8>, number: u8, bytes: &[u8]) {
+pub(crate) fn put_number(out: &mut Vec<u8>, field: u8, number: u64) {
+    out.push(field << 3);
+    put_varint(out, number);
+}
+
+pub(crate) fn put_bytes(out: &mut Vec<u8>, number: u8, bytes: &[u8]) {
     put_prefix(out, number, bytes.len());
     out.extend_from_slice(bytes);
 }
@@ -93,7 +125,7 @@ fn put_prefix(out: &mut Vec<u8>, number: u8, len: usize) {
     put_varint(out, len as u64);
 }
 
-fn put_varint(out: &mut Vec<u8>, mut number: u64) {
+pub(crate) fn put_varint(out: &mut Vec<u8>, mut number: u64) {
     while number >= 0x80 {
         out.push(number as u8 | 0x80);
         number >>= 7;

@@ -1,10 +1,10 @@
 //! The protocol buffers that records hold.
 
-mod builder;
+pub(crate) mod builder;
 mod example;
 mod tensor;
 mod varints;
-mod wire;
+pub(crate) mod wire;
 
 pub use builder::ExampleBuilder;
 pub use example::{Example, ExampleError, Feature, FeatureKind};

@@ -2,6 +2,7 @@
 
 mod urls;
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -110,8 +111,13 @@ fn select_shards(
 ) -> Result<Vec<PathBuf>> {
     paths.sort_by(|a, b| a.as_os_str().as_bytes().cmp(b.as_os_str().as_bytes()));
     // A dangling link stays in, so that opening it fails and no shard is dropped silently.
+    let has_extension = |path: &Path, extension: &str| path.extension() == Some(extension.as_ref());
+    let tars: HashSet<_> = paths.iter().filter(|it| has_extension(it, "tar")).cloned().collect();
+    // img2dataset repeats each shard's JSON in a table of the same name.
+    let is_side_table =
+        |path: &Path| has_extension(path, "parquet") && tars.contains(&path.with_extension("tar"));
     let (others, shards): (Vec<_>, Vec<_>) =
-        paths.into_iter().partition(|path| is_note(path) || is_folder(path));
+        paths.into_iter().partition(|path| is_note(path) || is_side_table(path) || is_folder(path));
     if let Some(first) = shards.first() {
         let has = |name| exists(&first.with_file_name(name));
         if has(".infeed/conversion") && !has("manifest.json") {

@@ -1,6 +1,8 @@
 //! A record's frame: `length: u64, checksum(length): u32, payload, checksum(payload): u32`,
 //! all little-endian.
 
+use crate::span::{Flaw, Span};
+
 pub const HEADER: usize = 12;
 pub const TRAILER: usize = 4;
 /// The bytes that a record takes besides its payload.
@@ -11,12 +13,23 @@ pub fn checksum(bytes: &[u8]) -> u32 {
     crc_fast::crc32_iscsi(bytes).rotate_right(15).wrapping_add(0xa282_ead8)
 }
 
-/// The payload of a whole frame, if both checksums hold and the payload's is `expected`.
-pub fn payload(frame: &[u8], expected: u32) -> Option<&[u8]> {
-    let (payload, trailer) = frame.get(HEADER..)?.split_last_chunk()?;
-    let is_framed = Header::read(frame) == Some(Header::new(payload.len() as u64));
-    (is_framed && *trailer == expected.to_le_bytes() && checksum(payload) == expected)
-        .then_some(payload)
+/// The payload of a whole frame, if both checksums hold and the payload's is the span's.
+#[inline]
+pub fn payload(span: Span, frame: &[u8]) -> Result<&[u8], Flaw> {
+    let body = frame.get(HEADER..).and_then(<[u8]>::split_last_chunk);
+    let ((payload, trailer), header) = body.zip(Header::read(frame)).ok_or(Flaw::Moved)?;
+    let stored = u32::from_le_bytes(*trailer);
+    let damaged = |part| Err(Flaw::Damaged(format!("the {part} is damaged (bad CRC)")));
+    if header != Header::new(payload.len() as u64) {
+        let is_in_place = header.original_len() == Some(payload.len() as u64);
+        if is_in_place { damaged("length field") } else { Err(Flaw::Moved) }
+    } else if checksum(payload) != stored {
+        damaged("payload")
+    } else if stored != span.checksum() {
+        Err(Flaw::Moved)
+    } else {
+        Ok(payload)
+    }
 }
 
 /// The first twelve bytes of a record, which may be damaged.

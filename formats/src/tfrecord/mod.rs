@@ -1,13 +1,8 @@
 //! The TFRecord container: records end to end, each framed by its length and two checksums.
 
-mod frame;
-mod index;
-mod indexing;
-mod open;
+pub(crate) mod frame;
 mod scan;
-mod shard;
-mod sniff;
 mod writer;
 
-pub(crate) use open::open;
+pub(crate) use scan::scan;
 pub use writer::RecordWriter;

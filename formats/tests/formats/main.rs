@@ -1,5 +1,6 @@
 //! The crate as the engine uses it, on files that the tests write and on real ones.
 
+mod arrayrecord;
 mod cache;
 mod compressed;
 mod damage;

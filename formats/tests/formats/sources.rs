@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use infeed_formats::{
-    Example, ExampleBuilder, Extent, RecordReader, RecordSource, ShardSet, Summary,
+    Example, ExampleBuilder, Extent, Format, RecordReader, RecordSource, ShardSet, Summary,
 };
 use infeed_storage::{Compression, Error, ErrorKind, Object, Result, Storage, StoredFile};
 use xxhash_rust::xxh3::xxh3_64;
@@ -35,6 +35,11 @@ impl Lines {
 }
 
 impl RecordSource for Lines {
+    /// A real source adds a format of its own.
+    fn format(&self) -> Format {
+        Format::Tfrecord
+    }
+
     fn file(&self) -> &StoredFile {
         &self.file
     }

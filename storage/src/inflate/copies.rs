@@ -48,6 +48,16 @@ impl<'a> InflatedCopies<'a> {
         expected: Option<u64>,
         ahead: usize,
     ) -> Result<Arc<dyn Object>> {
+        self.copy_by(source, expected, |copy| self.inflate(source, compression, ahead, copy))
+    }
+
+    /// Like [`copy_of`](Self::copy_of), for a file that `fill` knows how to make plain.
+    pub fn copy_by(
+        &self,
+        source: &StoredFile,
+        expected: Option<u64>,
+        fill: impl Fn(&mut dyn Write) -> Result<()>,
+    ) -> Result<Arc<dyn Object>> {
         let path = entry(source, self.cache);
         let as_object = |file: &File| match LocalFile::copy(path.clone(), file) {
             Ok(copy) => Ok(Arc::new(copy) as Arc<dyn Object>),
@@ -72,7 +82,10 @@ impl<'a> InflatedCopies<'a> {
                 PartialCopy::claim(&path.with_extension("partial"), PATIENCE, show_progress);
             match claim.map_err(unwritable)? {
                 Claim::Ours(partial) if finished().is_none() => {
-                    self.inflate(source, compression, ahead, &partial.file)?;
+                    let file = &partial.file;
+                    let mut copy = Admitted { copies: self, source, file, len: 0, failure: None };
+                    let outcome = fill(&mut copy);
+                    copy.failure.map_or(outcome, Err)?;
                     partial.publish(&path).map_err(unwritable)?;
                     return as_object(&partial.file);
                 }
@@ -92,7 +105,7 @@ impl<'a> InflatedCopies<'a> {
         source: &StoredFile,
         compression: Compression,
         ahead: usize,
-        mut copy: &File,
+        copy: &mut dyn Write,
     ) -> Result<()> {
         let unreadable = |error| source.unreadable(error);
         let stored = || source.object().stream(ahead);
@@ -108,8 +121,6 @@ impl<'a> InflatedCopies<'a> {
                 Ok(0) => return Ok(()),
                 Ok(len) => {
                     total += len as u64;
-                    self.admit(source, total, len as u64)?;
-                    self.cache.make_room(len as u64);
                     write(&chunk[..len])?;
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
@@ -118,7 +129,6 @@ impl<'a> InflatedCopies<'a> {
                     // The failed read has dropped what it inflated before it met the damage.
                     let again = Inflating::new(stored().map_err(unreadable)?, compression);
                     let rest = again.salvage(total, chunk.len()).map_err(unreadable)?;
-                    self.admit(source, total + rest.len() as u64, rest.len() as u64)?;
                     return write(&rest);
                 }
                 Err(error) => {
@@ -164,6 +174,34 @@ impl<'a> InflatedCopies<'a> {
             self.cache.path().display()
         );
         Error::new(ErrorKind::Io, source.path().display(), cause)
+    }
+}
+
+/// Writes a copy within the limits. It keeps why it failed, which an `io::Error` cannot say.
+struct Admitted<'a> {
+    copies: &'a InflatedCopies<'a>,
+    source: &'a StoredFile,
+    file: &'a File,
+    len: u64,
+    failure: Option<Error>,
+}
+
+impl Write for Admitted<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let (copies, source, more) = (self.copies, self.source, bytes.len() as u64);
+        self.len += more;
+        let written = copies.admit(source, self.len, more).and_then(|()| {
+            copies.cache.make_room(more);
+            self.file.write_all(bytes).map_err(|error| copies.unwritable(source, error))
+        });
+        match written {
+            Ok(()) => Ok(bytes.len()),
+            Err(error) => Err(io::Error::other(self.failure.get_or_insert(error).to_string())),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

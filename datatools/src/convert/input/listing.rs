@@ -19,6 +19,7 @@ use crate::convert::catalog::Catalog;
 use crate::convert::names::{extension, is_clutter, is_image};
 use crate::convert::options::DatasetFormat;
 use crate::convert::table::decode_text;
+use crate::records::is_shard_name;
 use crate::text::quoted;
 use crate::{bad_data, misuse, unreadable};
 
@@ -65,7 +66,7 @@ impl<'a> Lister<'a> {
             let containers = resolve(&[source.to_string()]).map_err(Error::storage)?;
             Ok(Listed { kind: Kind::Records, containers, blobs: Vec::new() })
         };
-        if stated == Some(DatasetFormat::Tfrecord) || Tfds::named_by(&source).is_some() {
+        if stated.is_some_and(DatasetFormat::holds_examples) || Tfds::named_by(&source).is_some() {
             return shards();
         }
         let (kind, containers) = if let Some((file, inner)) = inside_archive(path) {
@@ -205,7 +206,7 @@ fn containers_among(
         "zip" => Some(Kind::Zip),
         "tar" | "tgz" => Some(Kind::Tar),
         "gz" if name.ends_with(".tar.gz") => Some(Kind::Tar),
-        _ => name.contains(".tfrec").then_some(Kind::Records),
+        _ => is_shard_name(name).then_some(Kind::Records),
     };
     let of_kind = |kind| blobs.iter().filter(move |blob| kind_of(&blob.name) == Some(kind));
     let images = blobs.iter().filter(|blob| is_image(&blob.name)).count();
@@ -225,7 +226,8 @@ fn containers_among(
     let largest = blobs.iter().max_by_key(|blob| blob.len).filter(|_| images == 0);
     let is_shard = |blob: &Blob| {
         let head = head(&folder.join(&*blob.name), false);
-        head.starts_with(b"\x1f\x8b") || head.get(4..8) == Some(&[0; 4])
+        let is_riegeli = head.starts_with(b"\x83\xaf\x70\xd1");
+        head.starts_with(b"\x1f\x8b") || head.get(4..8) == Some(&[0; 4]) || is_riegeli
     };
     Ok(largest.is_some_and(is_shard).then_some((Kind::Records, Vec::new())))
 }

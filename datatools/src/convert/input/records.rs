@@ -1,4 +1,4 @@
-//! TFRecords as the input. Only the features that planning needs are held in memory.
+//! TFRecords or ArrayRecords as the input. Only the features that planning needs are held in memory.
 
 use std::path::PathBuf;
 
@@ -37,7 +37,7 @@ pub fn read(
         .or_else(|| first_of(&LABEL_NAMES));
     catalog.name = named(&options.id_column, "--id-column")?.or_else(|| first_of(&FILE_NAMES));
     let holding = |wanted| features.iter().filter(move |it| *it.1 == wanted).map(|it| it.0.clone());
-    if options.changes_images() || options.output_format != DatasetFormat::Tfrecord {
+    if options.changes_images() || !options.output_format.holds_examples() {
         catalog.raw_images = holding(Holds::RawImages).collect();
     }
     catalog.images = holding(Holds::EncodedImages).chain(catalog.raw_images.clone()).collect();

@@ -2,26 +2,19 @@
 
 use indexmap::IndexMap;
 use infeed_engine::Result;
-use serde_json::Value;
+use infeed_formats::webdataset::{file_feature, holds_values, read_values, split_name};
 
 use crate::convert::ConvertOptions;
 use crate::convert::blob::Blob;
-use crate::convert::catalog::{Catalog, ID, IMAGE, LABEL, PATH};
-use crate::convert::column::Cell;
+use crate::convert::catalog::{Catalog, ID, IMAGE, PATH};
 use crate::convert::labels::choose_label;
-use crate::convert::names::{file_name, is_image, split_image_extension};
-use crate::convert::table::json::add_row;
+use crate::convert::names::is_image;
+use crate::convert::table::json::adding_to;
 use crate::records::split_damage;
-
-/// A file's key, and what follows the dot.
-fn split(name: &str) -> (&str, &str) {
-    let suffix = file_name(name).split_once('.').map_or("", |(_, suffix)| suffix);
-    (name[..name.len() - suffix.len()].trim_end_matches('.'), suffix)
-}
 
 /// Whether most images have a file of another kind beside them, under their name.
 pub fn fits(blobs: &[Blob]) -> bool {
-    let samples = blobs.chunk_by(|a, b| split(&a.name).0 == split(&b.name).0);
+    let samples = blobs.chunk_by(|a, b| split_name(&a.name).0 == split_name(&b.name).0);
     let is_described =
         |files: &&[Blob]| files.len() > 1 && files.iter().any(|it| !is_image(&it.name));
     samples.clone().filter(is_described).count() * 2 > samples.count()
@@ -30,7 +23,7 @@ pub fn fits(blobs: &[Blob]) -> bool {
 pub fn read(blobs: Vec<Blob>, options: &ConvertOptions, catalog: &mut Catalog) -> Result<()> {
     let mut samples = IndexMap::<_, Vec<Blob>>::new();
     for blob in blobs {
-        samples.entry((blob.source, split(&blob.name).0.to_owned())).or_default().push(blob);
+        samples.entry((blob.source, split_name(&blob.name).0.to_owned())).or_default().push(blob);
     }
     for (row, ((_, key), files)) in samples.into_iter().enumerate() {
         options.control.check_stop()?;
@@ -54,47 +47,17 @@ pub fn read(blobs: Vec<Blob>, options: &ConvertOptions, catalog: &mut Catalog) -
 }
 
 fn read_sample(row: usize, files: Vec<Blob>, catalog: &mut Catalog) -> Result<()> {
-    let has_class = files.iter().any(|blob| split(&blob.name).1 == "cls");
+    let has_class = files.iter().any(|blob| split_name(&blob.name).1 == "cls");
     for blob in files {
-        let suffix = split(&blob.name).1.to_owned();
-        let text = || Ok(String::from_utf8_lossy(&catalog.storage.read(&blob)?).into_owned());
-        match &*suffix {
-            "cls" => {
-                let text: String = text()?;
-                let cell =
-                    text.trim().parse().map_or(Cell::Text(text.trim().as_bytes()), Cell::Int);
-                catalog.column_mut(LABEL).push(row, cell);
-            }
-            "txt" => {
-                let text = text()?;
-                catalog.column_mut("txt").push_text(row, text.trim_end_matches(['\r', '\n']));
-            }
-            "json" => {
-                let fail = |error| crate::bad_data(catalog.storage.describe(&blob), error);
-                let mut fields = match serde_json::from_str(&text()?).map_err(fail)? {
-                    Value::Object(fields) => fields,
-                    other => [("json".to_owned(), other)].into_iter().collect(),
-                };
-                if has_class && let Some(theirs) = fields.remove(LABEL) {
-                    fields.insert(format!("json/{LABEL}"), theirs);
-                }
-                add_row(&mut catalog.columns, row, &fields.into());
-            }
-            _ => {
-                let (dotted, is_image) = (format!(".{suffix}"), is_image(&blob.name));
-                let stem = split_image_extension(&dotted).0.trim_start_matches('.');
-                let mut feature = if stem.is_empty() && is_image { IMAGE } else { stem };
-                // A second image, as in `1.jpg` and `1.png`, goes by its extension.
-                if catalog.blobs(row).any(|(taken, _)| taken == feature) {
-                    feature = &suffix;
-                }
-                catalog.set_file(
-                    feature.strip_suffix(".bin").unwrap_or(feature),
-                    row,
-                    blob,
-                    is_image,
-                );
-            }
+        let suffix = split_name(&blob.name).1;
+        if holds_values(suffix) {
+            let file = (suffix, &catalog.storage.read(&blob)?[..]);
+            read_values(file, has_class, &mut adding_to(&mut catalog.columns, row))
+                .map_err(|error| crate::bad_data(catalog.storage.describe(&blob), error))?;
+        } else {
+            let is_taken = |feature: &str| catalog.blobs(row).any(|(taken, _)| taken == feature);
+            let (feature, is_image) = (file_feature(suffix, is_taken), is_image(&blob.name));
+            catalog.set_file(&feature, row, blob, is_image);
         }
     }
     Ok(())

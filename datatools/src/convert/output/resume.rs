@@ -11,6 +11,7 @@ use crate::convert::ConvertOptions;
 use crate::convert::options::DatasetFormat;
 use crate::manifest::MANIFEST;
 use crate::misuse;
+use crate::records::is_shard_name;
 use crate::sink::{HIDDEN, Sink};
 use crate::text::some_of;
 
@@ -48,7 +49,7 @@ impl<'a> Destination<'a> {
             DatasetFormat::Folders => !name.starts_with('.'),
             _ => {
                 [MANIFEST, SKIPPED].contains(&&**name)
-                    || name.contains(".tfrec")
+                    || is_shard_name(name)
                     || name.ends_with(".tar")
             }
         });

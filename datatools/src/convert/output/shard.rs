@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use infeed_engine::{Error, Result};
-use infeed_formats::{OpenOptions, RecordWriter, SeekStore, ShardSet};
+use infeed_formats::{ArrayRecordWriter, OpenOptions, RecordWriter, SeekStore, ShardSet};
 use infeed_storage::Cache;
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ use crate::convert::plan::{Made, Plan};
 use crate::convert::sample::Values;
 use crate::manifest::{ListedFeature, ListedShard};
 use crate::ordered::for_each_in_order;
-use crate::records::{split_damage, tolerant};
+use crate::records::{is_shard_name, split_damage, tolerant};
 use crate::sink::{Draft, HIDDEN, Sink};
 
 /// What a shard holds. It is written last, so a shard that has one is complete.
@@ -41,6 +41,7 @@ pub struct Written {
     pub receipt: Receipt,
     pub index: usize,
     draft: Draft,
+    chunks: ArrayRecordWriter,
     /// By feature and record.
     seek_points: BTreeMap<String, BTreeMap<u64, Vec<u8>>>,
 }
@@ -59,6 +60,7 @@ pub fn shard_name(plan: &Plan, index: usize) -> String {
         DatasetFormat::Webdataset => format!("{stem}.tar"),
         // The images are files of their own, and this holds their rows of the table.
         DatasetFormat::Folders => format!("{HIDDEN}/{stem}.jsonl"),
+        DatasetFormat::Arrayrecord => format!("{stem}.array_record"),
         _ => format!("{stem}.tfrec"),
     }
 }
@@ -140,7 +142,7 @@ fn encode(plan: &Plan, position: usize, made: Made, sink: &Sink) -> Result<Piece
     let bytes = match plan.options.output_format {
         DatasetFormat::Webdataset if is_plain => webdataset::encode(plan, position, sample),
         DatasetFormat::Folders if is_plain => folders::save(plan, position, sample, sink)?,
-        DatasetFormat::Tfrecord => sample.into_payload(),
+        format if format.holds_examples() => sample.into_payload(),
         _ => {
             let place = plan.catalog.describe(plan.catalog.rows[position]);
             return Err(crate::bad_data(place, "only a tf.train.Example can be written as files"));
@@ -154,12 +156,14 @@ impl Written {
         let mut receipt = Receipt::default();
         receipt.shard.name = shard_name(plan, index);
         let draft = sink.create(&receipt.shard.name)?;
-        Ok(Self { receipt, index, draft, seek_points: BTreeMap::new() })
+        Ok(Self { receipt, index, draft, chunks: <_>::default(), seek_points: BTreeMap::new() })
     }
 
     fn end(&mut self, format: DatasetFormat) -> std::io::Result<()> {
-        if format == DatasetFormat::Webdataset {
-            self.draft.write_all(&webdataset::END)?;
+        match format {
+            DatasetFormat::Webdataset => self.draft.write_all(&webdataset::END)?,
+            DatasetFormat::Arrayrecord => self.chunks.finish(&mut self.draft)?,
+            _ => {}
         }
         self.receipt.shard.bytes = self.draft.len();
         Ok(())
@@ -175,17 +179,18 @@ impl Written {
         shard.records += 1;
         match format {
             DatasetFormat::Tfrecord => RecordWriter::new(&mut self.draft).write(&piece.bytes),
+            DatasetFormat::Arrayrecord => self.chunks.write(&mut self.draft, &piece.bytes),
             _ => self.draft.write_all(&piece.bytes),
         }
     }
 
     /// Makes the shard visible, then its index and seek points, then its receipt.
     pub fn publish(self, sink: &Sink) -> Result<()> {
-        let Self { receipt, index, mut draft, seek_points } = self;
+        let Self { receipt, index, mut draft, seek_points, .. } = self;
         let name = &receipt.shard.name;
         let path = draft.flushed().map_err(|error| sink.failed(name, &error))?;
         let mut exported = Vec::new();
-        if name.ends_with(".tfrec") {
+        if is_shard_name(name) {
             let opening = OpenOptions { cache: Cache::at(sink.scratch()), ..tolerant(1) };
             let set = ShardSet::open(std::slice::from_ref(&path), &opening);
             let set = Arc::new(set.map_err(Error::storage)?);

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::convert::catalog::IMAGE;
-use crate::convert::names::extension_for;
+use crate::convert::images::extension_for;
 use crate::convert::plan::Plan;
 use crate::convert::sample::{Sample, Values};
 

@@ -1,14 +1,15 @@
 //! JSON Lines, and JSON objects as rows.
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
 use infeed_engine::Result;
-use regex::{Captures, Regex};
+use infeed_formats::json;
 use serde_json::{Deserializer, Value};
 
 use super::Table;
 use crate::bad_data;
 use crate::convert::column::{Cell, Column};
-use crate::convert::names::column_name;
 
 /// Whether the text starts like an object or an array of them.
 pub fn is_json(text: &str) -> bool {
@@ -56,73 +57,30 @@ pub fn read_json(name: &str, text: &str) -> Result<Table> {
                 "not a JSON object; write one such as {\"file\": ..., \"label\": ...}",
             );
         }
-        add_row(&mut table.columns, table.lines.len(), &row);
+        json::flatten(&row, &mut adding_to(&mut table.columns, table.lines.len()));
         table.lines.push(line);
         line += lines_in(&start[..len]);
         rest = &start[len..];
     }
 }
 
-/// Rewrites the `NaN` and `Infinity` that Python puts in JSON as a gap and as a table's `inf`.
+/// Rewrites the numbers that only Python puts in JSON.
 pub fn mend_python_numbers(text: String) -> String {
-    if !is_json(&text) || !["NaN", "Infinity"].iter().any(|word| text.contains(word)) {
-        return text;
+    match is_json(&text).then(|| json::mend_python_numbers(&text)) {
+        Some(Cow::Owned(mended)) => mended,
+        _ => text,
     }
-    // Strings are matched too, so that the words stay as they are inside them.
-    let token = Regex::new(r#""(?:[^"\\\n]|\\.)*"|NaN|-?Infinity"#).expect("the pattern is valid");
-    let mend = |found: &Captures| match &found[0] {
-        "NaN" => "null".to_owned(),
-        "Infinity" => r#""inf""#.to_owned(),
-        "-Infinity" => r#""-inf""#.to_owned(),
-        string => string.to_owned(),
-    };
-    token.replace_all(&text, mend).into_owned()
 }
 
-/// Adds an object's values. Nested keys are joined with `/`, and nested lists are laid end to end.
-pub fn add_row(columns: &mut IndexMap<String, Column>, row: usize, object: &Value) {
-    add(columns, row, "", object, false);
-}
-
-fn add(
+/// What adds each of a row's values to its column, as [`json::flatten`] gives them.
+pub fn adding_to(
     columns: &mut IndexMap<String, Column>,
     row: usize,
-    name: &str,
-    value: &Value,
-    in_list: bool,
-) {
-    let digits;
-    let cell = match value {
-        Value::Null => return,
-        Value::Object(fields) => {
-            for (key, value) in fields {
-                let separator = if name.is_empty() { "" } else { "/" };
-                add(
-                    columns,
-                    row,
-                    &format!("{name}{separator}{}", column_name(key)),
-                    value,
-                    in_list,
-                );
-            }
-            return;
-        }
-        Value::Array(items) => {
-            return items.iter().for_each(|item| add(columns, row, name, item, true));
-        }
-        Value::Bool(flag) => Cell::Int((*flag).into()),
-        Value::String(text) if text.trim().is_empty() && !in_list => return,
-        Value::String(text) => Cell::Text(text.trim().as_bytes()),
-        Value::Number(number) => match (number.as_i64(), number.as_f64()) {
-            (Some(int), _) => Cell::Int(int),
-            (None, Some(float)) if number.is_f64() => Cell::Float(float),
-            _ => {
-                digits = number.to_string();
-                Cell::Text(digits.as_bytes())
-            }
-        },
-    };
-    let column = columns.entry(name.into()).or_default();
-    column.is_list |= in_list;
-    column.push(row, cell);
+) -> impl FnMut(&str, Option<Cell>, bool) {
+    move |name, cell, in_list| {
+        let Some(cell) = cell else { return };
+        let column = columns.entry(name.into()).or_default();
+        column.is_list |= in_list;
+        column.push(row, cell);
+    }
 }

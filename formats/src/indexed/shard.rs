@@ -1,4 +1,4 @@
-//! One indexed TFRecord file, as a [`RecordSource`].
+//! One indexed file, as a [`RecordSource`].
 
 use std::borrow::Cow;
 use std::io::Write;
@@ -11,12 +11,12 @@ use infeed_storage::{
     Cache, Compression, Error, ErrorKind, InPlace, LEAVE_ALONE, Object, Result, StoredFile,
 };
 
-use super::frame::{self, HEADER, Header};
+use super::framing::Framing;
 use super::index::{Summary, Table};
 use super::indexing::{self, Index};
-use super::scan::{Content, Span};
 use crate::place::name_record;
-use crate::{Extent, OpenOptions, RecordSource};
+use crate::span::{Content, Flaw, Span};
+use crate::{Extent, Format, OpenOptions, RecordSource};
 
 /// The MiB downloaded ahead when a remote shard must be scanned again.
 const RESCAN_MIB_AHEAD: usize = 4;
@@ -54,7 +54,7 @@ impl Shard {
             table: index.table.map_or_else(OnceLock::new, OnceLock::from),
             is_stale: AtomicBool::new(false),
         };
-        if shard.summary.compression != Compression::None || file.is_remote() {
+        if !Arc::ptr_eq(&shard.plain, file.object()) || file.is_remote() {
             // Later, rebuilding a lost index would be slow, or its copy gone too.
             shard.table()?;
         }
@@ -90,7 +90,7 @@ impl Shard {
     }
 
     fn span(&self, record: u64) -> Result<Span> {
-        Ok(self.table()?.span(record))
+        Ok(self.table()?.span(self.summary.framing, record))
     }
 
     fn table(&self) -> Result<&Table> {
@@ -105,7 +105,7 @@ impl Shard {
         let table = match Table::load(&self.index_path, &self.summary) {
             Some(table) => table,
             None => match self.reindex()? {
-                Index { summary, table: Some(table), .. }
+                Some(Index { summary, table: Some(table), .. })
                     if summary
                         == (Summary { shard_version: summary.shard_version, ..self.summary }) =>
                 {
@@ -121,10 +121,11 @@ impl Shard {
     }
 
     /// Scans the shard again, and leaves the new index in the cache.
-    fn reindex(&self) -> Result<Index> {
+    fn reindex(&self) -> Result<Option<Index>> {
         let mut plain =
             self.plain.stream(RESCAN_MIB_AHEAD).map_err(|it| self.file.unreadable(it))?;
-        indexing::build(&self.file, &mut *plain, self.summary.compression, &self.cache)
+        let form = (self.summary.framing, self.summary.compression);
+        indexing::build(&self.file, &mut *plain, form, &self.cache)
     }
 
     fn describe_loss(&self, span: Span) -> String {
@@ -135,10 +136,20 @@ impl Shard {
                  is lost"
                     .to_owned()
             }
-            Content::Truncated => {
-                format!("the shard is truncated within this record, whose {bytes} bytes are lost")
+            Content::Truncated => match self.summary.framing.format() {
+                Format::Arrayrecord => {
+                    "the file ends before its footer, so it is truncated, or is \
+                                        a plain Riegeli file"
+                        .to_owned()
+                }
+                _ => format!(
+                    "the shard is truncated within this record, whose {bytes} bytes are lost"
+                ),
+            },
+            _ if self.summary.framing == Framing::Tfrecord => {
+                format!("the length field is damaged (bad CRC), so {bytes} bytes are lost")
             }
-            _ => format!("the length field is damaged (bad CRC), so {bytes} bytes are lost"),
+            _ => format!("a header is damaged, so {bytes} bytes are lost"),
         }
     }
 
@@ -148,6 +159,10 @@ impl Shard {
 }
 
 impl RecordSource for Shard {
+    fn format(&self) -> Format {
+        self.summary.framing.format()
+    }
+
     fn file(&self) -> &StoredFile {
         &self.file
     }
@@ -173,12 +188,14 @@ impl RecordSource for Shard {
         let end = if let Content::Record(_) = span.content { span.end } else { span.start };
         // A mapped index can be cut short under us, and then holds zeros.
         let range = span.start..end.max(span.start);
-        Ok(Extent { range, len: span.payload_len(), checksum: span.checksum() })
+        let range = range.start.min(self.plain.size())..range.end.min(self.plain.size());
+        Ok(Extent { range, len: span.len, checksum: span.checksum() })
     }
 
     fn payload<'a>(&self, record: u64, bytes: &'a [u8]) -> Option<Cow<'a, [u8]>> {
-        let Content::Record(checksum) = self.table.get()?.span(record).content else { return None };
-        frame::payload(bytes, checksum).map(Cow::Borrowed)
+        let span = self.table.get()?.span(self.summary.framing, record);
+        let Content::Record(_) = span.content else { return None };
+        self.summary.framing.payload(span, bytes).ok()
     }
 
     fn explain(&self, record: u64, bytes: &[u8]) -> Error {
@@ -196,18 +213,11 @@ impl RecordSource for Shard {
                 &format!("the shard was rewritten while in use; {LEAVE_ALONE}"),
             );
         }
-        let header = Header::read(bytes);
-        let body = bytes.get(HEADER..).and_then(<[u8]>::split_last_chunk);
-        let payload_holds = body
-            .is_some_and(|(payload, trailer)| *trailer == frame::checksum(payload).to_le_bytes());
-        let header_holds = header.is_some_and(Header::is_intact);
-        let is_in_place = header.and_then(Header::original_len) == Some(span.payload_len());
-        if !is_in_place || (header_holds && payload_holds) {
-            // No record is here, or another one. With a new index, opening again will work.
-            return self.reindex().err().unwrap_or_else(|| error(ErrorKind::Io, STALE));
+        match self.summary.framing.payload(span, bytes) {
+            Err(Flaw::Damaged(cause)) => error(ErrorKind::Damaged, &cause),
+            // With a new index, opening again will work.
+            _ => self.reindex().err().unwrap_or_else(|| error(ErrorKind::Io, STALE)),
         }
-        let part = if header_holds { "payload" } else { "length field" };
-        error(ErrorKind::Damaged, &format!("the {part} is damaged (bad CRC)"))
     }
 
     fn export_index(&self) -> Result<Vec<PathBuf>> {

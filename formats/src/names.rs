@@ -1,6 +1,31 @@
 //! The names of files and columns, as different systems and people write them.
 
-use infeed_codec::Format;
+/// The feature for a sample's image, or its first.
+pub const IMAGE: &str = "image";
+/// The feature for its class.
+pub const LABEL: &str = "label";
+/// The feature for its name.
+pub const ID: &str = "id";
+
+/// Names that a label goes by, likeliest first.
+pub const LABEL_NAMES: [&str; 14] = [
+    "label",
+    "labels",
+    "class",
+    "target",
+    "image/class/label",
+    "class_id",
+    "class_name",
+    "category",
+    "category_id",
+    "cls",
+    "fine_label",
+    "species",
+    "sirna",
+    OBJECT_LABEL,
+];
+/// The class of each box, as TensorFlow's detection datasets name it.
+pub const OBJECT_LABEL: &str = "image/object/class/label";
 
 /// Those after `qoi` cannot be decoded: such a file is reported, where a note is passed over.
 const IMAGE_EXTENSIONS: [&str; 25] = [
@@ -19,10 +44,12 @@ pub fn parts(path: &str) -> impl DoubleEndedIterator<Item = &str> {
     path.split(['/', '\\']).filter(|part| !matches!(*part, "" | "." | ".."))
 }
 
+/// Those parts, with `/` between them.
 pub fn tidy(path: &str) -> String {
     parts(path).collect::<Vec<_>>().join("/")
 }
 
+/// The last part of a tidy path.
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
@@ -39,17 +66,9 @@ pub fn split_image_extension(path: &str) -> (&str, &str) {
     path.split_at(path.rfind('.').filter(|&dot| is_known(&path[dot + 1..])).unwrap_or(path.len()))
 }
 
+/// Whether its extension is an image's.
 pub fn is_image(path: &str) -> bool {
     !split_image_extension(path).1.is_empty()
-}
-
-/// The usual extension for what `bytes` hold.
-pub fn extension_for(bytes: &[u8]) -> String {
-    match Format::of(bytes) {
-        Some(Format::Jpeg) => "jpg".into(),
-        Some(format) => format.name().to_lowercase(),
-        None => "bin".into(),
-    }
 }
 
 /// A header as a feature's name: `Image Name ` and `image_name` are the same column.

@@ -1,11 +1,12 @@
 //! Finding a shard's index, in the cache or beside the shard, or else building it.
 
+use std::io;
 use std::path::PathBuf;
 
-use infeed_storage::{Cache, Compression, Kind, Result, StoredFile, Stream};
+use infeed_storage::{Cache, Compression, Error, ErrorKind, Kind, Result, StoredFile, Stream};
 
+use super::framing::Framing;
 use super::index::{self, Summary, Table};
-use super::sniff::not_a_tfrecord;
 
 pub const SUFFIX: &str = ".index";
 
@@ -26,7 +27,8 @@ pub fn find(file: &StoredFile, cache: &Cache) -> Option<Index> {
     // A probe can miss a change, so it cannot vouch for an index that is known to be stale.
     let fits = |summary: &Summary| {
         stale.is_none_or(|stale| stale.fingerprint != summary.fingerprint)
-            && (summary.compression != Compression::None || summary.plain_bytes == file.size())
+            && ((summary.framing, summary.compression) != (Framing::Tfrecord, Compression::None)
+                || summary.plain_bytes == file.size())
             && probe(file).is_ok_and(|probe| probe == summary.shard_version)
     };
     if let Some(download) = file.request_beside(SUFFIX, None) {
@@ -43,17 +45,24 @@ pub fn find(file: &StoredFile, cache: &Cache) -> Option<Index> {
     Some(Index { summary: Summary::read(&path).filter(fits)?, path, table: None })
 }
 
-/// Scans `plain`, which is the shard once inflated, and caches its index.
+/// Scans `plain`, which is the shard once inflated, and caches its index. `None` if it has another
+/// framing.
 pub fn build(
     file: &StoredFile,
     plain: &mut dyn Stream,
-    compression: Compression,
+    form: (Framing, Compression),
     cache: &Cache,
-) -> Result<Index> {
-    let (summary, table) = index::build(plain, compression, file.version())
-        .map_err(|error| file.unreadable(error))?
-        .ok_or_else(|| not_a_tfrecord(file.path(), None))?;
-    Ok(save(summary, table, cached(file, cache), cache))
+) -> Result<Option<Index>> {
+    let built = index::build(plain, form, file.version()).map_err(|it| failed_scan(file, it))?;
+    Ok(built.map(|(summary, table)| save(summary, table, cached(file, cache), cache)))
+}
+
+/// Tells a scan's [refusal](crate::span::refusal) from a failure of the storage.
+pub fn failed_scan(file: &StoredFile, error: io::Error) -> Error {
+    match error.kind() == io::ErrorKind::Unsupported && error.raw_os_error().is_none() {
+        true => Error::new(ErrorKind::Invalid, file.path().display(), error),
+        false => file.unreadable(error),
+    }
 }
 
 /// What ties an exported index to its shard.

@@ -1,0 +1,31 @@
+//! One value of a table or of a JSON object, before its feature has a type.
+
+use std::borrow::Cow;
+
+/// A feature takes the widest type among its values: integers, then floats, then text.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cell<'a> {
+    /// A whole number.
+    Int(i64),
+    /// Any other.
+    Float(f64),
+    /// Text, or any bytes.
+    Text(&'a [u8]),
+}
+
+impl<'a> Cell<'a> {
+    /// As it would be typed.
+    pub fn text(self) -> Cow<'a, str> {
+        match self {
+            Self::Int(number) => number.to_string().into(),
+            Self::Float(number) => number.to_string().into(),
+            Self::Text(bytes) => String::from_utf8_lossy(bytes),
+        }
+    }
+
+    /// `3`, even where it was saved as `3.0` or `"3"`.
+    pub fn whole_number(self) -> Option<Cell<'static>> {
+        let text = self.text();
+        text.parse().ok().filter(|number: &i64| number.to_string() == text).map(Cell::Int)
+    }
+}

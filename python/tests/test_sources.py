@@ -1,0 +1,254 @@
+"""What holds for every format. `interop/test_sources.py` reads other libraries' files."""
+
+import gzip
+import io
+import json
+import os
+import random
+import tarfile
+
+import pytest
+
+import infeed
+from infeed import ops
+from support import assert_same_batches, encode, noise, pipeline_bench
+
+COUNT = 12
+FORMATS = ["tfrecord", "arrayrecord", "webdataset"]
+
+pytestmark = pytest.mark.usefixtures("empty_cache")
+
+
+def samples(first_label=0):
+    """Some images are longer than a block of an ArrayRecord file."""
+    for n in range(COUNT):
+        image = encode(noise(n, (40 + 20 * n, 200, 3)), "JPEG", quality=95)
+        yield {"id": f"{n:03}", "image": image, "label": (first_label + n) % 5}
+
+
+def write_tar(path, files, format=tarfile.PAX_FORMAT):
+    with tarfile.open(path, "w", format=format) as tar:
+        for name, data in files:
+            info = tarfile.TarInfo(name)
+            info.size, info.mtime = len(data), 0.5
+            tar.addfile(info, io.BytesIO(data))
+    return path
+
+
+@pytest.fixture
+def write(write_shard, tmp_path):
+    """`write(kind, records)` gives the path of one shard, with nothing beside it."""
+
+    def write(kind, records, name="shard"):
+        if kind == "webdataset":
+            files = [(it["id"], it["image"], b"%d" % it["label"]) for it in records]
+            named = [[(f"{key}.jpg", image), (f"{key}.cls", label)] for key, image, label in files]
+            return write_tar(tmp_path / name, [file for pair in named for file in pair])
+        path = write_shard(records, name)
+        if kind == "arrayrecord":
+            out = tmp_path / "converted"
+            report = infeed.convert(path, out, output_format=kind, shuffle=False, overwrite=True)
+            os.replace(out / report["shards"][0], path)
+            (out / "manifest.json").unlink()
+        return path
+
+    return write
+
+
+def pipeline_of(kind, source, **settings):
+    fields = {
+        "image": infeed.Image("image", [ops.RandomResizedCrop(16)]),
+        "label": infeed.Int("label"),
+        "id": infeed.Bytes("id"),
+    }
+    return infeed.Pipeline(getattr(infeed, kind)(source), fields, 4, **settings)
+
+
+def contents(batches):
+    return [(it["image"].tobytes(), it["label"].tolist(), it["id"].tolist()) for it in batches]
+
+
+def ids_read(kind, path):
+    with pytest.warns(infeed.InfeedWarning):
+        batches = list(pipeline_of(kind, path, on_error="mask").load())
+    return [int(it) for batch in batches for it in batch["id"][batch.valid]]
+
+
+@pytest.mark.parametrize("shuffle", [False, True, infeed.BlockShuffle(block=2, window=8, lanes=2)])
+@pytest.mark.parametrize("kind", FORMATS)
+def test_the_same_records_give_the_same_batches(write, kind, shuffle):
+    settings = {"shuffle": shuffle, "epochs": 2}
+    expected = contents(pipeline_of("tfrecord", write("tfrecord", samples()), **settings).load())
+    pipeline = pipeline_of(kind, write(kind, samples(), "other"), **settings)
+    for options in {}, {"io": "read"}, {"cache": "1GiB"}, {"memory": "24MiB", "threads": 5}:
+        assert contents(pipeline.load(**options)) == expected, options
+    assert contents(pipeline.load(resume=pipeline.state_at(4))) == expected[4:]
+    halves = [contents(pipeline.load(host=(host, 2))) for host in range(2)]
+    assert [tuple(a + b for a, b in zip(*it, strict=True)) for it in zip(*halves, strict=True)] == (
+        expected
+    )
+    assert infeed.Pipeline.from_toml(pipeline.to_toml()) == pipeline
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_remote_shard_gives_the_local_batches_and_states(
+    write, web_server, tmp_path, monkeypatch, kind
+):
+    (folder := tmp_path / "shards").mkdir()
+    path = write(kind, samples()).rename(folder / "a")
+    infeed.index(folder, beside=True)
+    web_server.put_folder(folder, "bucket")
+    monkeypatch.setenv("INFEED_CACHE", str(tmp_path / "another host"))
+    remote = pipeline_of(kind, f"{web_server.address}/bucket/a", shuffle=True)
+    assert remote.steps_per_epoch == 3
+    assert web_server.bytes_served() < path.stat().st_size / 10
+    loader = remote.load()
+    assert_same_batches(loader, pipeline_of(kind, path, shuffle=True).load())
+    assert loader.stats()["seek_misses"] == 0
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_other_records_of_the_same_size_are_noticed(write, kind):
+    pipeline = pipeline_of(kind, path := write(kind, samples()))
+    pinned, size = pipeline._pinned(), path.stat().st_size
+    state = next(pinned.load()).state
+    changed = write(kind, samples(first_label=1), "other").read_bytes()
+    with path.open("r+b") as file:
+        assert file.write(changed) == size
+    with pytest.raises(infeed.Error, match="while in use"):
+        list(pinned.load())
+    with pytest.raises(infeed.SpecError, match=r"other records|differ"):
+        pipeline.load(resume=state)
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_damage_after_indexing_costs_its_own_record(write, tmp_path, monkeypatch, kind):
+    path = write(kind, samples())
+    infeed.index(path, beside=True)
+    data = bytearray(path.read_bytes())
+    data[data.index(list(samples())[1]["image"][:2000]) + 1000] ^= 4
+    path.write_bytes(data)
+    monkeypatch.setenv("INFEED_CACHE", str(tmp_path / "another host"))
+    with pytest.raises(infeed.DataError, match=r"record 1 .*damaged"):
+        list(pipeline_of(kind, path).load())
+    assert ids_read(kind, path) == [n for n in range(COUNT) if n != 1]
+    assert [it["record"] for it in infeed.verify(path)["problems"]] == [1]
+    assert infeed.repair(path)["records"] == COUNT - 1
+    assert infeed.verify(tmp_path / "repaired")["problems"] == []
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_truncated_shard_is_refused_or_read_as_far_as_it_goes(write, kind):
+    path = write(kind, samples())
+    data = path.read_bytes()
+    path.write_bytes(data[: data.index(list(samples())[9]["image"][:2000]) + 100])
+    with pytest.raises(infeed.DataError, match="truncated"):
+        pipeline_of(kind, path).load()
+    assert ids_read(kind, path) == list(range(9))
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_selections_mixtures_and_the_tools_take_it(write, kind):
+    path, plain = write(kind, samples()), write("tfrecord", samples(), "plain")
+    chosen = getattr(infeed, kind)(path).filter("label", equals=2)
+    assert [it["id"] for it in chosen] == [it["id"] for it in infeed.tfrecord(plain)][2::5]
+    assert len(infeed.mixture([chosen, infeed.tfrecord(plain)])) == 2 + COUNT
+    assert f"infeed.{kind}(" in infeed.inspect(path)["pipeline"]
+    assert f"{kind} = " in pipeline_bench(path, "--print-spec")
+    other = FORMATS[FORMATS.index(kind) - 1]
+    with pytest.raises(infeed.DataError, match=f"read it with `{kind}`"):
+        len(getattr(infeed, other)(path))
+
+
+def test_a_folder_of_arrayrecords_converts_back(write, tmp_path):
+    plain = write("tfrecord", samples())
+    infeed.convert(plain, tmp_path / "a", output_format="arrayrecord", shuffle=False)
+    report = infeed.convert(tmp_path / "a", tmp_path / "b", shuffle=False)
+    assert (tmp_path / "b" / report["shards"][0]).read_bytes() == plain.read_bytes()
+
+
+def test_a_tensorflow_datasets_folder_of_arrayrecords(write, tmp_path):
+    (folder := tmp_path / "pets" / "1.0.0").mkdir(parents=True)
+    write("arrayrecord", samples()).rename(folder / "pets-train.array_record-00000-of-00001")
+    splits = [{"name": "train", "shardLengths": [str(COUNT)]}]
+    info = {"name": "pets", "fileFormat": "array_record", "splits": splits}
+    (folder / "dataset_info.json").write_text(json.dumps(info))
+    assert len(infeed.arrayrecord(f"{folder.parent}:train")) == COUNT
+
+
+def described(number):
+    """As img2dataset writes a sample, with what Python's JSON allows."""
+    fields = {"Key": f"{number:09}", "similarity": [0.25, float("nan")][number % 2], "width": 32}
+    fields |= {"exif": {"Make": "x"}, "tags": ["a", "b"][:number], "label": "cat", "image": "url"}
+    key = f"{'deep/' * 30 * (number == 1)}{number:09}"
+    yield f"{key}.jpg", encode(noise(number), "JPEG")
+    yield f"{key}.png", encode(noise(number))
+    yield f"{key}.depth.png", encode(noise(number)[..., 0])
+    yield f"{key}.cls", b" %d\n" % number
+    yield f"{key}.json", json.dumps(fields).encode()
+    yield f"{key}.txt", "a cat, café\n".encode()
+    yield f"{key}.npy", b"\x93NUMPY"
+
+
+@pytest.mark.parametrize("format", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_a_tar_file_has_the_features_that_convert_gives_it(tmp_path, format):
+    (folder := tmp_path / "download").mkdir()
+    files = [("._000000000.jpg", b"a resource fork"), *(it for n in (1, 2) for it in described(n))]
+    path = write_tar(folder / "00000.tar", files, format)
+    infeed.convert(path, tmp_path / "out", shuffle=False)
+    expected = list(infeed.tfrecord(tmp_path / "out"))
+    assert {"image", "png", "depth", "json/label", "exif/make", "input_image"} < set(expected[1])
+
+    (folder / "00000.parquet").write_bytes(b"PAR1")
+    (folder / "00000_stats.json").write_text("{}")
+    (compressed := tmp_path / "a.tgz").write_bytes(gzip.compress(path.read_bytes()))
+    for source in folder, compressed, compressed:
+        assert repr(list(infeed.webdataset(source))) == repr(expected)
+
+
+def test_an_empty_list_reads_as_any_type_and_bad_json_is_a_bad_record(tmp_path):
+    files = [("a.json", b'{"tags": [], "target": "3"}'), ("b.json", b"{")]
+    dataset = infeed.webdataset(write_tar(tmp_path / "a.tar", files))
+    fields = {"ints": infeed.Int("tags", shape=2), "texts": infeed.Bytes("tags", shape=1)}
+    loader = infeed.Pipeline(dataset, fields | {"label": infeed.Int("label")}, 1).load()
+    assert [it.tolist() for it in next(loader).values()] == [[[0, 0]], [3], [[b""]]]
+    with pytest.raises(infeed.DataError, match=r'record 1 .*"b.json" is not valid JSON'):
+        next(loader)
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["a.jpg", "b.jpg", "a.cls"], 'sample "a" are not neighbours'),
+        (["a.jpg", "a.jpg"], '"a.jpg" twice'),
+    ],
+)
+def test_no_sample_is_split_or_merged_silently(tmp_path, names, message):
+    path = write_tar(tmp_path / "a.tar", [(name, b"1") for name in names])
+    with pytest.raises(infeed.DataError, match=message):
+        len(infeed.webdataset(path))
+
+
+def test_a_damaged_tar_header_never_gives_a_part_of_a_sample(tmp_path):
+    files = [(f"{n}.{end}", b"%d" % n) for n in range(8) for end in ("cls", "txt")]
+    whole = write_tar(tmp_path / "whole.tar", files, tarfile.USTAR_FORMAT).read_bytes()
+    fields = {"label": infeed.Int("label", default=-1), "txt": infeed.Bytes("txt", default="")}
+    rng = random.Random(0)
+    for member in range(len(files)):
+        data = bytearray(whole)
+        data[1024 * member + rng.randrange(148)] ^= 1 << rng.randrange(8)
+        (path := tmp_path / f"{member}.tar").write_bytes(data)
+        with pytest.raises(infeed.DataError, match="header is damaged"):
+            len(infeed.webdataset(path))
+        pipeline = infeed.Pipeline(infeed.webdataset(path), fields, 8, on_error="mask")
+        with pytest.warns(infeed.InfeedWarning):
+            batch = next(pipeline.load())
+        labels = batch["label"][batch.valid].tolist()
+        assert [int(it) for it in batch["txt"][batch.valid]] == labels
+        assert len(labels) >= 6 and member // 2 not in labels
+
+
+def test_a_real_tar_file(shared_data, tmp_path):
+    path = shared_data / "webdataset" / "sample.tgz"
+    infeed.convert(path, tmp_path / "out", shuffle=False)
+    assert repr(list(infeed.webdataset(path))) == repr(list(infeed.tfrecord(tmp_path / "out")))
