@@ -5,13 +5,14 @@ import io
 import json
 import os
 import random
+import shutil
 import tarfile
 
 import pytest
 
 import infeed
 from infeed import ops
-from support import assert_same_batches, encode, noise, pipeline_bench
+from support import ROOT, assert_same_batches, encode, noise, pipeline_bench
 
 COUNT = 12
 FORMATS = ["tfrecord", "arrayrecord", "webdataset"]
@@ -117,7 +118,7 @@ def test_other_records_of_the_same_size_are_noticed(write, kind):
         assert file.write(changed) == size
     with pytest.raises(infeed.Error, match="while in use"):
         list(pinned.load())
-    with pytest.raises(infeed.SpecError, match=r"other records|differ"):
+    with pytest.raises(infeed.SpecError, match="other contents"):
         pipeline.load(resume=state)
 
 
@@ -211,7 +212,7 @@ def test_an_empty_list_reads_as_any_type_and_bad_json_is_a_bad_record(tmp_path):
     dataset = infeed.webdataset(write_tar(tmp_path / "a.tar", files))
     fields = {"ints": infeed.Int("tags", shape=2), "texts": infeed.Bytes("tags", shape=1)}
     loader = infeed.Pipeline(dataset, fields | {"label": infeed.Int("label")}, 1).load()
-    assert [it.tolist() for it in next(loader).values()] == [[[0, 0]], [3], [[b""]]]
+    assert [it.tolist() for it in next(loader).values()] == [[[0, 0]], [[b""]], [3]]
     with pytest.raises(infeed.DataError, match=r'record 1 .*"b.json" is not valid JSON'):
         next(loader)
 
@@ -246,6 +247,22 @@ def test_a_damaged_tar_header_never_gives_a_part_of_a_sample(tmp_path):
         labels = batch["label"][batch.valid].tolist()
         assert [int(it) for it in batch["txt"][batch.valid]] == labels
         assert len(labels) >= 6 and member // 2 not in labels
+
+
+@pytest.mark.parametrize("name", ["single.array_record", "grouped.array_record", "samples.tar"])
+def test_stored_indexes_and_states_still_work(tmp_path, empty_cache, name):
+    """The shards are stored compressed, since they are mostly padding."""
+    stored = ROOT / "tests" / "fixtures" / "sources-v1"
+    (path := tmp_path / name).write_bytes(gzip.decompress((stored / f"{name}.gz").read_bytes()))
+    (tmp_path / ".infeed").mkdir()
+    shutil.copy(stored / f"{name}.index", tmp_path / ".infeed")
+    dataset = infeed.webdataset(path) if name.endswith(".tar") else infeed.arrayrecord(path)
+    pipeline = infeed.Pipeline(dataset, {"label": infeed.Int("label")}, 2)
+    state = (stored / f"{name}.state.json").read_text()
+    assert [it["label"].tolist() for it in pipeline.load(resume=state)] == [[2, 3], [4, 5]]
+    assert not (empty_cache / "index-v1").exists()
+    shutil.rmtree(tmp_path / ".infeed")
+    assert len(list(pipeline.load(resume=state))) == 2
 
 
 def test_a_real_tar_file(shared_data, tmp_path):
