@@ -1,7 +1,8 @@
 //! The disk cache: a wrapper that keeps the pieces of a remote object as they are downloaded.
 //!
-//! Each object has a sparse file: a byte for each piece that says whether it is there, then the
-//! object. Nothing of the running dataset is evicted, which shuffled epochs would only fetch again.
+//! Each object has a sparse file: a mark of one byte for each piece, which is 0 until the piece is
+//! there, then the object. Nothing of the running dataset is evicted, which shuffled epochs would
+//! only fetch again.
 
 use std::fs::File;
 use std::io;
@@ -9,8 +10,13 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use crate::memory::zeroed;
 use crate::{Access, Cache, IoMode, Kind, Object, Pending, Piece, Stream};
+
+/// The mark of a piece that was kept with no checksum, as version 0.1 did.
+const UNCHECKED: u8 = 1;
 
 /// Says whether some bytes are the piece with this number. Only a record format can know.
 pub type Verifier = Box<dyn Fn(u64, &[u8]) -> bool + Send + Sync>;
@@ -49,10 +55,7 @@ impl DiskCached {
     }
 
     fn holds(&self, pieces: &[Piece]) -> bool {
-        File::open(&self.path).is_ok_and(|file| {
-            let mut mark = [0];
-            pieces.iter().all(|it| file.read_exact_at(&mut mark, it.number).is_ok() && mark == [1])
-        })
+        File::open(&self.path).is_ok_and(|file| pieces.iter().all(|it| mark_in(&file, it) != 0))
     }
 
     /// The pieces, if all are there and intact.
@@ -61,7 +64,8 @@ impl DiskCached {
         let load = |piece: &Piece| {
             let mut bytes = zeroed(piece.len()).ok()?;
             file.read_exact_at(&mut bytes, self.pieces + piece.range.start).ok()?;
-            (self.verify)(piece.number, &bytes).then_some(bytes)
+            let is_as_kept = [UNCHECKED, mark_of(&bytes)].contains(&mark_in(&file, piece));
+            (is_as_kept && (self.verify)(piece.number, &bytes)).then_some(bytes)
         };
         pieces.iter().map(load).collect()
     }
@@ -71,7 +75,7 @@ impl DiskCached {
         let Ok(file) = File::options().write(true).open(&self.path) else { return };
         let written = pieces.iter().zip(buffers).try_for_each(|(piece, bytes)| {
             file.write_all_at(bytes, self.pieces + piece.range.start)?;
-            file.write_all_at(&[1], piece.number)
+            file.write_all_at(&[mark_of(bytes)], piece.number)
         });
         if let Err(error) = written {
             self.cache.warn_unwritable(&error);
@@ -105,4 +109,19 @@ impl Object for DiskCached {
     fn stream(&self, ahead: usize) -> io::Result<Box<dyn Stream + '_>> {
         self.inner.stream(ahead)
     }
+
+    fn forget(&self, piece: u64) {
+        let file = File::options().write(true).open(&self.path);
+        let _ = file.and_then(|file| file.write_all_at(&[0], piece));
+    }
+}
+
+/// A short checksum, since some formats have none for the verifier to check.
+fn mark_of(bytes: &[u8]) -> u8 {
+    2 + (xxh3_64(bytes) % 254) as u8
+}
+
+fn mark_in(file: &File, piece: &Piece) -> u8 {
+    let mut mark = [0];
+    file.read_exact_at(&mut mark, piece.number).map_or(0, |()| mark[0])
 }

@@ -34,6 +34,9 @@ pub trait Object: Send + Sync {
     fn was_modified(&self) -> bool {
         false
     }
+
+    /// Drops any copy that it keeps of a piece, so that the next read of it goes to the origin.
+    fn forget(&self, _piece: u64) {}
 }
 
 /// A part of an object that is wanted in one buffer, such as a record.
@@ -133,4 +136,6 @@ pub struct Entry {
     pub name: String,
     /// `None` for a folder.
     pub len: Option<u64>,
+    /// What [`StoredFile::version`](crate::StoredFile::version) would give, if a bucket's listing says.
+    pub version: Option<u64>,
 }

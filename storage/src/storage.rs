@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use infeed_runtime::sync::Mutex;
 
 use crate::Entry;
 use crate::local::{self, Stamp};
-use crate::remote::{Address, Client, Url, is_url};
+use crate::remote::{Address, Client, Url, Version, hide_query, is_url};
 
 /// Local files and buckets. It keeps its connections.
 #[derive(Default)]
@@ -19,18 +19,21 @@ pub struct Storage {
     clients: Mutex<HashMap<String, Arc<Client>>>,
     /// By device: asking a network mount what it is takes a request.
     network_mounts: Mutex<HashMap<u64, bool>>,
+    /// By URL: what listings have said of objects that are about to be opened.
+    listed: Mutex<HashMap<PathBuf, Version>>,
 }
 
 impl Storage {
     /// The object that `path` names, if it is a URL.
     pub(crate) fn object(&self, path: &Path) -> io::Result<Option<Address>> {
         let Some(url) = path.to_str().filter(|path| is_url(path)) else { return Ok(None) };
-        let url = Url::parse(url).map_err(io::Error::other)?;
+        let name = hide_query(url);
+        let url = Url::parse(&name).map_err(io::Error::other)?;
         let mut clients = self.clients.lock();
         if !clients.contains_key(url.origin) {
             clients.insert(url.origin.into(), Client::shared(url.origin)?);
         }
-        Address::new(Arc::clone(&clients[url.origin]), url).map(Some)
+        Address::new(Arc::clone(&clients[url.origin]), &name, url).map(Some)
     }
 
     pub(crate) fn is_on_network(&self, path: &Path, stamp: Stamp) -> bool {
@@ -45,6 +48,18 @@ impl Storage {
     /// `is_deep`.
     pub fn list_objects(&self, folder: &str, start: &str, is_deep: bool) -> io::Result<Vec<Entry>> {
         self.object(folder.as_ref())?.ok_or(io::ErrorKind::InvalidInput)?.list(start, is_deep)
+    }
+
+    /// Lets [`StoredFile::open`](crate::StoredFile::open) trust these entries of a bucket's folder,
+    /// once each, and so send no request for them.
+    pub fn remember(&self, folder: &str, entries: &[Entry]) {
+        let known =
+            |entry: &Entry| Some((Path::new(folder).join(&entry.name), Version::listed(entry)?));
+        self.listed.lock().extend(entries.iter().filter_map(known));
+    }
+
+    pub(crate) fn take_listed(&self, path: &Path) -> Option<Version> {
+        self.listed.lock().remove(path)
     }
 
     /// A file's contents.
@@ -69,7 +84,7 @@ impl Storage {
         let entry = |entry: io::Result<fs::DirEntry>| {
             let entry = entry?;
             let len = entry.metadata().ok().filter(|it| !it.is_dir()).map(|it| it.len());
-            Ok(Entry { name: entry.file_name().to_string_lossy().into(), len })
+            Ok(Entry { name: entry.file_name().to_string_lossy().into(), len, version: None })
         };
         let mut entries = match self.object(folder)? {
             Some(object) => object.list("", false)?,

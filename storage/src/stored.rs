@@ -10,8 +10,8 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::local::{LocalFile, Stamp};
-use crate::remote::{Address, RemoteObject};
-use crate::{Error, ErrorKind, Object, Pending, Result, Storage, Stream, cache};
+use crate::remote::{Address, RemoteObject, Version, check_for_credentials, hide_query};
+use crate::{Entry, Error, ErrorKind, Object, Pending, Result, Storage, Stream, cache};
 
 /// A local file, or an object in a bucket or on a web server.
 #[derive(Clone)]
@@ -28,16 +28,13 @@ pub struct StoredFile {
 impl StoredFile {
     /// Finds what is at a path or a URL now. Nothing is read.
     pub fn open(path: &Path, storage: &Storage) -> Result<Self> {
+        let name = path.to_str().map(hide_query);
+        check_for_credentials(name.as_deref().unwrap_or_default())
+            .map_err(|cause| Error::new(ErrorKind::Path, "a source", cause))?;
+        let path = name.as_ref().map_or(path, Path::new);
         let unreadable = |error| Error::unreadable(path, error);
         if let Some(address) = storage.object(path).map_err(unreadable)? {
-            let version = address.version().map_err(unreadable)?;
-            return Ok(Self {
-                path: path.to_owned(),
-                absolute: path.to_owned(),
-                version: version.tag,
-                object: Arc::new(RemoteObject::new(address.clone(), version)),
-                address: Some(address),
-            });
+            return Self::remote(path, address, storage.take_listed(path));
         }
         let metadata = fs::metadata(path).map_err(unreadable)?;
         if !metadata.is_file() {
@@ -50,7 +47,29 @@ impl StoredFile {
         Ok(Self { path, absolute, version: stamp.version(), object, address: None })
     }
 
-    /// As the user named it.
+    /// An entry of a listing of `folder`. No request is sent if the listing gave its version.
+    pub fn listed(folder: &Path, entry: &Entry, storage: &Storage) -> Result<Self> {
+        let path = folder.join(&entry.name);
+        let unreadable = |error| Error::unreadable(&path, error);
+        let Some(folder) = storage.object(folder).map_err(unreadable)? else {
+            return Self::open(&path, storage);
+        };
+        Self::remote(&path, folder.child(&entry.name).map_err(unreadable)?, Version::listed(entry))
+    }
+
+    fn remote(path: &Path, address: Address, version: Option<Version>) -> Result<Self> {
+        let version = version.map_or_else(|| address.version(), Ok);
+        let version = version.map_err(|error| Error::unreadable(path, error))?;
+        Ok(Self {
+            path: path.to_owned(),
+            absolute: path.to_owned(),
+            version: version.tag,
+            object: Arc::new(RemoteObject::new(address.clone(), version)),
+            address: Some(address),
+        })
+    }
+
+    /// As the user named it, but for a URL's query.
     pub fn path(&self) -> &Path {
         &self.path
     }

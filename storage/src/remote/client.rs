@@ -11,7 +11,7 @@ use infeed_runtime::sync::Mutex;
 use tokio::runtime::{self, Runtime};
 use tokio::task::AbortHandle;
 
-use super::stores::Store;
+use super::store::Store;
 
 /// One thread moves and decrypts the bytes that about this many decode.
 const CORES_PER_THREAD: usize = 6;

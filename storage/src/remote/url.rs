@@ -65,7 +65,7 @@ pub fn is_url(path: impl AsRef<Path>) -> bool {
 }
 
 /// Refuses a URL that holds a password or a signature, since specs and messages repeat URLs. The
-/// refusal leaves them out.
+/// refusal leaves them out. A web URL to read passes once [`hide_query`](super::hide_query) has seen it.
 pub fn check_for_credentials(source: &str) -> Result<(), String> {
     let Some((scheme, rest)) = split_scheme(source) else { return Ok(()) };
     let authority = rest.split(['/', '?']).next().unwrap_or(rest);

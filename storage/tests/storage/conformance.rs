@@ -1,6 +1,7 @@
 //! What every [`Object`] must do. A new one is added to `all_forms`.
 
 use std::io::Write;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -9,8 +10,8 @@ use std::{fs, iter};
 use flate2::write::GzEncoder;
 use infeed_runtime::Progress;
 use infeed_storage::{
-    Cache, Chunk, Compression, DiskCached, InPlace, InflatedCopies, IoMode, Object, Piece, Storage,
-    StoredFile, descriptor_limit, make_resident,
+    Cache, Chunk, Compression, DiskCached, InPlace, InflatedCopies, IoMode, Kind, Object, Piece,
+    Storage, StoredFile, descriptor_limit, make_resident,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -157,4 +158,32 @@ fn a_thousand_requests_are_in_flight_at_once_where_the_system_allows() {
     for (number, pending) in (0..).zip(started) {
         assert!(pending().unwrap() == [bytes_of(&contents, &piece(number))]);
     }
+}
+
+#[test]
+fn the_disk_cache_fetches_a_bad_or_forgotten_piece_again_though_its_format_has_no_checksum() {
+    let (folder, contents) = (tempfile::tempdir().unwrap(), contents());
+    let (server, url) = Server::start(&contents);
+    let (inner, cache) = (Arc::clone(open(url).object()), Cache::at(folder.path()));
+    let cached = [DiskCached::new(inner, PIECES, Box::new(|_, _| true), &cache, 0)];
+    assert_eq!(DiskCached::admit(&cached, u64::MAX), [true]);
+    let [cached] = cached.map(Arc::new);
+    let requests_so_far = || {
+        for _ in 0..2 {
+            assert!(
+                Arc::clone(&cached).read(vec![piece(0)])().unwrap()
+                    == [bytes_of(&contents, &piece(0))]
+            );
+        }
+        server.requests.load(SeqCst)
+    };
+    let file = fs::File::options().write(true).open(cache.entry(Kind::Download, 0)).unwrap();
+    assert_eq!(requests_so_far(), 1);
+    file.write_all_at(b"damage", PIECES + 500).unwrap();
+    assert_eq!(requests_so_far(), 2);
+    cached.forget(0);
+    assert_eq!(requests_so_far(), 3);
+    // The mark that version 0.1 wrote.
+    file.write_all_at(&[1], 0).unwrap();
+    assert_eq!(requests_so_far(), 3);
 }
