@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::iter;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use infeed_storage::{Error, IoMode, Result, try_copy};
 
@@ -16,12 +16,14 @@ const STRETCH_BYTES: u64 = 2 << 20;
 pub struct Fetched<'a> {
     source: &'a dyn RecordSource,
     record: Record,
+    /// Fetched if the checks of a remote record fail, since it may have been harmed on its way.
+    second_copy: OnceLock<Result<Vec<u8>>>,
 }
 
 impl Fetched<'_> {
     /// The payload, once its checks hold. Each call checks anew.
     pub fn payload(&self) -> Result<Cow<'_, [u8]>> {
-        self.record.payload(self.source).ok_or_else(|| self.explain())
+        self.record.payload(self.source).map_or_else(|| self.try_again(), Ok)
     }
 
     /// A copy of the [`payload`](Self::payload).
@@ -35,8 +37,17 @@ impl Fetched<'_> {
     }
 
     #[cold]
-    fn explain(&self) -> Error {
-        self.source.explain(self.location().number, &self.record.bytes)
+    fn try_again(&self) -> Result<Cow<'_, [u8]>> {
+        let (source, location) = (self.source, self.location());
+        if !source.object().access(IoMode::Read).is_remote {
+            return Err(source.explain(location.number, &self.record.bytes));
+        }
+        let fetch = || match Arc::clone(source.object()).read(vec![location.piece()])() {
+            Ok(mut pieces) => Ok(pieces.remove(0)),
+            Err(error) => Err(location.unreadable(source, &error)),
+        };
+        let bytes = self.second_copy.get_or_init(fetch).as_ref().map_err(Error::clone)?;
+        source.payload(location.number, bytes).ok_or_else(|| source.explain(location.number, bytes))
     }
 }
 
@@ -83,7 +94,11 @@ impl ShardSet {
         records
             .extend(started.into_iter().flat_map(|(pending, group)| copied(self, group, pending)));
         records.sort_by_key(|(turn, _)| *turn);
-        let fetched = |record: Record| Fetched { source: self.source_of(&record.location), record };
+        let fetched = |record: Record| Fetched {
+            source: self.source_of(&record.location),
+            record,
+            second_copy: OnceLock::new(),
+        };
         records.into_iter().map(|(_, record)| record.map(fetched)).collect()
     }
 }

@@ -122,14 +122,26 @@ impl RecordReader {
         records
     }
 
-    /// Reads one record by itself, as a copy whose checks hold, or else says why they do not.
+    /// Whether a record comes over a network, on which its bytes may have been harmed.
+    pub fn is_remote(&self, id: u64) -> bool {
+        self.object(self.set.shard_of(id)).access(self.mode).is_remote
+    }
+
+    /// Reads one record by itself and past the disk cache, as a copy whose checks hold, or else says
+    /// why they do not. A remote record gets a second try.
     pub fn read_verified(&self, id: u64) -> Result<Record> {
         let location = self.set.locate(id)?;
-        let record = self.finish(self.start_copying(vec![(0, location)])).remove(0).1?;
-        let source = self.set.source_of(&record.location);
-        match record.payload(source) {
-            Some(_) => Ok(record),
-            None => Err(source.explain(record.location.number, &record.bytes)),
+        let source = self.set.source_of(&location);
+        let mut may_try_again = self.is_remote(id);
+        loop {
+            self.object(location.shard).forget(location.number);
+            let record = self.finish(self.start_copying(vec![(0, location.clone())])).remove(0).1?;
+            if record.payload(source).is_some() {
+                return Ok(record);
+            }
+            if !std::mem::take(&mut may_try_again) {
+                return Err(source.explain(location.number, &record.bytes));
+            }
         }
     }
 

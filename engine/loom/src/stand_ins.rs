@@ -75,6 +75,10 @@ impl RecordReader {
         vec![(position, self.read_verified(id))]
     }
 
+    pub fn is_remote(&self, _: u64) -> bool {
+        false
+    }
+
     pub fn read_verified(&self, id: u64) -> Result<Record> {
         Ok(Record { location: Location { id } })
     }

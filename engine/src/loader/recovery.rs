@@ -1,5 +1,6 @@
 //! What a reader thread does about a record that a worker could not use.
 
+use std::mem;
 use std::sync::Arc;
 
 use infeed_formats::RecordReader;
@@ -22,9 +23,18 @@ pub(super) fn recover(
     substitutes: &Arc<Budget>,
 ) {
     let input = &mut task.inputs[0];
+    let is_first_copy = !mem::replace(&mut input.was_read_again, true);
     let mut outcome = match fault {
         // A copy tells a changed shard from a damaged record, and may turn out whole.
         Fault::Unverified => read(job, reader, input, substitutes),
+        // In a format with no checksums, this is how bytes that were harmed on their way show.
+        Fault::Unusable(error)
+            if error.kind() == ErrorKind::Data
+                && is_first_copy
+                && reader.is_remote(input.draw.id) =>
+        {
+            read(job, reader, input, substitutes)
+        }
         Fault::Unusable(error) => Err(error),
     };
     input.content = loop {
@@ -54,6 +64,7 @@ pub(super) fn recover(
         }
         input.draw.id = job.plan.substitute(task.step, input.draw.slot, input.substitutes);
         input.substitutes += 1;
+        input.was_read_again = false;
         outcome = read(job, reader, input, substitutes);
     };
 }

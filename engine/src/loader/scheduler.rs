@@ -88,7 +88,12 @@ impl Scheduler {
         for step in plan.steps() {
             for start in (0..sizing.slots).step_by(sizing.task_slots) {
                 let slots = start..sizing.slots.min(start + sizing.task_slots);
-                let input = |draw| Input { draw, content: Content::Pending, substitutes: 0 };
+                let input = |draw| Input {
+                    draw,
+                    content: Content::Pending,
+                    substitutes: 0,
+                    was_read_again: false,
+                };
                 let mut inputs = VecDeque::with_capacity(slots.len());
                 inputs.extend(plan.draws(step, slots.clone()).map(input));
                 let bytes = self.cost_of(&inputs, slots.len());

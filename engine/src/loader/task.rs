@@ -41,6 +41,8 @@ pub(super) struct Input {
     pub(super) content: Content,
     /// How many substitutes the slot has had.
     pub(super) substitutes: u64,
+    /// Whether the record has been read a second time.
+    pub(super) was_read_again: bool,
 }
 
 pub(super) enum Content {

@@ -70,8 +70,15 @@ impl Opener<'_> {
 
     fn plain(&self, file: &StoredFile, framing: Framing, found: Option<Index>) -> Result<Shard> {
         let (form, cache) = ((framing, Compression::None), &self.options.cache);
+        let stream = || file.object().stream(self.ahead).map_err(|it| file.unreadable(it));
         let index = match found.inspect(|_| self.progress.advance(file.size())) {
-            None => indexing::build(file, &mut *self.scan(file)?, form, cache)?,
+            None => match indexing::build(file, &mut *self.scan(file)?, form, cache)? {
+                // The bytes may have been harmed on their way, and an index is kept for good.
+                Some(index) if file.is_remote() && index.summary.lost_bytes > 0 => {
+                    indexing::build(file, &mut *stream()?, form, cache)?
+                }
+                built => built,
+            },
             found => found,
         };
         match index {
