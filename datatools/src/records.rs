@@ -39,7 +39,10 @@ pub fn is_shard_name(name: &str) -> bool {
 }
 
 pub fn as_strings(sources: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<String> {
-    sources.into_iter().map(|source| source.as_ref().to_string_lossy().into()).collect()
+    sources
+        .into_iter()
+        .map(|source| infeed_storage::hide_query(&source.as_ref().to_string_lossy()))
+        .collect()
 }
 
 /// Damage is for the tool to report, and limits are each pipeline's own affair. The cache's cap

@@ -99,12 +99,14 @@ pub struct ShardSet {
 impl ShardSet {
     /// Finds or builds each shard's index, whatever its format. A repeated path repeats its records.
     pub fn open(paths: &[PathBuf], options: &OpenOptions) -> Result<Self> {
-        Self::open_as(paths.iter().map(|path| (path, None)), options)
+        Self::open_as(paths.iter().map(|path| (path, None)), &Storage::default(), options)
     }
 
     /// Like [`open`](Self::open), but refuses a file that is not in the format given with it.
+    /// Objects that `storage` has listed are opened with no request.
     pub fn open_as<'a>(
         shards: impl Iterator<Item = (&'a PathBuf, Option<Format>)>,
+        storage: &Storage,
         options: &OpenOptions,
     ) -> Result<Self> {
         let (mut paths, mut formats, mut known) = (Vec::new(), Vec::new(), HashMap::new());
@@ -120,8 +122,7 @@ impl ShardSet {
             options.threads.max(if paths.iter().any(is_url) { WAITING_THREADS } else { 1 });
         let options =
             OpenOptions { cache: options.cache.for_new_user(), threads, ..options.clone() };
-        let storage = Storage::default();
-        let files = map_in_parallel(&paths, threads, |path| StoredFile::open(path, &storage))?;
+        let files = map_in_parallel(&paths, threads, |path| StoredFile::open(path, storage))?;
         let sources = indexed::open(&files, &formats, &options)?;
         Ok(Self::of(positions.into_iter().map(|at| Arc::clone(&sources[at])), options.cache))
     }

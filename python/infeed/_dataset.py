@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, SupportsIndex
 
@@ -156,7 +157,8 @@ class Dataset:
         return Dataset, (self._spec,)
 
     def __repr__(self) -> str:
-        return f"Dataset({self._spec!r})"
+        # A URL's query may hold a signature.
+        return re.sub(r"(?i)(https?://[^?\s]*)\?\S*(['\"])", r"\1\2", f"Dataset({self._spec!r})")
 
     def _records(self) -> _native.Records:
         if self._opened is None:

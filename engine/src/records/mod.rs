@@ -68,7 +68,7 @@ impl Records {
         options: &OpenOptions,
         last: &LastChoice,
     ) -> Result<Self> {
-        // It keeps the listing's connections open for the shards.
+        // It keeps the listing's connections, and what the listing said, for the shards.
         let (storage, leaves) = (Storage::default(), leaves(dataset));
         let listing = listing.map_or_else(|| list(&leaves, &storage), Ok)?;
         crate::spec::ensure(listing.len() == leaves.len(), "the listing is another dataset's")?;
@@ -76,7 +76,7 @@ impl Records {
             .iter()
             .zip(&listing)
             .flat_map(|(leaf, paths)| paths.iter().map(|path| (path, Some(leaf.sources().0))));
-        let shards = ShardSet::open_as(files, options).map_err(Error::storage)?;
+        let shards = ShardSet::open_as(files, &storage, options).map_err(Error::storage)?;
         let tree = Tree::new(dataset, 0, &mut listing.iter().map(Vec::len));
 
         let key = choice_key(dataset, &listing, &shards);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use infeed_formats::{Format, ShardSet, resolve};
+use infeed_storage::hide_query;
 use serde::{Deserialize, Serialize};
 
 use super::{Filter, Fold, Part, Selection, ensure, forms};
@@ -33,7 +34,16 @@ pub fn webdataset(sources: impl IntoIterator<Item = impl AsRef<Path>>) -> Datase
 }
 
 fn as_text(sources: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<String> {
-    sources.into_iter().map(|path| path.as_ref().to_string_lossy().into()).collect()
+    sources.into_iter().map(|path| hide_query(&path.as_ref().to_string_lossy())).collect()
+}
+
+/// One source or a list of them. A spec never holds the query of a URL, which may be signed.
+mod sources {
+    pub use super::forms::list::serialize;
+
+    pub fn deserialize<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+        super::forms::list::deserialize::<String, D>(from).map(super::as_text)
+    }
 }
 
 /// Several datasets as one: end to end, or in the shares that [`Dataset::weight`] gives them.
@@ -46,11 +56,11 @@ pub fn mixture(parts: impl IntoIterator<Item = Dataset>) -> Dataset {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Dataset {
-    #[serde(with = "forms::list", skip_serializing_if = "Vec::is_empty")]
+    #[serde(with = "sources", skip_serializing_if = "Vec::is_empty")]
     tfrecord: Vec<String>,
-    #[serde(with = "forms::list", skip_serializing_if = "Vec::is_empty")]
+    #[serde(with = "sources", skip_serializing_if = "Vec::is_empty")]
     arrayrecord: Vec<String>,
-    #[serde(with = "forms::list", skip_serializing_if = "Vec::is_empty")]
+    #[serde(with = "sources", skip_serializing_if = "Vec::is_empty")]
     webdataset: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) weight: Option<f64>,

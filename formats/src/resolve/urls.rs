@@ -5,7 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
-use infeed_storage::{Entry, Error, Result, Service, Storage, Url, check_for_credentials};
+use infeed_storage::{
+    Entry, Error, Result, Service, Storage, Url, check_for_credentials, hide_query,
+};
 
 use super::{refuse, select_shards, some_names};
 use crate::tfds::{self, Tfds};
@@ -14,6 +16,7 @@ const WILDCARDS: [char; 3] = ['*', '?', '['];
 const MOST_NUMBERED: u64 = 1_000_000;
 
 pub fn resolve(source: &str, storage: &Storage) -> Result<Vec<PathBuf>> {
+    let source = &*hide_query(source);
     check_for_credentials(source).map_err(|cause| refuse("the list of sources", cause))?;
     let url = Url::parse(source).map_err(|cause| refuse(source, cause))?;
     if let Some(numbered) = expand_numbers(source).map_err(|cause| refuse(source, cause))? {
@@ -130,6 +133,7 @@ impl Listings<'_> {
             entries.iter().filter(|it| it.len.is_none()).map(path).collect();
         // Consoles make an empty object for each folder, which a deep listing shows as a file.
         folders.extend(entries.iter().filter_map(|entry| path(entry).parent().map(Path::to_owned)));
+        self.storage.remember(folder, entries);
         let exists = |path: &Path| self.storage.len_of(path).is_ok_and(|len| len.is_some());
         select_shards(
             self.source,

@@ -10,6 +10,7 @@ mod in_use;
 mod indexes;
 mod reading;
 mod real_files;
+mod remote;
 mod resolve;
 mod seek;
 mod sequence;

@@ -314,7 +314,10 @@ def test_credentials_reach_no_message_spec_or_state(gcs, monkeypatch, tmp_path, 
     refusal("gs://bucket/data/*", "403 AccessDenied")
     refusal(gcs.address + "/bucket/data/train-00.tfrec", "403.*INFEED_HTTP_AUTHORIZATION")
     refusal(f"http://me:{TOKEN}@127.0.0.1:1/a.tfrec", "password")
-    refusal(f"http://127.0.0.1:1/a.tfrec?signature={TOKEN}", "query")
+    refusal(f"http://127.0.0.1:1/a.tfrec?signature={TOKEN}", "cannot be reached")
+    refusal(f"gs://bucket/a.tfrec?signature={TOKEN}", "query")
+    signed = pipeline_over(f"{gcs.address}/bucket/data/train-00.tfrec?signature={TOKEN}")
+    seen += [signed.to_toml(), repr(signed), repr(signed.dataset)]
     monkeypatch.delenv("GOOGLE_BEARER_TOKEN")
     refusal("gs://bucket/data/*", "anonymous.*gcloud auth")
     monkeypatch.setenv("GOOGLE_SERVICE_ACCOUNT_KEY", json.dumps(TOKEN))
