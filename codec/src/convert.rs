@@ -1,7 +1,7 @@
 //! Changes the channels and the depth of pixels, with the formulas of Pillow's `convert`.
 //!
 //! One to four channels mean grey, grey and alpha, RGB, and RGBA. Alpha is dropped without
-//! blending, and is opaque where the source has none.
+//! blending, and is opaque where the source has none. More channels only change their depth.
 
 use bytemuck::Pod;
 use infeed_tensor::{DType, Pixels};
@@ -71,6 +71,9 @@ fn map<S: Pod, T: Sample>(source: Pixels, channels: usize, out: &mut [u8], depth
         let row: &[S] = bytemuck::cast_slice(row);
         // The common cases have their own copies of the loop, which the compiler vectorises.
         match (source.channels(), channels) {
+            (from, to) if from == to => {
+                out.iter_mut().zip(row).for_each(|(out, &value)| *out = depth(value));
+            }
             (1, 3) => map_row(row, 1, out, 3, &depth),
             (3, 1) => map_row(row, 3, out, 1, &depth),
             (4, 3) => map_row(row, 4, out, 3, &depth),

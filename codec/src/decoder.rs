@@ -10,21 +10,25 @@ use crate::library::LibraryImage;
 use crate::orientation::Orientation;
 use crate::png::{Png, PngDecoder};
 use crate::scratch::{SLACK, Scratch};
-use crate::{Error, Format};
+use crate::tiff::Tiff;
+use crate::{Error, Format, metadata};
 
 /// What to make of an image, whichever region is decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
-    /// 1 for grey, 2 for grey and alpha, 3 for RGB, 4 for RGBA.
+    /// 1 for grey, 2 for grey and alpha, 3 for RGB, 4 for RGBA. As many as a TIFF has bands
+    /// gives those bands.
     pub channels: usize,
     /// Larger images are refused. Users know this as `max_image_pixels`.
     pub max_pixels: u64,
     /// Turns the image upright as its EXIF metadata says.
     pub apply_exif_orientation: bool,
     /// Gives 16-bit and float images as `UInt16` and `Float32`, rather than scaled to `UInt8`.
+    /// Signed and wider integers become `Float32`, and keep their values.
     pub keep_depth: bool,
     /// Reads a label map: the stored numbers, with their own depth and [`Encoded::stored_channels`].
-    /// A palette gives its indices, and fewer than 8 bits are not stretched.
+    /// A palette gives its indices, and fewer than 8 bits are not stretched. A TIFF's floats
+    /// must be whole numbers, and become `Int32`.
     pub labels: bool,
 }
 
@@ -113,19 +117,14 @@ impl Decoder {
 
     /// Recognises the format by content and reads the headers.
     pub fn open<'a>(&'a mut self, data: &'a [u8], options: Options) -> Result<Encoded<'a>, Error> {
-        if !(1..=4).contains(&options.channels) {
-            return Err(Error::new(format!(
-                "an encoded image gives 1 to 4 channels, not {}; use RawImage for more",
-                options.channels
-            )));
-        }
         let format = Format::of(data).ok_or_else(|| Error::not_an_image(data))?;
         let own = match format {
             Format::Jpeg => Some(Source::Jpeg(Header::read(data)?)),
             Format::Png => Png::read(data).map(Source::Png),
+            Format::Tiff => Some(Source::Tiff(Tiff::read(data, options)?)),
             _ => None,
         };
-        let mut source = match own {
+        let source = match own {
             Some(source) => source,
             None => Source::Library(LibraryImage::open(data, format, options.labels)?),
         };
@@ -136,25 +135,30 @@ impl Decoder {
         if size.area() as u64 > options.max_pixels {
             return Err(Error::too_many_pixels(size, options.max_pixels));
         }
-        let orientation = match &mut source {
-            _ if !options.apply_exif_orientation => Orientation::default(),
-            Source::Jpeg(header) => header.exif.map(Orientation::from_exif).unwrap_or_default(),
-            Source::Png(_) => Orientation::default(),
-            Source::Library(image) => image.orientation(),
+        let orientation = match options.apply_exif_orientation {
+            true => metadata::orientation(data, format),
+            false => Orientation::default(),
         };
         let mut image = Encoded { decoder: self, source, format, options, orientation };
         if options.labels {
             image.options =
                 Options { channels: image.stored_channels(), keep_depth: true, ..options };
         }
+        let (channels, stored) = (image.options.channels, image.stored_channels());
+        if !(1..=4).contains(&channels) && channels != stored {
+            return Err(Error::new(format!(
+                "an encoded image gives 1 to 4 channels or all of a TIFF's bands, so this {format} \
+                 cannot give {channels}; set channels={stored}"
+            )));
+        }
         Ok(image)
     }
 }
 
-#[expect(clippy::large_enum_variant, reason = "a box would be an allocation for every JPEG")]
 enum Source<'a> {
     Jpeg(Header<'a>),
     Png(Png<'a>),
+    Tiff(Tiff<'a>),
     Library(LibraryImage<'a>),
 }
 
@@ -172,6 +176,7 @@ impl<'a> Source<'a> {
         match self {
             Self::Jpeg(header) => header.size,
             Self::Png(png) => png.size,
+            Self::Tiff(tiff) => tiff.size(),
             Self::Library(image) => image.size(),
         }
     }
@@ -203,11 +208,12 @@ impl<'a> Encoded<'a> {
     }
 
     /// The channels that the file holds, with CMYK counted as RGB, and so is a palette unless
-    /// [`Options::labels`] is set.
+    /// [`Options::labels`] is set. Bands beside a TIFF's RGB count only if all were asked for.
     pub fn stored_channels(&self) -> usize {
         match &self.source {
             Source::Jpeg(header) => header.components().len().min(3),
             Source::Png(png) => png.channels,
+            Source::Tiff(tiff) => tiff.channels(),
             Source::Library(image) => image.stored_channels(),
         }
     }
@@ -215,6 +221,7 @@ impl<'a> Encoded<'a> {
     /// The type that [`decode`](Self::decode) gives.
     pub fn dtype(&self) -> DType {
         match &self.source {
+            Source::Tiff(tiff) if self.options.keep_depth => tiff.dtype(),
             Source::Library(image) if self.options.keep_depth => image.dtype(),
             _ => DType::UInt8,
         }
@@ -225,6 +232,7 @@ impl<'a> Encoded<'a> {
         match &self.source {
             Source::Jpeg(header) => header.is_seekable(),
             Source::Png(png) => png.is_seekable(),
+            Source::Tiff(_) => false,
             Source::Library(image) => image.is_seekable(),
         }
     }
@@ -248,6 +256,9 @@ impl<'a> Encoded<'a> {
             Source::Png(png) => {
                 (PngDecoder::memory_needed(png, stored.region), png.channels != channels)
             }
+            Source::Tiff(tiff) => {
+                (tiff.memory_needed(), (tiff.channels(), tiff.dtype()) != (channels, self.dtype()))
+            }
             Source::Library(image) => (
                 image.memory_needed(stored.region),
                 (image.channels(), image.dtype()) != (channels, self.dtype()),
@@ -266,6 +277,9 @@ impl<'a> Encoded<'a> {
         let Decoded { pixels, new_seek_points } = match self.source {
             Source::Jpeg(header) => jpeg.decode(&header, &stored, channels)?,
             Source::Png(image) => png.decode(&image, &stored)?,
+            Source::Tiff(tiff) => {
+                Decoded { pixels: tiff.decode(library)?.crop(stored.region), new_seek_points: None }
+            }
             Source::Library(image) => image.decode(&stored, library, checked)?,
         };
         let pixels = convert(pixels, channels, dtype, converted)?;

@@ -2,9 +2,8 @@
 
 use std::fmt::Display;
 
-use infeed_tensor::Size;
-
 use crate::Format;
+use crate::format::foreign_format;
 
 /// The cause and the way out. The caller knows the file and the record, and adds them.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -34,6 +33,12 @@ impl Error {
         if data.is_empty() {
             return Self::new("the image has no bytes; check that the feature holds an image file");
         }
+        if let Some((name, converter)) = foreign_format(data) {
+            return Self::new(format!(
+                "{name} images are not supported; save this one as a JPEG or PNG first, for \
+                 example with {converter}"
+            ));
+        }
         Self::new(format!(
             "these {} bytes, starting \"{}\", are not a JPEG, PNG, WebP, GIF, BMP, TIFF, ICO, PNM \
              or QOI image; convert other formats first, and read raw pixels with RawImage",
@@ -54,7 +59,15 @@ impl Error {
         ))
     }
 
-    pub(crate) fn too_many_pixels(size: Size, max_pixels: u64) -> Self {
+    /// For a failure that does not show whether the file or the decoder is at fault.
+    pub(crate) fn undecodable(format: Format, cause: impl Display) -> Self {
+        Self::new(format!(
+            "the {format} decoder cannot read this image: {cause}; if other programs open it, save \
+             it again as an ordinary JPEG or PNG, and otherwise remove it"
+        ))
+    }
+
+    pub(crate) fn too_many_pixels(size: impl Display, max_pixels: u64) -> Self {
         let message = format!(
             "the image is {size}, which is more than max_image_pixels ({max_pixels}); raise that \
              limit or shrink the image"

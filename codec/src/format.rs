@@ -69,6 +69,28 @@ impl Format {
     }
 }
 
+/// The name of an image format that is not decoded, and of a program that converts it.
+pub(crate) fn foreign_format(data: &[u8]) -> Option<(&'static str, &'static str)> {
+    match data {
+        [0, 0, 0, 12, b'j', b'P', b' ', b' ', ..] | [0xFF, 0x4F, 0xFF, 0x51, ..] => {
+            Some(("JPEG 2000", "Pillow"))
+        }
+        [0, 0, 0, 12, b'J', b'X', b'L', b' ', ..] | [0xFF, 0x0A, ..] => Some(("JPEG XL", "djxl")),
+        [0, 0, 0, len, b'f', b't', b'y', b'p', ..] => {
+            let brands = data.get(8..data.len().min((*len).into()))?.as_chunks::<4>().0;
+            let has = |names: &[&[u8; 4]]| brands.iter().any(|brand| names.contains(&brand));
+            // An AVIF is a HEIF file too, and lists those brands as well.
+            if has(&[b"avif", b"avis"]) {
+                Some(("AVIF", "Pillow"))
+            } else {
+                has(&[b"heic", b"heix", b"hevc", b"mif1", b"msf1"])
+                    .then_some(("HEIC", "Pillow and pillow-heif"))
+            }
+        }
+        _ => None,
+    }
+}
+
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())

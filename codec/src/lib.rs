@@ -13,9 +13,12 @@ mod error;
 mod format;
 mod jpeg;
 mod library;
+mod metadata;
 mod orientation;
+mod panics;
 mod png;
 mod scratch;
+mod tiff;
 
 pub use decoder::{Decoded, Decoder, Encoded, Options, Request};
 pub use encode::{encode_jpeg, encode_png};

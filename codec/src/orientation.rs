@@ -1,6 +1,5 @@
 //! EXIF orientation: how stored pixels are turned to stand upright.
 
-use image::metadata::Orientation as Exif;
 use infeed_tensor::{Pixels, Rect, Size};
 
 use crate::Error;
@@ -14,21 +13,14 @@ pub struct Orientation {
     transpose: bool,
 }
 
-impl From<Exif> for Orientation {
-    fn from(exif: Exif) -> Self {
-        let tag = exif.to_exif();
+impl Orientation {
+    /// What a value of the EXIF tag stands for. One that has no meaning counts as upright.
+    pub(crate) fn from_tag(tag: u64) -> Self {
         Self {
             mirror_rows: matches!(tag, 3 | 4 | 6 | 7),
             mirror_columns: matches!(tag, 2 | 3 | 7 | 8),
-            transpose: tag >= 5,
+            transpose: matches!(tag, 5..=8),
         }
-    }
-}
-
-impl Orientation {
-    /// Reads the TIFF structure of an EXIF segment. Unreadable metadata counts as upright.
-    pub(crate) fn from_exif(tiff: &[u8]) -> Self {
-        Exif::from_exif_chunk(tiff).map(Self::from).unwrap_or_default()
     }
 
     /// Whether the pixels are stored as they are shown.

@@ -40,8 +40,6 @@ pub(crate) struct Component {
 #[derive(Clone)]
 pub(crate) struct Header<'a> {
     pub(crate) size: Size,
-    /// The TIFF structure inside the EXIF segment.
-    pub(crate) exif: Option<&'a [u8]>,
     pub(super) file: &'a [u8],
     pub(super) process: Process,
     pub(super) is_arithmetic: bool,
@@ -68,7 +66,6 @@ impl<'a> Header<'a> {
     pub(crate) fn read(file: &'a [u8]) -> Result<Self, Error> {
         let mut header = Self {
             size: Size::default(),
-            exif: None,
             file,
             process: Process::Sequential,
             is_arithmetic: false,
@@ -106,9 +103,6 @@ impl<'a> Header<'a> {
             (markers::QUANTISATION_TABLES, _) => self.read_quantisation_tables(body)?,
             (markers::RESTART_INTERVAL, &[high, low]) => self.restart_interval = word(high, low),
             (markers::JFIF, [b'J', b'F', b'I', b'F', 0, ..]) => self.has_jfif |= body.len() >= 14,
-            (markers::EXIF, [b'E', b'x', b'i', b'f', 0, 0, tiff @ ..]) => {
-                self.exif.get_or_insert(tiff);
-            }
             (markers::ADOBE, [b'A', b'd', b'o', b'b', b'e', _, _, _, _, _, _, transform, ..]) => {
                 self.adobe_transform = Some(*transform);
             }

@@ -13,7 +13,7 @@ pub(super) const START_OF_SCAN: u8 = 0xDA;
 pub(super) const QUANTISATION_TABLES: u8 = 0xDB;
 pub(super) const RESTART_INTERVAL: u8 = 0xDD;
 pub(super) const JFIF: u8 = 0xE0;
-pub(super) const EXIF: u8 = 0xE1;
+const METADATA: u8 = 0xE1;
 pub(super) const ADOBE: u8 = 0xEE;
 
 /// Bounds the time that a small file can take.
@@ -39,6 +39,13 @@ pub(super) fn next_segment<'a>(rest: &mut &'a [u8]) -> Result<Segment<'a>, Error
     let (body, after) = after.split_at_checked(len).ok_or_else(truncated)?;
     *rest = after;
     Ok(Segment { marker, body })
+}
+
+/// The bodies of the segments before the first scan that may hold EXIF or XMP.
+pub(crate) fn metadata_segments(mut file: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || next_segment(&mut file).ok())
+        .take_while(|segment| !matches!(segment.marker, START_OF_SCAN | END_OF_IMAGE))
+        .filter_map(|segment| (segment.marker == METADATA).then_some(segment.body))
 }
 
 fn take_marker(rest: &mut &[u8]) -> u8 {

@@ -38,6 +38,7 @@ pub(crate) use header::Header;
 use infeed_simd::Isa;
 use infeed_tensor::{DType, Pixels, Rect};
 use kernels::Kernels;
+pub(crate) use markers::metadata_segments;
 use planes::Interleaver;
 use samples::{Plan, SampleSink};
 use unrounded::FloatSink;

@@ -59,7 +59,7 @@ pub(super) fn unstretch(values: &mut [u8], dtype: DType, white: u32) {
     }
 }
 
-/// A grey or palette PNG as a grey one with only its pixels and orientation, and its largest value.
+/// A grey or palette PNG as a grey one with only its pixels, and its largest value.
 fn png_as_grey(data: &[u8]) -> Option<(Vec<u8>, u32)> {
     // The signature and the header chunk.
     let (start, mut rest) = data.split_first_chunk::<33>()?;
@@ -77,7 +77,7 @@ fn png_as_grey(data: &[u8]) -> Option<(Vec<u8>, u32)> {
     while let Some(&len) = rest.first_chunk() {
         let len = (u32::from_be_bytes(len) as usize).saturating_add(12);
         let (chunk, after) = rest.split_at(len.min(rest.len()));
-        if matches!(chunk.get(4..8), Some(b"eXIf" | b"IDAT" | b"IEND")) {
+        if matches!(chunk.get(4..8), Some(b"IDAT" | b"IEND")) {
             copy.extend(chunk);
         }
         rest = after;

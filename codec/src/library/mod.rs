@@ -12,16 +12,14 @@ use infeed_tensor::{DType, Pixels, Rect, Size};
 
 use self::labels::LabelFile;
 use crate::checked::Checked;
-use crate::orientation::Orientation;
 use crate::scratch::{SLACK, Scratch};
-use crate::{Decoded, Error, Format, Request};
+use crate::{Decoded, Error, Format, Request, panics};
 
 /// An image whose headers have been read.
 pub(crate) struct LibraryImage<'a> {
     decoder: Box<dyn ImageDecoder + 'a>,
     format: Format,
     encoded_len: usize,
-    is_premultiplied: bool,
     /// As in [`LabelFile`].
     is_indexed: bool,
     white: Option<u32>,
@@ -34,22 +32,18 @@ impl<'a> LibraryImage<'a> {
     pub(crate) fn open(data: &'a [u8], format: Format, labels: bool) -> Result<Self, Error> {
         let LabelFile { file, is_indexed, mut white } = match format {
             Format::WebP => LabelFile::plain(quirks::unblend_first_frame(data)),
-            _ if labels => LabelFile::new(data, format),
+            _ if labels => panics::contain(format, || Ok(LabelFile::new(data, format)))?,
             _ => LabelFile::plain(data.into()),
         };
         let reader = ImageReader::with_format(Cursor::new(file), format.in_library());
-        let decoder = Box::new(reader.into_decoder().map_err(|error| explain(format, error))?);
+        let decoder = Box::new(call(format, || reader.into_decoder())?);
         if labels && decoder.original_color_type() == ExtendedColorType::L1 {
             white = Some(1);
         }
-        let is_premultiplied = format == Format::Tiff
-            && decoder.color_type().has_alpha()
-            && quirks::is_premultiplied(data);
         let image = Self {
             decoder,
             format,
             encoded_len: data.len(),
-            is_premultiplied,
             is_indexed,
             white,
             #[cfg(feature = "libwebp")]
@@ -93,10 +87,6 @@ impl<'a> LibraryImage<'a> {
         }
     }
 
-    pub(crate) fn orientation(&mut self) -> Orientation {
-        self.decoder.orientation().map(Orientation::from).unwrap_or_default()
-    }
-
     fn decoded_len(&self) -> usize {
         usize::try_from(self.decoder.total_bytes()).unwrap_or(usize::MAX)
     }
@@ -112,7 +102,6 @@ impl<'a> LibraryImage<'a> {
         let working = match self.format {
             Format::Png | Format::Bmp | Format::Ico => size.width.saturating_mul(128),
             Format::Pnm | Format::Qoi => decoded,
-            Format::Tiff => decoded.saturating_mul(3),
             _ => size.area().saturating_mul(16),
         };
         decoded.saturating_add(working).saturating_add(3 * self.encoded_len + (1 << 20))
@@ -141,14 +130,11 @@ impl<'a> LibraryImage<'a> {
         let (dtype, channels) = (self.dtype(), self.channels());
         let mut limits = Limits::default();
         limits.max_alloc = Some(self.memory_needed(Rect::whole(size)) as u64);
-        self.decoder.set_limits(limits).map_err(|error| explain(format, error))?;
+        call(format, || self.decoder.set_limits(limits))?;
         let bytes = scratch.take(len.saturating_add(SLACK))?;
         // Some decoders skip pixels, which must not show the image before.
         bytes.fill(0);
-        self.decoder.read_image_boxed(&mut bytes[..len]).map_err(|error| explain(format, error))?;
-        if self.is_premultiplied {
-            quirks::unpremultiply(&mut bytes[..len], dtype, channels);
-        }
+        call(format, || self.decoder.read_image_boxed(&mut bytes[..len]))?;
         if let Some(white) = self.white {
             labels::unstretch(&mut bytes[..len], dtype, white);
         }
@@ -156,11 +142,15 @@ impl<'a> LibraryImage<'a> {
     }
 }
 
+fn call<T>(format: Format, library: impl FnOnce() -> Result<T, ImageError>) -> Result<T, Error> {
+    panics::contain(format, || library().map_err(|error| explain(format, error)))
+}
+
 fn explain(format: Format, error: ImageError) -> Error {
     match error {
         ImageError::Unsupported(kind) => Error::unsupported(format, kind),
         ImageError::Limits(_) => {
-            Error::damaged(format, "it asks for more memory than its size needs")
+            Error::undecodable(format, "it asks for more memory than its size needs")
         }
         ImageError::IoError(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => {
             Error::damaged(format, "it is truncated")

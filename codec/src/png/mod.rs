@@ -50,6 +50,13 @@ impl<'a> Chunk<'a> {
     }
 }
 
+/// The type and the data of each whole chunk, up to the end marker.
+pub(crate) fn chunks(file: &[u8]) -> impl Iterator<Item = (&[u8; 4], &[u8])> {
+    let mut rest = file.get(8..).unwrap_or_default();
+    std::iter::from_fn(move || Chunk::take(&mut rest)?.covered.split_first_chunk())
+        .take_while(|(kind, _)| *kind != b"IEND")
+}
+
 impl<'a> Png<'a> {
     /// `None` for another kind, and for headers whose flaw the library will explain.
     pub(crate) fn read(file: &'a [u8]) -> Option<Self> {

@@ -41,6 +41,24 @@ fn other_bytes_are_shown_in_the_error() {
 }
 
 #[test]
+fn formats_without_a_decoder_are_refused_by_name() {
+    let starts: [(&[u8], _); 6] = [
+        (b"\0\0\0\x20ftypavif\0\0\0\0avifmif1miafMA1B", "AVIF"),
+        (b"\0\0\0\x18ftypmif1\0\0\0\0mif1avif", "AVIF"),
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC"),
+        (b"\0\0\0\x0CjP  \r\n\x87\n", "JPEG 2000"),
+        (b"\xFF\x4F\xFF\x51\0\x2F", "JPEG 2000"),
+        (b"\0\0\0\x0CJXL \r\n\x87\n", "JPEG XL"),
+    ];
+    for (start, name) in starts {
+        let error = whole(start).unwrap_err().to_string();
+        assert!(error.starts_with(&format!("{name} images are not supported; save")), "{error}");
+    }
+    let video = whole(b"\0\0\0\x14ftypisom\0\0\0\0mp41").unwrap_err().to_string();
+    assert!(video.contains("are not a JPEG"), "{video}");
+}
+
+#[test]
 fn channels_convert_as_in_pillow() {
     let convert = |pixel: &[u8], channels| {
         let file = encode_png(Pixels::packed(pixel, DType::UInt8, Size::new(1, 1), pixel.len()));
