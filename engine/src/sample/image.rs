@@ -31,12 +31,6 @@ impl ImageReader {
         let field = PixelField::new(&image.feature, input, &image.ops, dtype, image.layout)?;
         let channels = field.channels_each();
         ensure(
-            channels <= 4,
-            format_args!(
-                "an encoded image has 1 to 4 channels, not {channels}; use RawImage, or stack several features"
-            ),
-        )?;
-        ensure(
             !(is_stacked && image.reduced_idct),
             "reduced_idct does not work on stacked features",
         )?;

@@ -25,7 +25,7 @@ pub(super) struct MaskReader {
 impl MaskReader {
     pub(super) fn new(mask: &Mask, max_pixels: u64) -> Result<Self> {
         let (dtype, channels) = (mask.dtype.unwrap_or(DType::UInt8), mask.channels.unwrap_or(1));
-        ensure(mask.raw || (1..=4).contains(&channels), "an encoded mask has 1 to 4 channels")?;
+        ensure(mask.raw || channels > 0, "a mask needs at least 1 channel")?;
         let format = MaskFormat::new(dtype, mask.ignore_label()).map_err(Error::spec)?;
         let options = Options { channels, max_pixels, labels: true, ..Options::default() };
         let feature = mask.feature.clone();
