@@ -1,6 +1,6 @@
 //! The input pipeline that keeps accelerators busy.
 //!
-//! infeed reads TFRecord shards, decodes and augments images on a work-stealing pool, and delivers
+//! infeed reads shards, tables and folders, decodes and augments images on a work-stealing pool, and delivers
 //! batches in order. The global batch at a step depends only on the dataset, the [`Pipeline`] and
 //! that step: threads, hosts, memory and restarts change speed, never data.
 //!
@@ -26,20 +26,21 @@
 //! ```
 
 pub use infeed_augment::{CustomOp, ImageMut, Layout, Mix, Op, Rng, ValuesMut, ops};
+pub use infeed_catalog::{DecimalMark, FolderLayout, Frame};
 pub use infeed_datatools::{
-    ConvertOptions, ConvertReport, Damage, DatasetFormat, DecimalMark, ImageFormat, IndexOptions,
-    IndexReport, IndexedFeature, InspectOptions, InspectReport, InspectedClass, InspectedFeature,
+    ConvertOptions, ConvertReport, Damage, DatasetFormat, ImageFormat, IndexOptions, IndexReport,
+    IndexedFeature, InspectOptions, InspectReport, InspectedClass, InspectedFeature,
     InspectedImages, InspectedShard, InspectedSplit, RepairOptions, RepairReport, VerifyOptions,
     VerifyReport, convert, index, inspect, preview, repair, verify,
 };
 pub use infeed_engine::{
     BadRecord, Batch, BlockShuffle, BoxFormat, Boxes, Bytes, Colorspace, Dataset, Error, ErrorKind,
-    Field, FieldShape, Filter, Float, Fold, Image, Int, JpegCoefficients, JpegTables, LoadOptions,
-    Loader, Mask, MixPartner, MixWeight, OnError, Parameter, Pipeline, PipelineBuilder, RawImage,
-    RecordIndex, Records, Remainder, Result, SampleInfo, State, Stats, Tensor, Value, arrayrecord,
-    mixture, parse_bytes, tfrecord, webdataset,
+    Field, FieldShape, Filter, Float, Fold, Image, Int, Join, JpegCoefficients, JpegTables,
+    LoadOptions, Loader, Mask, MixPartner, MixWeight, OnError, Parameter, Pipeline,
+    PipelineBuilder, RawImage, RecordIndex, Records, Remainder, Result, SampleInfo, State, Stats,
+    Tensor, Value, arrayrecord, folder, mixture, parquet, parse_bytes, tfrecord, webdataset,
 };
-pub use infeed_formats::{ExampleBuilder, RecordWriter};
+pub use infeed_formats::{ExampleBuilder, FeatureType, RecordWriter};
 pub use infeed_storage::IoMode;
 pub use infeed_tensor::{Array, DType, Element};
 
@@ -56,8 +57,9 @@ pub mod internal {
     pub use infeed_codec as codec;
     pub use infeed_datatools::{Coordinator, ShardWriter, Sheet, Shown, Values};
     pub use infeed_device::measure;
-    pub use infeed_engine::memory_share;
+    pub use infeed_engine::{memory_share, register_producer};
     pub use infeed_formats as formats;
     pub use infeed_runtime as runtime;
+    pub use infeed_storage::hide_query;
     pub use infeed_tensor as tensor;
 }

@@ -35,7 +35,8 @@ impl Orientation {
         if self.transpose { [y, x] } else { [x, y] }
     }
 
-    pub(crate) fn upright_size(self, stored: Size) -> Size {
+    /// The size of a stored image once it is turned.
+    pub fn upright_size(self, stored: Size) -> Size {
         if self.transpose { Size::new(stored.width, stored.height) } else { stored }
     }
 

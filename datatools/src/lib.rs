@@ -6,20 +6,18 @@ mod control;
 mod convert;
 mod index;
 mod inspect;
-mod manifest;
 mod ordered;
 mod preview;
 mod raw;
 mod records;
 mod repair;
 mod sink;
-mod text;
+mod types;
 mod verify;
 
 use control::{bad_data, misuse, unreadable};
 pub use convert::{
-    ConvertOptions, ConvertReport, Coordinator, DatasetFormat, DecimalMark, ImageFormat,
-    ShardWriter, convert,
+    ConvertOptions, ConvertReport, Coordinator, DatasetFormat, ImageFormat, ShardWriter, convert,
 };
 pub use index::{IndexOptions, IndexReport, IndexedFeature, index};
 pub use inspect::{

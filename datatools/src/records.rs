@@ -4,20 +4,26 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use infeed_catalog::{FolderLayout, holds_loose_images, open_folder};
 use infeed_codec::{Decoder, Format, Options, Request};
 use infeed_engine::{Error, ErrorKind, Result};
-pub use infeed_formats::names::{LABEL_NAMES, OBJECT_LABEL};
-use infeed_formats::{Example, Feature, FeatureKind, OpenOptions, ShardSet, Tfds, resolve};
+pub use infeed_formats::names::LABEL_NAMES;
+use infeed_formats::{
+    Example, Feature, OpenOptions, Part, ShardSet, Tfds, derive_features, open_shards, resolve,
+};
+use infeed_storage::Storage;
 use infeed_tensor::{Rect, Size};
 
 use crate::raw::RawForm;
 
-/// The distinct shards that files, folders and globs name. A TFDS folder gives all that are there.
+/// The distinct shards that files, folders and globs name. A TFDS folder gives all that are there, a
+/// slice its whole split, and a folder of images itself.
 pub fn find_shards(sources: &[String]) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     let mut others = Vec::new();
-    for source in sources {
+    for source in Part::all_of(sources).iter().flat_map(|part| &part.sources) {
         match Tfds::named_by(source) {
+            None if holds_loose_images(source.as_ref()) => paths.push(source.into()),
             Some((tfds, None)) => {
                 let listed = tfds.splits.into_iter().flat_map(|split| split.shards);
                 paths.extend(listed.map(|(path, _)| path).filter(|path| path.exists()));
@@ -33,9 +39,22 @@ pub fn find_shards(sources: &[String]) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// Whether a file is named as shards of records usually are.
-pub fn is_shard_name(name: &str) -> bool {
-    [".tfrec", ".array_record", ".arrayrecord"].iter().any(|mark| name.contains(mark))
+/// Opens what [`find_shards`] found.
+pub fn open_all(paths: &[PathBuf], options: &OpenOptions) -> Result<ShardSet> {
+    let (options, storage) = (options.for_new_dataset(), Storage::default());
+    let is_folder = |path: &&PathBuf| path.is_dir() || holds_loose_images(path);
+    let open = || {
+        let shards = paths.iter().filter(|path| !is_folder(path)).map(|path| (path, None));
+        let mut shards = open_shards(shards, &storage, &options)?;
+        derive_features(&mut shards, &options.cache)?;
+        let (mut shards, layout) = (shards.into_iter(), FolderLayout::new());
+        let source = |path: &PathBuf| match is_folder(&path) {
+            true => open_folder(std::slice::from_ref(path), &layout, &options),
+            false => Ok(shards.next().expect("each shard has a source")),
+        };
+        paths.iter().map(source).collect::<Result<Vec<_>, _>>()
+    };
+    Ok(ShardSet::of(open().map_err(Error::storage)?, options.cache))
 }
 
 pub fn as_strings(sources: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<String> {
@@ -71,12 +90,6 @@ pub fn split_damage<T>(result: Result<T>) -> Result<Result<T>> {
     }
 }
 
-/// The example in a payload. Other messages can parse as one that has no features.
-pub fn example_in(payload: &[u8]) -> Option<Example<'_>> {
-    let example = Example::parse(payload).ok()?;
-    (payload.len() <= 4 || all_features(&example).next().is_some()).then_some(example)
-}
-
 /// An example's features, then its sequences.
 pub fn all_features<'a>(example: &Example<'a>) -> impl Iterator<Item = (&'a str, Feature<'a>)> {
     example.iter().chain(example.sequences())
@@ -100,7 +113,7 @@ pub fn survey(set: &ShardSet) -> Result<BTreeMap<String, Holds>> {
     let per_shard = (64 / set.shards().len().max(1) as u64).max(2);
     let mut votes = BTreeMap::<String, [usize; 3]>::new();
     let mut vote = |payload: &[u8]| {
-        let Some(example) = example_in(payload) else { return };
+        let Some(example) = Example::recognise(payload) else { return };
         for (name, feature) in all_features(&example) {
             let [encoded, raw, values] = votes.entry(name.to_owned()).or_default();
             for value in feature.bytes().filter(|value| !value.is_empty()) {
@@ -131,17 +144,15 @@ pub fn check_image(
     bytes: &[u8],
 ) -> Result<Option<Vec<u8>>, infeed_codec::Error> {
     let corner = Request::new(Rect::whole(Size::new(1, 1)));
-    let decoded = decoder.open(bytes, Options::default())?.decode(&corner)?;
+    // Depth maps and images of many bands cannot be decoded as RGB.
+    let stored = decoder.open(bytes, Options::default())?;
+    let options = match stored.format() {
+        Format::Jpeg => Options::default(),
+        _ => Options { channels: stored.stored_channels(), keep_depth: true, ..Options::default() },
+    };
+    drop(stored);
+    let decoded = decoder.open(bytes, options)?.decode(&corner)?;
     Ok(decoded.new_seek_points.map(<[u8]>::to_vec))
-}
-
-/// A feature's type, as reports and manifests spell it.
-pub fn type_name(kind: FeatureKind) -> &'static str {
-    match kind {
-        FeatureKind::Bytes => "bytes",
-        FeatureKind::Float => "float",
-        FeatureKind::Int => "int",
-    }
 }
 
 /// An image that cannot be decoded is bad data, unless it is the machine that lacks memory.

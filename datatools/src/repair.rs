@@ -8,11 +8,11 @@ use infeed_formats::{ArrayRecordWriter, Example, Format, RecordWriter, ShardInfo
 use serde::{Deserialize, Serialize};
 
 use crate::control::{Control, control_setters};
-use crate::manifest::{ListedShard, MANIFEST, Manifest};
 use crate::misuse;
 use crate::records::as_strings;
 use crate::sink::{Draft, Sink};
 use crate::verify::{Checker, Damage};
+use infeed_formats::manifest::{ListedShard, MANIFEST, Manifest};
 
 /// How [`repair`] works.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -120,13 +120,17 @@ pub fn repair(
     Ok(RepairReport { output, shards: names, records: tally.records, problems })
 }
 
-/// The shards' own names, numbered if some are alike. A tar file's samples become TFRecords.
+/// The shards' own names, numbered if some are alike. Samples of any format that cannot be
+/// written become TFRecords.
 fn new_names<'a>(shards: impl Iterator<Item = &'a ShardInfo>) -> Vec<String> {
     let plain = |shard: &ShardInfo| {
         let name = shard.path().file_name().unwrap_or_default().to_string_lossy();
         let name = name.strip_suffix(".gz").unwrap_or(&name);
         match shard.source().format() {
             Format::Webdataset => format!("{}.tfrec", name.strip_suffix(".tar").unwrap_or(name)),
+            Format::Parquet | Format::Folder => {
+                format!("{}.tfrec", name.strip_suffix(".parquet").unwrap_or(name))
+            }
             _ => name.to_owned(),
         }
     };

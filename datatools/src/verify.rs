@@ -3,20 +3,22 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use infeed_catalog::annotations::{Annotations, faulty_box};
 use infeed_codec::Decoder;
 use infeed_engine::{Error, ErrorKind, Result};
-use infeed_formats::{Place, ShardSet, Tfds};
+use infeed_formats::{Example, FeatureType, FeatureTypes, Place, Schema, ShardSet, Tfds};
 use infeed_runtime::{Thousands, map_in_parallel};
 use serde::{Deserialize, Serialize};
 
 use crate::bad_data;
 use crate::control::{Control, Meter, control_setters};
-use crate::manifest::{MANIFEST, Manifest};
 use crate::ordered::for_each_in_order;
 use crate::records::{
-    Holds, all_features, as_strings, check_image, example_in, find_shards, image_error,
-    split_damage, survey, tolerant,
+    Holds, all_features, as_strings, check_image, find_shards, image_error, open_all, split_damage,
+    survey, tolerant,
 };
+use crate::types::Typed;
+use infeed_formats::manifest::{MANIFEST, Manifest};
 
 /// How [`verify`] works.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -91,6 +93,8 @@ pub(crate) struct Checker {
     pub report: VerifyReport,
     threads: usize,
     image_features: Vec<String>,
+    /// The masks and boxes, which must fit their image for a pipeline to read them.
+    types: FeatureTypes,
 }
 
 impl Checker {
@@ -102,7 +106,7 @@ impl Checker {
         })?;
         let mut report = VerifyReport { shards: paths.len(), ..VerifyReport::default() };
         let (mut shards, mut listed) = (Vec::new(), listed_shards(sources, &paths));
-        let mut image_features = Vec::new();
+        let (mut image_features, mut features) = (Vec::new(), Vec::new());
         for (path, set) in paths.iter().zip(opened) {
             let expected = listed.remove(path);
             let Ok(set) = set.map_err(|error| report.problems.push(Damage::of_shard(path, error)))
@@ -120,9 +124,10 @@ impl Checker {
                 report.problems.push(Damage::of_shard(path, message));
             }
             report.records += set.len();
-            let found = survey(&set).unwrap_or_default().into_iter();
-            image_features
-                .extend(found.filter(|it| it.1 == Holds::EncodedImages).map(|(name, _)| name));
+            for (name, holds) in survey(&set).unwrap_or_default() {
+                image_features.extend((holds == Holds::EncodedImages).then(|| name.clone()));
+                features.extend((!features.contains(&name)).then_some(name));
+            }
             shards.push(set);
         }
         for path in listed.keys().filter(|path| !path.exists()) {
@@ -132,7 +137,12 @@ impl Checker {
         }
         image_features.sort();
         image_features.dedup();
-        Ok(Self { shards, report, threads, image_features })
+        let typed = |set: &ShardSet| {
+            Typed::of_shards(set, Schema::of(set.shards()).types, &features, &image_features).ok()
+        };
+        let types =
+            shards.iter().find(|set| !set.is_empty()).and_then(typed).unwrap_or_default().types;
+        Ok(Self { shards, report, threads, image_features, types })
     }
 
     /// Checks one shard, and passes each good record to `keep`, with the value that `start` made.
@@ -207,7 +217,7 @@ impl Checker {
         if self.image_features.is_empty() {
             return Ok(0);
         }
-        let example = example_in(payload)
+        let example = Example::recognise(payload)
             .ok_or_else(|| bad_data(place(), "not a tf.train.Example, as the others are"))?;
         let features = all_features(&example)
             .filter(|(name, _)| self.image_features.iter().any(|it| it == name));
@@ -222,12 +232,36 @@ impl Checker {
                 image_error(format_args!("{}: feature {name:?}", place()), &fault)
             })?;
         }
-        Ok(images.len() as u64)
+        self.misfit(&example).map_or(Ok(images.len() as u64), |cause| Err(bad_data(place(), cause)))
+    }
+
+    /// Why a `Boxes` or a `Mask` field would refuse the record.
+    fn misfit(&self, example: &Example) -> Option<String> {
+        let mut masks = self.types.clone();
+        masks.retain(|name, kind| {
+            *kind == FeatureType::Mask && example.get(name).is_some_and(|it| !it.is_empty())
+        });
+        let mut pictures = self
+            .image_features
+            .iter()
+            .filter(|&name| self.types.get(name) != Some(&FeatureType::Mask));
+        let image = pictures.next().filter(|_| !masks.is_empty() && pictures.next().is_none());
+        let examine = |image: &String| {
+            let annotations = Annotations {
+                image: image.clone(),
+                types: masks,
+                drawing: None,
+                frame: None,
+                has_exact_sizes: true,
+            };
+            annotations.examine(example).err()
+        };
+        image.and_then(examine).or_else(|| faulty_box(example, &self.types).map(Into::into))
     }
 }
 
 fn open(path: &Path) -> Result<ShardSet> {
-    ShardSet::open(&[path.to_owned()], &tolerant(1)).map_err(Error::storage)
+    open_all(&[path.to_owned()], &tolerant(1))
 }
 
 /// The shards that the sources should have, with their numbers of records.

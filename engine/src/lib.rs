@@ -30,15 +30,16 @@ pub use error::{Error, ErrorKind, Result};
 pub use loader::{BadRecord, LoadOptions, Loader};
 pub use order::{Permutation, State};
 pub use pipeline::Pipeline;
-pub use records::Records;
 pub use records::folds::{Member as FoldMember, assign as assign_folds};
+pub use records::{Records, register_producer};
 pub use role::Role;
 pub use sample::{Parameter, SampleInfo};
 pub use spec::forms::size as deserialize_size;
 pub use spec::{
     BlockShuffle, BoxFormat, Boxes, Bytes, Colorspace, Dataset, Field, Filter, Float, Fold, Image,
-    Int, JpegCoefficients, JpegTables, Mask, MixPartner, MixWeight, OnError, RawImage, RecordIndex,
-    Remainder, Tensor, Value, arrayrecord, mixture, tfrecord, webdataset,
+    Int, Join, JpegCoefficients, JpegTables, Mask, MixPartner, MixWeight, OnError, RawImage,
+    RecordIndex, Remainder, Tensor, Value, arrayrecord, folder, mixture, parquet, tfrecord,
+    webdataset,
 };
 pub use stats::Stats;
 pub use system::memory_share;

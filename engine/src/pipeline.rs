@@ -234,6 +234,12 @@ impl Pipeline {
                  pass epoch=, or set epochs",
             );
         }
+        if self.spec.dataset.resamples_validation() {
+            warn(
+                "this is the validation part of a fold, but it is balanced or weighted, so some of \
+                 its records repeat and others are left out; do that only to the training part",
+            );
+        }
         if snapshot.records.selection_met_damage() {
             warn(
                 "some records are bad, so filters, folds and fractions may not choose what they \

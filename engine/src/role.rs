@@ -42,7 +42,7 @@ impl<'a> Role<'a> {
                 _,
             ) => Self::Values,
             (_, Some(boxes)) => Self::BoxLabels(boxes),
-            (FieldKind::Int(int), _) if int.0.one_hot.is_some() => Self::OneHot,
+            (FieldKind::Int(int), _) if int.0.one_hot.or(int.0.multi_hot).is_some() => Self::OneHot,
             _ => Self::Values,
         }
     }

@@ -8,7 +8,7 @@ use infeed_formats::{OpenOptions, SeekStore, ShardInfo};
 use infeed_runtime::map_in_parallel;
 use infeed_storage::Kind;
 
-use crate::records::{LastChoice, Listing, Numbering, take_listing};
+use crate::records::{LastChoice, Listing, Numbering, encodings, take_listing};
 use crate::sample::{Recipe, in_field};
 use crate::spec::Spec;
 use crate::{Error, ErrorKind, OnError, Records, Result};
@@ -96,6 +96,12 @@ impl Snapshot {
             return Ok(());
         }
         let (Spec { dataset, fields, on_error, .. }, shards) = (&*self.spec, self.records.shards());
+        for (schema, names) in self.records.encodings() {
+            for (name, field) in fields {
+                encodings::check(&field.0, &schema, names)
+                    .map_err(|error| in_field(name, error))?;
+            }
+        }
         // A custom op cannot be described, so its pipeline is checked at every opening.
         let key = serde_json::to_vec(&(dataset, fields, on_error)).ok().map(|described| {
             Key::new(shards.fingerprint())

@@ -14,10 +14,22 @@ pub enum Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
+    /// What keeps the place of a null in a list: NaN among numbers, and nothing among texts.
+    pub const GAP: Self = Self::Float(f64::NAN);
+
+    /// As it is stored among texts.
+    pub fn bytes(self) -> Cow<'a, [u8]> {
+        match self {
+            Self::Text(bytes) => bytes.into(),
+            number => number.text().into_owned().into_bytes().into(),
+        }
+    }
+
     /// As it would be typed.
     pub fn text(self) -> Cow<'a, str> {
         match self {
             Self::Int(number) => number.to_string().into(),
+            Self::Float(number) if number.is_nan() => "".into(),
             Self::Float(number) => number.to_string().into(),
             Self::Text(bytes) => String::from_utf8_lossy(bytes),
         }

@@ -8,26 +8,39 @@
 
 mod arrayrecord;
 mod cell;
+mod computed;
+mod derived;
+mod extended;
 mod fetch;
 mod indexed;
 pub mod json;
+pub mod manifest;
 pub mod names;
+mod open;
+mod parquet;
 mod place;
 mod proto;
 mod reader;
 mod record;
 mod resolve;
+mod schema;
 mod seek;
 mod shards;
 mod source;
 mod span;
+pub mod spliced;
 mod tfds;
 mod tfrecord;
 pub mod webdataset;
 
 pub use arrayrecord::ArrayRecordWriter;
 pub use cell::Cell;
+pub use computed::{Computed, Producer};
+pub use derived::derive_features;
+pub use extended::{Extended, Extension};
 pub use fetch::Fetched;
+pub use manifest::Manifest;
+pub use open::{format_of, open_shards};
 pub use place::Place;
 pub use proto::{
     Example, ExampleBuilder, ExampleError, Feature, FeatureKind, TensorError, TensorProto,
@@ -35,9 +48,10 @@ pub use proto::{
 };
 pub use reader::{Read, RecordReader};
 pub use record::{Location, Record};
-pub use resolve::{resolve, resolve_in};
+pub use resolve::{check_one_split, resolve, resolve_in};
+pub use schema::{Encoding, FeatureType, FeatureTypes, Schema};
 pub use seek::SeekStore;
 pub use shards::{ShardInfo, ShardSet};
 pub use source::{Extent, Format, OpenOptions, RecordSource, Summary};
-pub use tfds::{Tfds, TfdsSplit};
+pub use tfds::{Part, Tfds, TfdsSplit};
 pub use tfrecord::RecordWriter;

@@ -6,6 +6,16 @@ pub const IMAGE: &str = "image";
 pub const LABEL: &str = "label";
 /// The feature for its name.
 pub const ID: &str = "id";
+/// The feature for where its file was, if its id does not say.
+pub const PATH: &str = "path";
+/// The feature for its mask.
+pub const MASK: &str = "mask";
+/// A flag that says whether its annotations were drawn on the image as its EXIF tag turns it.
+pub const UPRIGHT: &str = "image/exif_orientation";
+
+/// What the splits of a dataset are called.
+pub const SPLITS: [&str; 8] =
+    ["train", "training", "val", "valid", "validation", "dev", "test", "testing"];
 
 /// Names that a label goes by, likeliest first.
 pub const LABEL_NAMES: [&str; 14] = [

@@ -18,14 +18,20 @@ pub struct Place {
     pub len: u64,
     /// The shard, as the user named it.
     pub path: PathBuf,
+    /// What its source calls it, where its offset would say nothing.
+    pub(crate) name: Option<String>,
 }
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&name_record(&self.path, self.record, self.offset))
+        match &self.name {
+            Some(name) => f.write_str(name),
+            None => f.write_str(&name_record(&self.path, self.record, Some(self.offset))),
+        }
     }
 }
 
-pub(crate) fn name_record(path: &Path, record: u64, offset: u64) -> String {
-    format!("{}, record {} (byte {})", path.display(), Thousands(record), Thousands(offset))
+pub(crate) fn name_record(path: &Path, record: u64, offset: Option<u64>) -> String {
+    let offset = offset.map(|offset| format!(" (byte {})", Thousands(offset))).unwrap_or_default();
+    format!("{}, record {}{offset}", path.display(), Thousands(record))
 }

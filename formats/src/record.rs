@@ -26,7 +26,9 @@ impl Location {
     }
 
     pub(crate) fn unreadable(&self, source: &dyn RecordSource, error: &std::io::Error) -> Error {
-        let place = name_record(source.file().path(), self.number, self.extent.range.start);
+        let in_file =
+            || name_record(source.file().path(), self.number, Some(self.extent.range.start));
+        let place = source.place(self.number).unwrap_or_else(in_file);
         Error::new(ErrorKind::Io, place, format_args!("cannot be read: {error}"))
     }
 }

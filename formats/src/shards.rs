@@ -1,17 +1,14 @@
 //! A list of shards as one numbered sequence of records.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use infeed_runtime::map_in_parallel;
-use infeed_storage::{
-    Access, Cache, Compression, IoMode, Result, Storage, StoredFile, WAITING_THREADS, is_url,
-};
+use infeed_storage::{Access, Cache, Compression, IoMode, Result, Storage, WAITING_THREADS};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Format, Location, OpenOptions, Place, RecordSource, Summary, indexed};
+use crate::{Location, OpenOptions, Place, RecordSource, Summary, derive_features, open_shards};
 
 /// One entry in a [`ShardSet`]'s list of shards.
 pub struct ShardInfo {
@@ -58,7 +55,7 @@ impl ShardInfo {
 
     /// A digest that changes when the file is written again, even to the same fingerprint.
     pub fn version(&self) -> u64 {
-        self.source.file().version()
+        self.source.version()
     }
 
     /// The bytes in which no record could be found.
@@ -99,37 +96,11 @@ pub struct ShardSet {
 impl ShardSet {
     /// Finds or builds each shard's index, whatever its format. A repeated path repeats its records.
     pub fn open(paths: &[PathBuf], options: &OpenOptions) -> Result<Self> {
-        Self::open_as(paths.iter().map(|path| (path, None)), &Storage::default(), options)
-    }
-
-    /// Like [`open`](Self::open), but refuses a file that is not in the format given with it.
-    /// Objects that `storage` has listed are opened with no request.
-    pub fn open_as<'a>(
-        shards: impl Iterator<Item = (&'a PathBuf, Option<Format>)>,
-        storage: &Storage,
-        options: &OpenOptions,
-    ) -> Result<Self> {
-        let (mut paths, mut formats, mut known) = (Vec::new(), Vec::new(), HashMap::new());
-        let position = |(path, format)| {
-            *known.entry((path, format)).or_insert_with(|| {
-                paths.push(path);
-                formats.push(format);
-                paths.len() - 1
-            })
-        };
-        let positions: Vec<_> = shards.map(position).collect();
-        let threads =
-            options.threads.max(if paths.iter().any(is_url) { WAITING_THREADS } else { 1 });
-        let options =
-            OpenOptions { cache: options.cache.for_new_user(), threads, ..options.clone() };
-        let files = map_in_parallel(&paths, threads, |path| StoredFile::open(path, storage))?;
-        let sources = indexed::open(&files, &formats, &options)?;
-        Ok(Self::of(positions.into_iter().map(|at| Arc::clone(&sources[at])), options.cache))
-    }
-
-    /// The format that a file's first bytes show.
-    pub fn format_of(path: &Path) -> Result<Format> {
-        indexed::format_of(&StoredFile::open(path, &Storage::default())?)
+        let options = options.for_new_dataset();
+        let mut sources =
+            open_shards(paths.iter().map(|path| (path, None)), &Storage::default(), &options)?;
+        derive_features(&mut sources, &options.cache)?;
+        Ok(Self::of(sources, options.cache))
     }
 
     /// The records of sources in any formats, end to end.
@@ -227,7 +198,8 @@ impl ShardSet {
         let (offset, len) =
             self.locate(id).map_or((0, 0), |it| (it.extent.range.start, it.extent.len));
         let path = self.shards[shard].path().to_owned();
-        Place { shard, record: id - self.starts[shard], offset, len, path }
+        let record = id - self.starts[shard];
+        Place { shard, record, offset, len, path, name: self.shards[shard].source.place(record) }
     }
 
     /// The length of a record's payload; 0 if it is lost, which reading it will report.

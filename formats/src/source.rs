@@ -6,7 +6,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 
-use infeed_storage::{Cache, Compression, Error, Object, Result, StoredFile};
+use infeed_runtime::Thousands;
+use infeed_storage::{Cache, Compression, Error, ErrorKind, Object, Result, StoredFile};
+
+use crate::Schema;
 
 /// A way of storing records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,6 +20,12 @@ pub enum Format {
     Arrayrecord,
     /// Tar files in which each sample's files share a name.
     Webdataset,
+    /// Parquet files.
+    Parquet,
+    /// Loose files in a folder or an archive, all of which are one source.
+    Folder,
+    /// What a [`Producer`](crate::Producer) makes.
+    Computed,
 }
 
 impl Format {
@@ -26,6 +35,9 @@ impl Format {
             Self::Tfrecord => "tfrecord",
             Self::Arrayrecord => "arrayrecord",
             Self::Webdataset => "webdataset",
+            Self::Parquet => "parquet",
+            Self::Folder => "folder",
+            Self::Computed => "from_python",
         }
     }
 
@@ -34,6 +46,8 @@ impl Format {
             Self::Tfrecord => "a TFRecord file",
             Self::Arrayrecord => "an ArrayRecord file",
             Self::Webdataset => "a tar archive",
+            Self::Parquet => "a Parquet file",
+            Self::Folder | Self::Computed => "a shard",
         }
     }
 }
@@ -49,8 +63,18 @@ pub trait RecordSource: Send + Sync {
     /// The file that the user named. Messages name it, and seek points are kept beside it.
     fn file(&self) -> &StoredFile;
 
+    /// A digest that changes when any record may have, even to the same fingerprint.
+    fn version(&self) -> u64 {
+        self.file().version()
+    }
+
     /// What is known without a look at any record.
     fn summary(&self) -> Summary;
+
+    /// What it says of its features, if its format can.
+    fn schema(&self) -> Option<&Schema> {
+        None
+    }
 
     /// The bytes that [`extent`](Self::extent)s refer to: the file's own, or a wrapper's that
     /// inflates it or joins several files.
@@ -59,9 +83,19 @@ pub trait RecordSource: Send + Sync {
     /// Where a record lies. Later records lie later. The first call may load an index.
     fn extent(&self, record: u64) -> Result<Extent>;
 
+    /// What messages call a record, unless that is its file, its number and its offset.
+    fn place(&self, _record: u64) -> Option<String> {
+        None
+    }
+
     /// The record as a serialised `tf.train.Example`, or `None` if `bytes` are not what the index
     /// promised. Workers call this, so it must not touch storage.
     fn payload<'a>(&self, record: u64, bytes: &'a [u8]) -> Option<Cow<'a, [u8]>>;
+
+    /// The payload with zeros for its large values, if that can be had without a read.
+    fn outline(&self, _record: u64) -> Option<Vec<u8>> {
+        None
+    }
 
     /// Why `bytes` gave no payload. It may read the shard, to tell damage, which may be masked,
     /// from a shard that is no longer the one indexed.
@@ -116,6 +150,8 @@ pub struct OpenOptions {
     pub inflate_in_place: bool,
     /// The bytes that all scans download ahead, between them.
     pub download_ahead: usize,
+    /// Whether advice on faster ways to read is left out, as it is for a single pass.
+    pub is_quiet: bool,
 }
 
 impl OpenOptions {
@@ -125,6 +161,25 @@ impl OpenOptions {
     pub const DEFAULT_MAX_INFLATED_BYTES: u64 = 32 << 30;
     /// 32 MiB.
     pub const DEFAULT_DOWNLOAD_AHEAD: usize = 32 << 20;
+
+    /// The same options for opening another dataset, which may evict the cached files of the last.
+    #[must_use]
+    pub fn for_new_dataset(&self) -> Self {
+        Self { cache: self.cache.for_new_user(), ..self.clone() }
+    }
+
+    /// Refuses a source whose longest record has this length, if that is over the limit.
+    pub fn check_record_len(&self, len: u64, place: impl FnOnce() -> String) -> Result<()> {
+        if len <= self.max_record_bytes {
+            return Ok(());
+        }
+        let cause = format_args!(
+            "the record has {} bytes, more than max_record_bytes ({}); raise that limit to read it",
+            Thousands(len),
+            Thousands(self.max_record_bytes)
+        );
+        Err(Error::new(ErrorKind::Limit, place(), cause))
+    }
 }
 
 impl Default for OpenOptions {
@@ -137,6 +192,7 @@ impl Default for OpenOptions {
             max_inflated_bytes: Self::DEFAULT_MAX_INFLATED_BYTES,
             inflate_in_place: false,
             download_ahead: Self::DEFAULT_DOWNLOAD_AHEAD,
+            is_quiet: false,
         }
     }
 }

@@ -1,4 +1,4 @@
-"""The input pipeline that keeps accelerators busy: TFRecords in, augmented batches out.
+"""The input pipeline that keeps accelerators busy: your data in, augmented batches out.
 
     train = infeed.Pipeline(
         infeed.tfrecord("data/train-*.tfrec"),
@@ -21,7 +21,7 @@ from types import ModuleType
 
 from . import _native, ops
 from ._batch import Batch
-from ._dataset import Dataset, arrayrecord, mixture, tfrecord, webdataset
+from ._dataset import Dataset
 from ._decode import decode_image
 from ._diagnosis import diagnose
 from ._errors import DataError, DeviceError, Error, InfeedWarning, SpecError, StorageError
@@ -45,6 +45,7 @@ from ._fields import (
 )
 from ._loader import Loader
 from ._pipeline import BlockShuffle, FieldShape, Pipeline
+from ._sources import arrayrecord, folder, from_python, mixture, parquet, tfrecord, webdataset
 from ._tools import convert, index, inspect, repair, verify
 
 __version__ = _native.VERSION
@@ -84,10 +85,13 @@ __all__ = [
     "decode_image",
     "diagnose",
     "encode_example",
+    "folder",
+    "from_python",
     "index",
     "inspect",
     "mixture",
     "ops",
+    "parquet",
     "repair",
     "tfrecord",
     "verify",

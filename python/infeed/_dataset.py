@@ -1,16 +1,18 @@
 """Which shards a pipeline reads, and which of their records."""
 
 import functools
+import math
 import operator
+import os
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from typing import Any, SupportsIndex
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, SupportsIndex
 
 from . import _native
 from ._arrays import Array, to_array
 from ._errors import DataError, SpecError
 from ._examples import Features, decode_example
-from ._spec import Path, plain, to_spec
+from ._spec import count, plain, to_spec
 
 _Value = float | str | bytes
 
@@ -22,10 +24,12 @@ class Dataset:
     were at the first such call; a pipeline looks again each time that it is loaded.
     """
 
-    __slots__ = ("_first_epochs", "_open", "_opened", "_spec")
+    __slots__ = ("_first_epochs", "_objects", "_open", "_opened", "_spec")
 
-    def __init__(self, spec: dict[str, Any]) -> None:
+    def __init__(self, spec: dict[str, Any], objects: tuple[object, ...] = ()) -> None:
         self._spec = spec
+        # The Python sources that the spec names, which live as long as it is in use.
+        self._objects = objects
         self._open: Callable[[], _native.Records] = functools.partial(_native.Records, spec)
         self._opened: _native.Records | None = None
         # What adapters have loaded from its start, so that another can warn of a repeat.
@@ -61,17 +65,59 @@ class Dataset:
             present=present,
         )
 
-    def fraction(self, start: float, stop: float | None = None, *, seed: int = 0) -> "Dataset":
-        """Keeps a random part: `fraction(0.1)` is a tenth, and `fraction(0.1, 1)` the rest."""
+    def fraction(
+        self, start: float, stop: float | None = None, *, key: str | None = None, seed: int = 0
+    ) -> "Dataset":
+        """Keeps a random part: `fraction(0.1)` is a tenth, and `fraction(0.1, 1)` the rest.
+
+        `key` is as for `fold`.
+        """
         if stop is None:
             start, stop = 0.0, start
-        return self._selecting(by="fraction", start=start, stop=stop, seed=seed)
+        return self._selecting(by="fraction", start=start, stop=stop, key=key, seed=seed)
+
+    def take(self, indices: Iterable[int]) -> "Dataset":
+        """Keeps the records at these indices, in this order and with any repeats."""
+        listed = plain(indices, "indices")
+        if not isinstance(listed, tuple):
+            raise SpecError(f"take() needs a list of indices, such as range({indices!r})")
+        return self._selecting(by="take", indices=[count(index, "an index") for index in listed])
+
+    def join(
+        self,
+        table: Any,
+        on: str = "id",
+        *,
+        column: str | None = None,
+        text_columns: str | Sequence[str] = (),
+        decimal: Literal["point", "comma"] | None = None,
+        encoding: str | None = None,
+    ) -> "Dataset":
+        """Adds a table's columns as features, or replaces features with them, before any selection.
+
+        A warning reports rows that name no record, and records that have no row.
+
+        Args:
+            table: A CSV, TSV, JSON Lines or Parquet file, a dict of columns, or a data frame.
+            on: The feature that tells which row is a record's.
+            column: The column that it is compared with; by default, the one of the same name.
+            text_columns: Columns to keep as text even if they look like numbers.
+            decimal: The decimal mark, where numbers such as `1,234` leave it open.
+            encoding: The file's encoding, where it is not recognised.
+        """
+        options = {"on": on, "column": column, "decimal": decimal, "encoding": encoding}
+        join = {name: plain(value, name) for name, value in options.items()}
+        join["text_columns"] = as_list(plain(text_columns, "text_columns")) or None
+        is_file = isinstance(table, str | os.PathLike)
+        join |= {"table": plain(table, "table")} if is_file else {"columns": _columns(table)}
+        return self._with(join=[*self._spec.get("join", ()), join])
 
     def fold(
         self,
         index: int,
         count: int,
         *,
+        key: str | None = None,
         stratify: str | None = None,
         group: str | None = None,
         by_shard: bool = False,
@@ -79,32 +125,42 @@ class Dataset:
     ) -> tuple["Dataset", "Dataset"]:
         """The training and the validation records of fold `index`, from 0, of `count`.
 
+        The validation part has each record once, however this dataset is balanced or weighted.
+
         Args:
             index: Which fold is held out.
             count: The number of folds.
+            key: Splits by this feature, such as `"id"`, and not by the shards' contents. The folds
+                then outlast a new conversion, and a mended label moves few records.
             stratify: Gives every fold the same share of each value of this feature.
             group: Keeps records with the same value of this feature together.
             by_shard: Keeps each shard's records together.
             seed: Chooses among the possible splits. The pipeline's seed has no effect on folds.
         """
+        once = Dataset(_each_once(self._spec), self._objects)
         train, validation = (
-            self._selecting(
+            dataset._selecting(
                 by="fold",
                 index=index,
                 count=count,
                 part=part,
+                key=key,
                 stratify=stratify,
                 group=group,
                 by_shard=by_shard or None,
                 seed=seed,
             )
-            for part in ("train", "validation")
+            for part, dataset in [("train", self), ("validation", once)]
         )
         return train, validation
 
     def balance(self, feature: str) -> "Dataset":
         """Draws each value of a feature equally often, after all selections."""
         return self._with(balance=plain(feature, "feature"))
+
+    def weighted(self, feature: str) -> "Dataset":
+        """Draws each record in proportion to a feature's number, after all selections."""
+        return self._with(weighted=plain(feature, "feature"))
 
     def rename(self, names: Mapping[str, str] | None = None, /, **more: str) -> "Dataset":
         """Lets fields and selections read features under other names: `rename(target="label")`."""
@@ -118,6 +174,11 @@ class Dataset:
     def samples_per_epoch(self, samples: int) -> "Dataset":
         """Sets the length of an epoch. Records are taken in turn, so all are used equally often."""
         return self._with(samples_per_epoch=plain(samples, "samples"))
+
+    @property
+    def classes(self) -> list[str] | None:
+        """The name of each label, from 0, where the source has them."""
+        return self._records().classes() or None
 
     def ids(self) -> Array:
         """Each record's number over all shards before any selection, as in `Batch.ids`."""
@@ -150,11 +211,10 @@ class Dataset:
         return self._spec == other._spec if isinstance(other, Dataset) else NotImplemented
 
     def __hash__(self) -> int:
-        sources = (self._spec.get(kind) for kind in ("tfrecord", "arrayrecord", "webdataset"))
-        return hash((frozenset(self._spec), *map(str, sources)))
+        return hash(frozenset((key, it) for key, it in self._spec.items() if isinstance(it, str)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Dataset, (self._spec,)
+        return Dataset, (self._spec, self._objects)
 
     def __repr__(self) -> str:
         # A URL's query may hold a signature.
@@ -167,12 +227,12 @@ class Dataset:
 
     def _seen_through(self, records: Callable[[], _native.Records]) -> "Dataset":
         """An equal dataset whose records are a snapshot's."""
-        twin = Dataset(self._spec)
+        twin = Dataset(self._spec, self._objects)
         twin._open, twin._first_epochs = records, self._first_epochs
         return twin
 
     def _with(self, **changes: Any) -> "Dataset":
-        return Dataset(to_spec({**self._spec, **changes}))
+        return Dataset(to_spec({**self._spec, **changes}), self._objects)
 
     def _selecting(self, **arguments: Any) -> "Dataset":
         selection = {name: plain(value, name) for name, value in arguments.items()}
@@ -181,45 +241,32 @@ class Dataset:
         return self._with(select=[*self._spec.get("select", ()), selection])
 
 
-def tfrecord(*sources: Path | Iterable[Path]) -> Dataset:
-    """The records of TFRecord shards, given as files, folders, globs or lists of them.
-
-    A list keeps its order and its repeats. A folder or glob is sorted bytewise, and passes over
-    hidden files, indexes and notes.
-    """
-    return _of_shards("tfrecord", sources)
+def as_list(value: Any) -> list[Any]:
+    """A plain value's items, or it alone."""
+    return list(value) if isinstance(value, tuple | list) else [value]
 
 
-def arrayrecord(*sources: Path | Iterable[Path]) -> Dataset:
-    """The records of ArrayRecord files, as TFDS and MaxText write them, named as for `tfrecord`."""
-    return _of_shards("arrayrecord", sources)
+def _each_once(spec: dict[str, Any]) -> dict[str, Any]:
+    resampling = ("weight", "balance", "weighted", "samples_per_epoch")
+    kept = {key: value for key, value in spec.items() if key not in resampling}
+    return kept | {key: list(map(_each_once, spec[key])) for key in spec.keys() & {"mixture"}}
 
 
-def webdataset(*sources: Path | Iterable[Path]) -> Dataset:
-    """The samples of WebDataset's tar files, named as for `tfrecord`.
+def _columns(table: Any) -> dict[str, Any]:
+    """The columns of a dict, or of a table of pandas, Polars or Arrow. A gap becomes NaN."""
+    if hasattr(table, "reset_index") and any(table.index.names):
+        table = table.reset_index()
+    names = getattr(table, "column_names", getattr(table, "columns", table))
+    if not isinstance(table, Mapping) and names is table:
+        raise SpecError(f"join() takes a file, a dict of columns or a data frame, not {table!r}")
 
-    A sample's features are `image`, `id`, `label` from `.cls`, `txt`, each key of `.json`, and its
-    other files by their extensions.
-    """
-    return _of_shards("webdataset", sources)
+    def values(column: Any) -> Any:
+        if isinstance(column, str | bytes):
+            return plain(column, "a cell")
+        column = getattr(column, "to_pylist", getattr(column, "tolist", lambda: column))()
+        if isinstance(column, Iterable):
+            return [values(it) for it in column]
+        is_gap = column is None or type(column).__name__ in ("NAType", "NaTType")
+        return math.nan if is_gap else plain(column, "a cell")
 
-
-def _of_shards(kind: str, sources: object) -> Dataset:
-    groups = (it if isinstance(it, tuple) else (it,) for it in plain(sources, "a source"))
-    paths = [path for group in groups for path in group]
-    if not paths:
-        raise SpecError(f"{kind}() got no file, folder or glob; was its list empty?")
-    return Dataset({kind: paths[0] if len(paths) == 1 else paths})
-
-
-def mixture(datasets: Iterable[Dataset], weights: Iterable[float] | None = None) -> Dataset:
-    """Several datasets as one: end to end, or drawn in the shares that `weights` gives them."""
-    parts = [] if isinstance(datasets, Dataset) else list(datasets)
-    if not parts or not all(isinstance(part, Dataset) for part in parts):
-        raise SpecError(f"mixture() takes a list of datasets made by tfrecord(), not {datasets!r}")
-    if weights is not None:
-        shares = list(weights)
-        if len(shares) != len(parts):
-            raise SpecError(f"{len(parts)} datasets need as many weights, not {len(shares)}")
-        parts = [part.weight(share) for part, share in zip(parts, shares, strict=True)]
-    return Dataset({"mixture": [part._spec for part in parts]})
+    return {str(name): values(table[name]) for name in names}

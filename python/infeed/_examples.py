@@ -30,16 +30,21 @@ def encode_example(features: Mapping[str, Any]) -> bytes:
     are stored as integers, floats as `float32` and text as UTF-8. An empty list counts as
     integers; an empty array has the kind of its dtype.
     """
-    lists: dict[str, list[tuple[str, list[Any]]]] = {"strings": [], "ints": [], "floats": []}
+    lists: dict[str, list[tuple[str, Any]]] = {"strings": [], "ints": [], "floats": []}
     for name, value in features.items():
         if not isinstance(name, str):
             raise SpecError(f"a feature's name must be text, not {name!r}")
         kind, values = _as_list(name, value)
+        if kind != "strings":
+            with np.errstate(over="ignore"):
+                values = np.asarray(values, np.int64 if kind == "ints" else np.float32).tobytes()
         lists[kind].append((name, values))
     return _native.encode_example(**lists)
 
 
-def _as_list(name: str, value: Any) -> tuple[str, list[Any]]:
+def _as_list(name: str, value: Any) -> tuple[str, Any]:
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.dtype != np.uint64:
+        return "floats" if value.dtype.kind == "f" else "ints", value
     values = _flattened(value)
     if not values and isinstance(value, np.ndarray) and value.dtype.kind not in "biu":
         return "floats" if holds_numbers(value) else "strings", []

@@ -88,6 +88,8 @@ class Mask(Field):
         dtype: `uint8` by default. Labels keep their values.
         ignore: The label of pixels that come from outside the image, 255 by default.
         channels: The stored channels, 1 by default.
+        threshold: Makes 1 of the values from this on, and 0 of the others: 128 for a
+            black-and-white mask.
         raw: Reads the feature as one byte for each pixel and channel, with no encoding.
     """
 
@@ -97,6 +99,7 @@ class Mask(Field):
     dtype: DType = None
     ignore: int | None = None
     channels: int | None = None
+    threshold: int | None = None
     raw: bool = False
 
 
@@ -131,7 +134,7 @@ class Int(Field):
     """Integers.
 
     Args:
-        feature: The feature's name.
+        feature: The feature's name, or several names, whose values then make a vector.
         shape: Reads a list into this shape. A shorter list is padded along the first axis.
         dtype: `int64` by default. A value that does not fit is an error.
         default: What a record without the feature gives, in place of an error.
@@ -139,13 +142,15 @@ class Int(Field):
         truncate: Cuts a list that is too long, in place of an error.
         offset: Added to each stored value: -1 for labels that count from 1.
         one_hot: Delivers each label as a row of this many values, `float32` by default.
+        multi_hot: Delivers a list of labels as one row of this many values, `float32` by default.
+        classes: Reads the names of classes, and gives their positions among these.
         smoothing: Spreads this share of a one-hot label evenly over all classes.
         mixed: Whether MixUp and CutMix blend it as a label. By default they do if it is one-hot.
         follows: Reads one row for each box of this `Boxes` field, and drops it with its box.
             Integers are then padded with -1.
     """
 
-    feature: str
+    feature: str | Sequence[str]
     _: KW_ONLY
     shape: int | Sequence[int] = ()
     dtype: DType = None
@@ -154,6 +159,8 @@ class Int(Field):
     truncate: bool = False
     offset: int = 0
     one_hot: int | None = None
+    multi_hot: int | None = None
+    classes: Sequence[str] = ()
     smoothing: float = 0.0
     mixed: bool | None = None
     follows: str | None = None
@@ -163,7 +170,7 @@ class Int(Field):
 class Float(Field):
     """Floats, `float32` by default. Integer features are read too. The arguments are `Int`'s."""
 
-    feature: str
+    feature: str | Sequence[str]
     _: KW_ONLY
     shape: int | Sequence[int] = ()
     dtype: DType = None

@@ -141,6 +141,8 @@ class Pipeline:
         """The spec as TOML, for `from_toml`, Rust and `pipeline-bench`."""
         if self._stages:
             raise SpecError("a spec cannot hold Python functions; save the pipeline before mapping")
+        if self.dataset._objects:
+            raise SpecError("a spec cannot hold a Python object as its source; pickle the pipeline")
         return self._engine.to_toml()
 
     def replace(self, **changes: Any) -> "Pipeline":

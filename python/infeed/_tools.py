@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from . import _native
 from ._errors import SpecError
+from ._sources import layout_options
 from ._spec import optional_count, plain, to_spec
 
 Path = str | os.PathLike[str]
@@ -23,9 +24,16 @@ def convert(
     labels: Path | None = None,
     id_column: str | None = None,
     label_column: str | None = None,
+    label_separator: str | None = None,
+    several_rows: bool = False,
     text_columns: str | Sequence[str] = (),
     decimal: Literal["point", "comma"] | None = None,
-    classes: Path | None = None,
+    encoding: str | None = None,
+    classes: Path | Sequence[str] | None = None,
+    pattern: str | None = None,
+    masks: Path | None = None,
+    types: Mapping[str, str] | None = None,
+    frame: Literal["stored", "upright"] | None = None,
     folds: int | None = None,
     group: str | None = None,
     caption: str | None = None,
@@ -59,12 +67,20 @@ def convert(
         output: The folder to write to.
         input_format: What the input is, where that is not recognised.
         output_format: What to write. Parquet can only be read.
-        labels: A CSV, TSV, JSON Lines or COCO file with a row for each image.
+        labels: A CSV, TSV, JSON Lines, Parquet or COCO file, or a folder of YOLO labels.
         id_column: The column that names the files; by default, the one that matches most.
         label_column: The column that becomes `label`; by default, one with such a name.
+        label_separator: What stands between several labels in one cell.
+        several_rows: Lets an image have several rows, whose values become lists.
         text_columns: Columns to keep as text even if they look like numbers.
         decimal: The decimal mark, where numbers such as `1,234` leave it open.
+        encoding: The table's encoding, such as `"gbk"`, where it is not recognised.
         classes: Numbers the classes as this converted folder, or this list of names, does.
+        pattern: Reads the files whose paths fit a template such as `"{plate}/{well}_s{site}"`.
+        masks: A folder, an ending of file names, a column of run lengths, or for COCO and YOLO
+            labels `"segmentation"` or `"instances"`.
+        types: What features hold, as in `{"depth": "image", "x,y,w,h": "xywh"}`.
+        frame: Which way up annotations were drawn on photos with an EXIF orientation.
         folds: Adds `fold`, with each class spread evenly over this many.
         group: Keeps equal values of this column in one fold; `"name"` is the file's name.
         caption: The column of text that becomes `tokens`.
@@ -75,7 +91,7 @@ def convert(
         format: Encodes every image anew; by default, bytes are copied.
         quality: Encodes JPEGs of this quality, from 1 to 100; 95 by default.
         channels: Converts to grey (1), grey and alpha (2), RGB (3) or RGBA (4).
-        stack: Makes one sample of the files whose names differ in these endings.
+        stack: Makes one sample of the files that differ in these endings, or in these folders.
         box_format: How to read boxes in a feature such as `objects/bbox`.
         rename: New names for features, by their old ones.
         shard_size: About how large a shard is.
@@ -90,7 +106,6 @@ def convert(
     options = dict(locals())
     for name in ("inputs", "output", "threads", "progress"):
         del options[name]
-    options |= {"text_columns": _listed(text_columns), "stack": _listed(stack)}
     return _native.convert(
         _listed(inputs), plain(output, "output"), *_settings(options, threads, progress)
     )
@@ -164,8 +179,4 @@ def _listed(value: Sources) -> list[str]:
 def _settings(
     options: Mapping[str, Any], threads: int | None, progress: Progress | None
 ) -> tuple[Any, int | None, Progress | None]:
-    values = {
-        name: value if isinstance(value, Mapping) else plain(value, name)
-        for name, value in options.items()
-    }
-    return to_spec(values), optional_count(threads, "threads"), progress
+    return to_spec(layout_options(options)), optional_count(threads, "threads"), progress

@@ -13,16 +13,24 @@ use pyo3::types::{PyBytes, PyDict, PyList};
 
 use crate::errors::{DataError, SpecError, StorageError};
 
+/// Numbers come as the bytes of `int64` and `float32` arrays.
 #[pyfunction]
 pub fn encode_example(
     strings: Vec<(String, Vec<PyBackedBytes>)>,
-    ints: Vec<(String, Vec<i64>)>,
-    floats: Vec<(String, Vec<f32>)>,
+    ints: Vec<(String, PyBackedBytes)>,
+    floats: Vec<(String, PyBackedBytes)>,
 ) -> Vec<u8> {
     let example = ExampleBuilder::new();
     let example = strings.into_iter().fold(example, |it, (name, values)| it.bytes(name, values));
-    let example = ints.into_iter().fold(example, |it, (name, values)| it.ints(name, values));
-    floats.into_iter().fold(example, |it, (name, values)| it.floats(name, values)).encode()
+    let example = ints.into_iter().fold(example, |it, (name, values)| {
+        it.ints(name, values.as_chunks().0.iter().copied().map(i64::from_ne_bytes))
+    });
+    floats
+        .into_iter()
+        .fold(example, |it, (name, values)| {
+            it.floats(name, values.as_chunks().0.iter().copied().map(f32::from_ne_bytes))
+        })
+        .encode()
 }
 
 #[pyfunction]

@@ -1,7 +1,7 @@
 //! `infeed._native`: the engine as plain calls, which the package in `python/infeed` dresses up.
 //!
-//! Two rules hold throughout. No thread of ours ever takes the GIL, and the GIL is released
-//! before any lock or wait.
+//! Two rules hold throughout. No thread of ours takes the GIL, except to ask a Python source for an
+//! item, and the GIL is released before any lock or wait.
 
 mod calls;
 mod decode;
@@ -12,6 +12,7 @@ mod feeder;
 mod loader;
 mod memory;
 mod pipeline;
+mod producer;
 mod programs;
 mod spec;
 mod spread;
@@ -36,6 +37,8 @@ mod _native {
     use crate::memory::{Memory, mark_bfloat16};
     #[pymodule_export]
     use crate::pipeline::{Pipeline, Records};
+    #[pymodule_export]
+    use crate::producer::Registration;
     #[pymodule_export]
     use crate::programs::{infeed_tool, pipeline_bench};
     #[pymodule_export]

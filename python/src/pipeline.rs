@@ -231,6 +231,10 @@ impl Records {
         brief(py, || self.0.record(index))
     }
 
+    fn classes(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        brief(py, || self.0.classes())
+    }
+
     fn ids(&self, py: Python<'_>) -> PyResult<Memory> {
         py.detach(|| Memory::of(&self.0.ids().map(|id| id as i64).collect::<Vec<_>>()))
     }

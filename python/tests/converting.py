@@ -1,6 +1,7 @@
 """Helpers for the tests of the data tools."""
 
 import io
+import tarfile
 
 import numpy as np
 import PIL.Image
@@ -14,6 +15,15 @@ def write_files(folder, files):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
     return folder
+
+
+def write_tar(path, files, format=tarfile.PAX_FORMAT):
+    with tarfile.open(path, "w", format=format) as tar:
+        for name, data in files:
+            info = tarfile.TarInfo(name)
+            info.size, info.mtime = len(data), 0.5
+            tar.addfile(info, io.BytesIO(data))
+    return path
 
 
 def read_files(folder):

@@ -1,21 +1,25 @@
 """What holds for every format. `interop/test_sources.py` reads other libraries' files."""
 
 import gzip
-import io
 import json
 import os
 import random
 import shutil
 import tarfile
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import infeed
+from converting import write_files, write_tar
 from infeed import ops
 from support import ROOT, assert_same_batches, encode, noise, pipeline_bench
 
 COUNT = 12
-FORMATS = ["tfrecord", "arrayrecord", "webdataset"]
+STREAMS = ["tfrecord", "arrayrecord", "webdataset"]
+FORMATS = [*STREAMS, "parquet"]
+SOURCES = [*FORMATS, "folder", "from_python"]
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -27,20 +31,22 @@ def samples(first_label=0):
         yield {"id": f"{n:03}", "image": image, "label": (first_label + n) % 5}
 
 
-def write_tar(path, files, format=tarfile.PAX_FORMAT):
-    with tarfile.open(path, "w", format=format) as tar:
-        for name, data in files:
-            info = tarfile.TarInfo(name)
-            info.size, info.mtime = len(data), 0.5
-            tar.addfile(info, io.BytesIO(data))
-    return path
-
-
 @pytest.fixture
 def write(write_shard, tmp_path):
     """`write(kind, records)` gives the path of one shard, with nothing beside it."""
 
     def write(kind, records, name="shard"):
+        if kind == "from_python":
+            return list(records)
+        if kind == "folder":
+            records = list(records)
+            table = "file,label\n" + "".join(f"{it['id']},{it['label']}\n" for it in records)
+            files = {f"{it['id']}.jpg": it["image"] for it in records}
+            return write_files(tmp_path / name, files | {"labels.csv": table})
+        if kind == "parquet":
+            options = {"compression": "none", "write_statistics": False, "use_dictionary": False}
+            pq.write_table(pa.Table.from_pylist(list(records)), tmp_path / name, **options)
+            return tmp_path / name
         if kind == "webdataset":
             files = [(it["id"], it["image"], b"%d" % it["label"]) for it in records]
             named = [[(f"{key}.jpg", image), (f"{key}.cls", label)] for key, image, label in files]
@@ -56,13 +62,21 @@ def write(write_shard, tmp_path):
     return write
 
 
+def dataset_of(kind, source):
+    return (
+        infeed.folder(source, f"{source}/labels.csv")
+        if kind == "folder"
+        else getattr(infeed, kind)(source)
+    )
+
+
 def pipeline_of(kind, source, **settings):
     fields = {
         "image": infeed.Image("image", [ops.RandomResizedCrop(16)]),
         "label": infeed.Int("label"),
         "id": infeed.Bytes("id"),
     }
-    return infeed.Pipeline(getattr(infeed, kind)(source), fields, 4, **settings)
+    return infeed.Pipeline(dataset_of(kind, source), fields, 4, **settings)
 
 
 def contents(batches):
@@ -76,7 +90,7 @@ def ids_read(kind, path):
 
 
 @pytest.mark.parametrize("shuffle", [False, True, infeed.BlockShuffle(block=2, window=8, lanes=2)])
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("kind", SOURCES)
 def test_the_same_records_give_the_same_batches(write, kind, shuffle):
     settings = {"shuffle": shuffle, "epochs": 2}
     expected = contents(pipeline_of("tfrecord", write("tfrecord", samples()), **settings).load())
@@ -88,7 +102,10 @@ def test_the_same_records_give_the_same_batches(write, kind, shuffle):
     assert [tuple(a + b for a, b in zip(*it, strict=True)) for it in zip(*halves, strict=True)] == (
         expected
     )
-    assert infeed.Pipeline.from_toml(pipeline.to_toml()) == pipeline
+    assert kind == "from_python" or infeed.Pipeline.from_toml(pipeline.to_toml()) == pipeline
+    chosen = pipeline.dataset.filter("label", equals=2)
+    assert [it["id"] for it in chosen] == [[b"002"], [b"007"]]
+    assert len(infeed.mixture([chosen, pipeline.dataset])) == 2 + COUNT
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -116,10 +133,23 @@ def test_other_records_of_the_same_size_are_noticed(write, kind):
     changed = write(kind, samples(first_label=1), "other").read_bytes()
     with path.open("r+b") as file:
         assert file.write(changed) == size
-    with pytest.raises(infeed.Error, match="while in use"):
-        list(pinned.load())
+    # A Parquet file's small values are in the cache, where they stay as they were.
+    if kind != "parquet":
+        with pytest.raises(infeed.Error, match="while in use"):
+            list(pinned.load())
     with pytest.raises(infeed.SpecError, match="other contents"):
         pipeline.load(resume=state)
+
+
+@pytest.mark.parametrize("kind", [*FORMATS, "folder"])
+def test_an_image_that_changes_while_in_use_is_never_masked(write, kind):
+    path, image = write(kind, samples()), next(samples())["image"]
+    pinned = pipeline_of(kind, path, on_error="mask")._pinned()
+    with (path / "000.jpg" if kind == "folder" else path).open("r+b") as file:
+        file.seek(file.read().index(image[:2000]) + 1000)
+        file.write(b"other bytes")
+    with pytest.raises(infeed.StorageError, match="leave shards alone"):
+        list(pinned.load())
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -130,7 +160,7 @@ def test_damage_after_indexing_costs_its_own_record(write, tmp_path, monkeypatch
     data[data.index(list(samples())[1]["image"][:2000]) + 1000] ^= 4
     path.write_bytes(data)
     monkeypatch.setenv("INFEED_CACHE", str(tmp_path / "another host"))
-    with pytest.raises(infeed.DataError, match=r"record 1 .*damaged"):
+    with pytest.raises(infeed.DataError, match=r"record 1\b.*damaged"):
         list(pipeline_of(kind, path).load())
     assert ids_read(kind, path) == [n for n in range(COUNT) if n != 1]
     assert [it["record"] for it in infeed.verify(path)["problems"]] == [1]
@@ -138,7 +168,7 @@ def test_damage_after_indexing_costs_its_own_record(write, tmp_path, monkeypatch
     assert infeed.verify(tmp_path / "repaired")["problems"] == []
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("kind", STREAMS)
 def test_a_truncated_shard_is_refused_or_read_as_far_as_it_goes(write, kind):
     path = write(kind, samples())
     data = path.read_bytes()
@@ -149,11 +179,8 @@ def test_a_truncated_shard_is_refused_or_read_as_far_as_it_goes(write, kind):
 
 
 @pytest.mark.parametrize("kind", FORMATS)
-def test_selections_mixtures_and_the_tools_take_it(write, kind):
-    path, plain = write(kind, samples()), write("tfrecord", samples(), "plain")
-    chosen = getattr(infeed, kind)(path).filter("label", equals=2)
-    assert [it["id"] for it in chosen] == [it["id"] for it in infeed.tfrecord(plain)][2::5]
-    assert len(infeed.mixture([chosen, infeed.tfrecord(plain)])) == 2 + COUNT
+def test_the_tools_take_it(write, kind):
+    path = write(kind, samples())
     assert f"infeed.{kind}(" in infeed.inspect(path)["pipeline"]
     assert f"{kind} = " in pipeline_bench(path, "--print-spec")
     other = FORMATS[FORMATS.index(kind) - 1]
@@ -247,6 +274,41 @@ def test_a_damaged_tar_header_never_gives_a_part_of_a_sample(tmp_path):
         labels = batch["label"][batch.valid].tolist()
         assert [int(it) for it in batch["txt"][batch.valid]] == labels
         assert len(labels) >= 6 and member // 2 not in labels
+
+
+@pytest.mark.parametrize(
+    "zeroed", [slice(20_480, None), slice(10_240, 20_480), slice(11_264, 20_480), slice(None)]
+)
+def test_zeros_in_place_of_members_are_damage(tmp_path, zeroed):
+    files = [(f"{n}.{end}", b"1") for n in range(20) for end in ("txt", "cls")]
+    data = bytearray(write_tar(tmp_path / "a.tar", files, tarfile.USTAR_FORMAT).read_bytes())
+    # Ten blocks of zeros that end at a multiple of twenty are what closes an archive.
+    zeroed = slice(zeroed.start, zeroed.stop and zeroed.stop + 2048)
+    data[zeroed] = bytes(len(data[zeroed]))
+    (tmp_path / "a.tar").write_bytes(data)
+    with pytest.raises(infeed.DataError, match="zeros"):
+        len(infeed.webdataset(tmp_path / "a.tar"))
+
+
+def test_every_label_comes_from_the_same_key_and_has_the_same_type(tmp_path):
+    def labels(*samples):
+        files = [(f"{n}.JSON", json.dumps(it).encode()) for n, it in enumerate(samples)]
+        return [
+            it.get("label")
+            for it in infeed.webdataset(write_tar(tmp_path / f"{len(samples)}.tar", files))
+        ]
+
+    assert labels({"class": "1", "target": 50}, {"target": 60}, {"class": 2.0}) == [[1], None, [2]]
+    assert labels({"label": "cat"}, {"label": 7}) == [[b"cat"], [b"7"]]
+
+
+def test_no_file_of_a_sample_replaces_another(tmp_path):
+    names = ["a.png", "a.depth.png", "a.depth", "a.x", "a.x.bin", "a.jpg"]
+    (record,) = infeed.webdataset(
+        write_tar(tmp_path / "a.tar", [(it, it.encode()) for it in names])
+    )
+    assert sorted(it[0].decode() for it in record.values()) == sorted(["a", *names])
+    assert record["image"] == [b"a.jpg"]
 
 
 @pytest.mark.parametrize("name", ["single.array_record", "grouped.array_record", "samples.tar"])

@@ -14,4 +14,4 @@ pub use backoff::Backoff;
 pub use context::{Cancel, Context, WarningHandler, check_cancelled, warn};
 pub use parallel::{for_each_in_order, map_in_parallel};
 pub use progress::{Progress, ProgressHandler};
-pub use text::{Thousands, parse_size};
+pub use text::{Thousands, count, parse_size, quoted, some_of};

@@ -1,18 +1,38 @@
-//! Numbers as people read and type them.
+//! Numbers and lists as people read and type them.
 
-use std::fmt;
+use std::fmt::{self, Display};
 
 /// Displays a number as messages do: `88,412,160`.
 #[derive(Clone, Copy, Debug)]
 pub struct Thousands(pub u64);
 
-impl fmt::Display for Thousands {
+impl Display for Thousands {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             ..1000 => write!(f, "{}", self.0),
             _ => write!(f, "{},{:03}", Self(self.0 / 1000), self.0 % 1000),
         }
     }
+}
+
+/// `1 shard`, `2,000 shards`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", Thousands(number as u64), if number == 1 { "" } else { "s" })
+}
+
+/// The first few items, and how many more there are.
+pub fn some_of(items: impl IntoIterator<Item = impl Display>, shown: usize) -> String {
+    let mut items = items.into_iter();
+    let first: Vec<_> = items.by_ref().take(shown).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => first.join(", "),
+        more => format!("{} and {} more", first.join(", "), Thousands(more as u64)),
+    }
+}
+
+/// Names in quotes, as many as a message can bear.
+pub fn quoted(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    some_of(names.into_iter().map(|name| format!("{:?}", name.as_ref())), 30)
 }
 
 /// Reads `1000`, `1.5GB`, `64 GiB` or `512M`, which is binary, as in Docker.

@@ -23,7 +23,7 @@ pub enum ErrorKind {
 
 /// A failure whose message names the place, the cause and the way out.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{place}: {cause}")]
+#[error("{place}{}{cause}", if .place.is_empty() { "" } else { ": " })]
 pub struct Error {
     kind: ErrorKind,
     place: String,
@@ -31,7 +31,7 @@ pub struct Error {
 }
 
 impl Error {
-    /// An error at a place, such as a file or a record.
+    /// An error at a place, such as a file or a record. One that concerns no place has none.
     pub fn new(kind: ErrorKind, place: impl fmt::Display, cause: impl fmt::Display) -> Self {
         Self { kind, place: place.to_string(), cause: cause.to_string() }
     }

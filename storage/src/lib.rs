@@ -22,7 +22,7 @@ pub use disk_cache::{DiskCached, Verifier};
 pub use error::{Error, ErrorKind, Result};
 pub use inflate::{Compression, InPlace, InflatedCopies, is_bad_stream};
 pub use local::{FileBytes, Mapping, descriptor_limit, make_resident};
-pub use memory::try_copy;
+pub use memory::{room_for, try_copy};
 pub use object::{Access, Chunk, Entry, IoMode, LEAVE_ALONE, Object, Pending, Piece};
 pub use remote::{Service, Url, WAITING_THREADS, check_for_credentials, hide_query, is_url};
 pub use storage::Storage;

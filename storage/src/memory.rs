@@ -5,7 +5,7 @@ use std::io;
 use infeed_runtime::Thousands;
 
 /// Room for records. Unlike `vec!`, it does not abort the process when the system refuses.
-pub(crate) fn room_for(len: usize) -> io::Result<Vec<u8>> {
+pub fn room_for(len: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(len).map_err(|_| {
         let cause = format!(

@@ -47,6 +47,13 @@ impl StoredFile {
         Ok(Self { path, absolute, version: stamp.version(), object, address: None })
     }
 
+    /// Something that stands in for one file, such as a folder.
+    pub fn of(path: &Path, version: u64, object: Arc<dyn Object>) -> Self {
+        let absolute = path::absolute(path).ok().filter(|_| !crate::is_url(path));
+        let absolute = absolute.unwrap_or_else(|| path.to_owned());
+        Self { path: path.to_owned(), absolute, version, object, address: None }
+    }
+
     /// An entry of a listing of `folder`. No request is sent if the listing gave its version.
     pub fn listed(folder: &Path, entry: &Entry, storage: &Storage) -> Result<Self> {
         let path = folder.join(&entry.name);

@@ -37,8 +37,8 @@ const NOT_FOR_THE_SELFTEST: [&str; 18] = [
 #[derive(Debug, Parser)]
 #[command(name = "pipeline-bench", version, group(ArgGroup::new("simulation").conflicts_with_all(["plugin", "compile_for", "save_compiled"])))]
 pub struct Args {
-    /// A pipeline's TOML spec, or TFRecord shards (files, folders or globs) to crop and flip
-    #[arg(value_name = "SPEC.toml | SHARDS", required_unless_present_any = ["compile_for", "save_compiled", "selftest"])]
+    /// A pipeline's TOML spec, or shards or a folder of images to crop and flip
+    #[arg(value_name = "SPEC.toml | SHARDS", value_parser = without_query, required_unless_present_any = ["compile_for", "save_compiled", "selftest"])]
     pub inputs: Vec<String>,
 
     /// Prove the whole path on this machine's devices, with no data, and write a report to FILE
@@ -147,6 +147,11 @@ enum Io {
     Auto,
     Mmap,
     Read,
+}
+
+/// A URL's query may be signed, and must reach no report.
+fn without_query(input: &str) -> Result<String, std::convert::Infallible> {
+    Ok(infeed::internal::hide_query(input))
 }
 
 impl Args {

@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use indicatif::DecimalBytes;
-use infeed::{BoxFormat, ConvertOptions, ConvertReport, DatasetFormat, DecimalMark, ImageFormat};
+use infeed::{
+    BoxFormat, ConvertOptions, ConvertReport, DatasetFormat, DecimalMark, FeatureType,
+    FolderLayout, Frame, ImageFormat,
+};
 use serde::de::DeserializeOwned;
 
 use super::Outcome;
@@ -19,6 +22,8 @@ Examples:
   infeed convert train/ shards/ --labels train.csv --caption InChI --token-pattern '[A-Z][a-z]?|\\d+'
   infeed convert data.zip/train shards/               one folder of an archive
   infeed convert train2017/ shards/ --labels instances_train2017.json
+  infeed convert images/train shards/ --labels labels/train
+  infeed convert images/ shards/ --masks masks/
   infeed convert 'data/train-*.parquet' shards/
   infeed convert 'old/*.tfrecord.gz' shards/          inflate and reshard
   infeed convert shards/ photos/ --output-format folders
@@ -50,8 +55,8 @@ pub struct Arguments {
     #[command(flatten)]
     common: Common,
 
-    /// A CSV, TSV, JSON Lines or COCO file with a row for each image
-    #[arg(long, value_name = "FILE", help_heading = "Labels")]
+    /// A CSV, TSV, JSON Lines, Parquet or COCO file, or a folder of YOLO labels
+    #[arg(long, value_name = "PATH", help_heading = "Labels")]
     labels: Option<PathBuf>,
     /// The column that names the files [default: the one that matches most]
     #[arg(long, value_name = "NAME", help_heading = "Labels")]
@@ -59,6 +64,27 @@ pub struct Arguments {
     /// The column that becomes the feature "label" [default: one such as label, class or target]
     #[arg(long, value_name = "NAME", help_heading = "Labels")]
     label_column: Option<String>,
+    /// What stands between several labels in one cell
+    #[arg(long, value_name = "TEXT", help_heading = "Labels")]
+    label_separator: Option<String>,
+    /// Let an image have several rows, whose values become lists
+    #[arg(long, help_heading = "Labels")]
+    several_rows: bool,
+    /// The table's encoding, such as gbk [default: recognised]
+    #[arg(long, value_name = "NAME", help_heading = "Labels")]
+    encoding: Option<String>,
+    /// Read the files whose paths fit a template such as '{experiment}/Plate{plate}/{well}'
+    #[arg(long, value_name = "TEMPLATE", help_heading = "Labels")]
+    pattern: Option<String>,
+    /// A folder, an ending of file names, a column of run lengths, segmentation or instances
+    #[arg(long, value_name = "WHERE", allow_hyphen_values = true, help_heading = "Labels")]
+    masks: Option<String>,
+    /// What features hold, as in depth=image or x,y,w,h=xywh; may be repeated
+    #[arg(long = "type", value_name = "NAME,...=TYPE", value_parser = typed_features, help_heading = "Labels")]
+    types: Vec<(String, FeatureType)>,
+    /// stored or upright: which way up annotations were drawn on photos with an EXIF orientation
+    #[arg(long, help_heading = "Labels", value_parser = choice::<Frame>)]
+    frame: Option<Frame>,
     /// Columns to keep as text even if they look like numbers
     #[arg(long, value_name = "NAME,...", value_delimiter = ',', help_heading = "Labels")]
     text_columns: Vec<String>,
@@ -99,7 +125,7 @@ pub struct Arguments {
     /// Convert to grey (1), grey and alpha (2), RGB (3) or RGBA (4)
     #[arg(long, value_name = "N", help_heading = "Images")]
     channels: Option<usize>,
-    /// Make one sample of the files whose names differ in these endings, such as _w1,_w2
+    /// Make one sample of the files that differ in these endings or folders, such as _w1,_w2
     #[arg(
         long,
         value_name = "ENDING,...",
@@ -141,23 +167,37 @@ fn two_names(text: &str) -> Result<(String, String), &'static str> {
         .ok_or("write it as OLD=NEW, such as label=class")
 }
 
+fn typed_features(text: &str) -> Result<(String, FeatureType), String> {
+    let (features, kind) =
+        text.rsplit_once('=').ok_or("write it as NAME=TYPE, such as png=mask")?;
+    Ok((features.into(), choice(kind).map_err(|error| error.to_string())?))
+}
+
 pub fn run(arguments: Arguments) -> infeed::Result<Outcome> {
-    let mut options = ConvertOptions::new()
+    macro_rules! pass_on {
+        ($to:ident: $($name:ident)*) => {
+            $($to = arguments.$name.into_iter().fold($to, |it, value| it.$name(value));)*
+        };
+    }
+    let mut layout = FolderLayout::new()
         .skip_bad(arguments.skip_bad)
-        .overwrite(arguments.overwrite)
+        .several_rows(arguments.several_rows)
         .text_columns(arguments.text_columns)
+        .stack(arguments.stack);
+    pass_on!(layout: labels id_column label_column label_separator decimal encoding classes);
+    pass_on!(layout: pattern masks frame);
+    for (features, kind) in arguments.types {
+        layout = layout.feature_type(features, kind);
+    }
+    let mut options = ConvertOptions::new()
+        .layout(layout)
+        .overwrite(arguments.overwrite)
         .square(arguments.square)
-        .stack(arguments.stack)
         .shuffle(!arguments.no_shuffle)
         .seed(arguments.seed)
         .seek_points(!arguments.no_seek_points);
-    macro_rules! pass_on {
-        ($($name:ident)*) => {
-            $(options = arguments.$name.into_iter().fold(options, ConvertOptions::$name);)*
-        };
-    }
-    pass_on!(input_format output_format labels id_column label_column decimal classes folds group);
-    pass_on!(caption token_pattern vocabulary resize format quality channels box_format shard_size);
+    pass_on!(options: input_format output_format folds group caption token_pattern vocabulary);
+    pass_on!(options: resize format quality channels box_format shard_size);
     for (old, new) in arguments.rename {
         options = options.rename(old, new);
     }

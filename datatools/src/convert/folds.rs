@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use infeed_augment::Key;
-use infeed_engine::{FoldMember, Result, assign_folds};
+use infeed_engine::{Error, FoldMember, Result, assign_folds};
 
 use super::ConvertOptions;
-use super::catalog::{Catalog, find_name};
-use super::column::{Cell, Column};
-use super::names::file_name;
 use crate::misuse;
+use infeed_catalog::{Catalog, find_name};
+use infeed_catalog::{Cell, Column};
+use infeed_formats::names::file_name;
 
 const FOLD: &str = "fold";
 /// Stands for the file's name without its folders, unless a column is so named.
@@ -25,9 +25,12 @@ pub fn add_folds(catalog: &mut Catalog, options: &ConvertOptions) -> Result<()> 
         {
             (catalog.columns.get(name), true)
         }
-        (Some(wanted), _) => {
-            (catalog.columns.get(&find_name(catalog.columns.keys(), wanted, "--group")?), false)
-        }
+        (Some(wanted), _) => (
+            catalog.columns.get(
+                &find_name(catalog.columns.keys(), wanted, "--group").map_err(Error::storage)?,
+            ),
+            false,
+        ),
     };
     let labels = catalog.label.as_ref().and_then(|label| catalog.columns.get(label));
     let (key, mut classes) = (Key::new(options.seed).named(FOLD), HashMap::new());

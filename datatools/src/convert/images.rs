@@ -2,22 +2,28 @@
 
 use infeed_augment::ops::{CenterCrop, Interpolation, Resize};
 use infeed_augment::{Chain, Input, Key, Layout, Op, Plan, Scratch, interleave};
-use infeed_codec::{Decoder, Format, Options, Request, encode_jpeg, encode_png};
-use infeed_tensor::{DType, Pixels, Size};
+use infeed_codec::{Decoder, Format, Options, Orientation, Request, encode_jpeg, encode_png};
+use infeed_tensor::{DType, Pixels, Rect, Size};
 
 use super::ConvertOptions;
-use super::boxes::Placement;
 use super::options::ImageFormat;
-use super::sample::{Sample, Values};
+use super::placement::Placement;
 use crate::raw::RawForm;
 use crate::records::check_image;
+use infeed_catalog::{Sample, Values};
 
 const DEFAULT_QUALITY: u8 = 95;
-/// An image with one of these in its feature's name holds labels, which must not be blended.
-const MASK_WORDS: [&str; 5] = ["mask", "seg", "annotation", "label", "panoptic"];
 
 /// Why an image cannot be converted.
 pub type Fault = Box<dyn std::error::Error>;
+
+/// What an image is to its sample.
+#[derive(Clone, Copy)]
+pub enum Role {
+    Picture,
+    /// Labels, which must not be blended, and which must first be turned as their picture was.
+    Mask(Orientation),
+}
 
 /// What one thread keeps from image to image.
 #[derive(Default)]
@@ -51,12 +57,18 @@ impl Tools {
 
     pub fn change(
         &mut self,
-        feature: &str,
+        role: Role,
         bytes: &[u8],
         options: &ConvertOptions,
     ) -> Result<Changed, Fault> {
-        let is_mask = MASK_WORDS.iter().any(|word| feature.to_lowercase().contains(word))
-            && Format::of(bytes) != Some(Format::Jpeg);
+        if let Role::Mask(orientation) = role
+            && !orientation.is_upright()
+        {
+            let turned = self.turn(bytes, orientation)?;
+            let changed = self.change(Role::Mask(Orientation::default()), &turned, options)?;
+            return Ok(Changed { bytes: changed.bytes.or(Some(turned)), ..changed });
+        }
+        let is_mask = matches!(role, Role::Mask(_));
         let stored = self.decoder.open(bytes, Options { labels: is_mask, ..Options::default() })?;
         let (stored_size, stored_channels) = (stored.size(), stored.stored_channels());
         let format = match options.format {
@@ -75,7 +87,7 @@ impl Tools {
             ImageFormat::Jpeg if stored_channels < 3 => 1,
             ImageFormat::Jpeg => 3,
             // Raw pixels cannot say how many channels they have, so all must have the same.
-            ImageFormat::Raw if options.stack.is_empty() => 3,
+            ImageFormat::Raw if options.layout.stack.is_empty() => 3,
             ImageFormat::Raw => 1,
             ImageFormat::Png => stored_channels,
         });
@@ -123,6 +135,29 @@ impl Tools {
             ImageFormat::Raw => out.to_vec(),
         };
         Ok(Changed { bytes: Some(bytes), placement, channels, dtype })
+    }
+
+    /// A mask as a PNG, turned by a tag that it does not have itself.
+    fn turn(&mut self, bytes: &[u8], orientation: Orientation) -> Result<Vec<u8>, Fault> {
+        let options = Options { labels: true, keep_depth: true, ..Options::default() };
+        let channels = self.decoder.open(bytes, options)?.stored_channels();
+        let image = self.decoder.open(bytes, Options { channels, ..options })?;
+        let whole = Request::new(Rect::whole(image.size()));
+        let pixels = image.decode(&whole)?.pixels;
+        let (from, pixel_len) = (pixels.size(), channels * pixels.dtype().size());
+        let to = orientation.upright_size(from);
+        let mut turned = vec![0; to.area() * pixel_len];
+        for (y, row) in pixels.rows().enumerate() {
+            for (x, pixel) in row.chunks_exact(pixel_len).enumerate() {
+                let centre =
+                    [(x as f64 + 0.5) / from.width as f64, (y as f64 + 0.5) / from.height as f64];
+                let [across, down] = orientation.upright_position(centre);
+                let at = (down * to.height as f64) as usize * to.width
+                    + (across * to.width as f64) as usize;
+                turned[at * pixel_len..][..pixel_len].copy_from_slice(pixel);
+            }
+        }
+        Ok(encode_png(Pixels::packed(&turned, pixels.dtype(), to, channels))?)
     }
 
     /// Raw images of one size and type as the channels of one.

@@ -1,44 +1,37 @@
 //! Converting a dataset.
 //!
-//! `input` reads any source into a `Catalog`, a table whose images stay where they are. `labels`,
-//! `tokens` and `folds` add to it, `plan` fixes the order and the shards, and `output` writes each
-//! shard on its own, so that a run can resume at any of them, and `spread` can share them out.
+//! `input` reads any source into a `Catalog`, a table whose images stay where they are. `tokens` and
+//! `folds` add to it, `plan` fixes the order and the shards, and `output` writes each shard on its
+//! own, so that a run can resume at any of them, and `spread` can share them out.
 
-mod blob;
-mod boxes;
-mod catalog;
-mod column;
 mod folds;
 mod images;
 mod input;
-mod labels;
 mod options;
 mod output;
+mod placement;
 mod plan;
-mod sample;
+mod shards;
 mod spread;
-mod table;
 mod tokens;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use infeed_engine::{Error, ErrorKind, Result};
-use infeed_formats::names;
+use infeed_catalog::Catalog;
+use infeed_engine::{Error, Result};
 use serde::Serialize;
 
-use self::catalog::Catalog;
-pub use self::options::{ConvertOptions, DatasetFormat, DecimalMark, ImageFormat};
+use self::input::Input;
+pub use self::options::{ConvertOptions, DatasetFormat, ImageFormat};
 use self::output::resume::{Destination, SKIPPED};
 use self::output::shard::Receipt;
 use self::output::writers::write_missing;
 use self::plan::Plan;
 pub use self::spread::{Coordinator, ShardWriter};
-use crate::manifest::{MANIFEST, Manifest, VERSION};
 use crate::sink::Sink;
-use crate::text::{count, some_of};
-
-/// The problems that an error spells out.
-const MOST_SHOWN: usize = 30;
+use infeed_formats::manifest::{MANIFEST, Manifest, VERSION};
+use infeed_runtime::count;
 
 /// What [`convert`] wrote.
 #[derive(Clone, Debug, Serialize)]
@@ -80,10 +73,16 @@ pub fn convert(
     output: impl AsRef<Path>,
     options: &ConvertOptions,
 ) -> Result<ConvertReport> {
-    let inputs: Vec<PathBuf> = inputs.into_iter().map(|input| input.as_ref().into()).collect();
+    let inputs: Vec<PathBuf> =
+        inputs.into_iter().map(|input| without_query(input.as_ref())).collect();
     let (plan, sink) = begin(&inputs, output.as_ref(), options)?;
     let (receipts, resumed) = write_missing(&plan, &sink)?;
     finish(&inputs, plan, &sink, &receipts, resumed)
+}
+
+/// A URL's query may be signed, and must reach no message.
+fn without_query(input: &Path) -> PathBuf {
+    input.to_str().map_or_else(|| input.into(), |text| infeed_storage::hide_query(text).into())
 }
 
 /// Plans the conversion, and claims the output for it.
@@ -109,6 +108,8 @@ fn finish(
     skipped.extend(receipts.iter().flat_map(|receipt| receipt.skipped.iter().cloned()));
     let manifest = summarise(&plan, receipts);
     check_problems(&skipped, manifest.records as usize, inputs, &plan.options)?;
+
+    plan.catalog.notes.extend(doubts(receipts));
 
     let is_folders = plan.options.output_format == DatasetFormat::Folders;
     if is_folders {
@@ -137,25 +138,35 @@ fn finish(
 }
 
 fn make_plan(inputs: &[PathBuf], sink: &Sink, options: &ConvertOptions) -> Result<Plan> {
-    let mut catalog = Catalog::new(blob::Storage::new(sink.scratch()));
-    input::read(inputs, &sink.path(""), options, &mut catalog)?;
-    for name in catalog.files.keys().cloned().collect::<Vec<_>>() {
-        catalog.make_room_for(&name);
-    }
-    labels::number_classes(&mut catalog, options)?;
+    let mut input = options.control.stoppable(|| Input::read(inputs, sink, options))?;
+    let catalog = &mut input.catalog;
     let tokenizer = match catalog.rows.len() {
         0 => None,
-        _ => tokens::Tokenizer::new(&mut catalog, options)?,
+        _ => tokens::Tokenizer::new(catalog, options)?,
     };
     check_problems(&catalog.problems, catalog.rows.len(), inputs, options)?;
-    folds::add_folds(&mut catalog, options)?;
-    Plan::new(catalog, tokenizer, options)
+    folds::add_folds(catalog, options)?;
+    Plan::new(input, tokenizer, options)
+}
+
+/// A note for each kind of doubt about samples, with the first that raised it.
+fn doubts(receipts: &[Receipt]) -> impl Iterator<Item = String> {
+    let mut all = BTreeMap::new();
+    for (doubt, (first, samples)) in receipts.iter().flat_map(|receipt| &receipt.doubts) {
+        all.entry(doubt).or_insert((first, 0)).1 += samples;
+    }
+    all.into_iter().map(|(doubt, (first, samples))| {
+        format!("in {}, such as {first}, {doubt}", count(samples, "sample"))
+    })
 }
 
 fn summarise(plan: &Plan, receipts: &[Receipt]) -> Manifest {
     let label = plan.catalog.label.as_ref().map(|name| plan.renamed(name).into());
     let mut manifest =
         Manifest { infeed_manifest: VERSION, label, ..plan.catalog.manifest.clone() };
+    let renamed =
+        |names: &str| names.split(',').map(|name| plan.renamed(name)).collect::<Vec<_>>().join(",");
+    manifest.types = manifest.types.iter().map(|(names, &kind)| (renamed(names), kind)).collect();
     manifest.clear_counts();
     for Receipt { shard, features, label_counts, .. } in receipts.iter().cloned() {
         let (records, shards) = (shard.records, vec![shard]);
@@ -170,24 +181,6 @@ fn check_problems(
     inputs: &[PathBuf],
     options: &ConvertOptions,
 ) -> Result<()> {
-    let inputs = some_of(inputs.iter().map(|input| input.display()), 2);
-    let message = match (problems.len(), samples) {
-        (0, 0) => format!("{inputs}: there are no images or records here; check the path"),
-        (0, _) => return Ok(()),
-        (_, 1..) if options.skip_bad => return Ok(()),
-        (found, _) => {
-            // Both ends of the list, since it comes sorted by kind.
-            let hidden = MOST_SHOWN / 2..found.saturating_sub(MOST_SHOWN / 2);
-            let mut lines = problems.to_vec();
-            if hidden.len() > 1 {
-                lines.splice(hidden.clone(), [format!("... {} more", hidden.len())]);
-            }
-            let way_out = match samples {
-                0 => "that leaves nothing to convert",
-                _ => "mend them, or leave them out and list them all with --skip-bad",
-            };
-            format!("{inputs}: {}; {way_out}\n  {}", count(found, "problem"), lines.join("\n  "))
-        }
-    };
-    Err(Error::new(ErrorKind::Data, message))
+    Catalog::check_problems(problems, samples, inputs, options.layout.skip_bad)
+        .map_err(Error::storage)
 }

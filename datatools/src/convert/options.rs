@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use infeed_engine::{BoxFormat, Result};
+use infeed_catalog::{DecimalMark, FolderLayout};
+use infeed_engine::{BoxFormat, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::control::{Control, control_setters};
@@ -47,17 +48,6 @@ pub enum ImageFormat {
     Raw,
 }
 
-/// What stands between a number's whole part and its fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum DecimalMark {
-    /// `1,234.5`
-    Point,
-    /// `1.234,5`
-    Comma,
-}
-
 /// How [`convert`](crate::convert) works. By default it copies images into shuffled TFRecord shards.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -65,19 +55,14 @@ pub enum DecimalMark {
 pub struct ConvertOptions {
     pub(super) input_format: Option<DatasetFormat>,
     pub(super) output_format: DatasetFormat,
-    pub(super) labels: Option<PathBuf>,
-    pub(super) id_column: Option<String>,
-    pub(super) label_column: Option<String>,
-    pub(super) text_columns: Vec<String>,
-    pub(super) decimal: Option<DecimalMark>,
-    pub(super) classes: Option<PathBuf>,
+    #[serde(flatten)]
+    pub(super) layout: FolderLayout,
     pub(super) resize: Option<usize>,
     pub(super) square: bool,
     pub(super) format: Option<ImageFormat>,
     pub(super) quality: Option<u8>,
     pub(super) channels: Option<usize>,
     pub(super) box_format: Option<BoxFormat>,
-    pub(super) stack: Vec<String>,
     pub(super) caption: Option<String>,
     pub(super) token_pattern: Option<String>,
     pub(super) vocabulary: Option<PathBuf>,
@@ -89,7 +74,6 @@ pub struct ConvertOptions {
     pub(super) shuffle: bool,
     pub(super) seed: u64,
     pub(super) seek_points: bool,
-    pub(super) skip_bad: bool,
     pub(super) overwrite: bool,
     #[serde(skip)]
     pub(super) control: Control,
@@ -100,19 +84,13 @@ impl Default for ConvertOptions {
         Self {
             input_format: None,
             output_format: DatasetFormat::Tfrecord,
-            labels: None,
-            id_column: None,
-            label_column: None,
-            text_columns: Vec::new(),
-            decimal: None,
-            classes: None,
+            layout: FolderLayout::new(),
             resize: None,
             square: false,
             format: None,
             quality: None,
             channels: None,
             box_format: None,
-            stack: Vec::new(),
             caption: None,
             token_pattern: None,
             vocabulary: None,
@@ -123,7 +101,6 @@ impl Default for ConvertOptions {
             shuffle: true,
             seed: 0,
             seek_points: true,
-            skip_bad: false,
             overwrite: false,
             control: Control::default(),
         }
@@ -139,6 +116,16 @@ macro_rules! setters {
     )*};
 }
 
+/// The options of a [`FolderLayout`] that have setters here too.
+macro_rules! layout_setters {
+    ($($name:ident: $type:ty;)*) => {$(
+        #[doc = concat!("As [`FolderLayout::", stringify!($name), "`].")]
+        pub fn $name(self, $name: $type) -> Self {
+            Self { layout: self.layout.$name($name), ..self }
+        }
+    )*};
+}
+
 impl ConvertOptions {
     /// The defaults.
     pub fn new() -> Self {
@@ -150,19 +137,8 @@ impl ConvertOptions {
         input_format: DatasetFormat => Some(input_format);
         /// What to write.
         output_format: DatasetFormat => output_format;
-        /// A CSV, TSV, JSON Lines or COCO file with a row for each image.
-        labels: impl Into<PathBuf> => Some(labels.into());
-        /// The column that names the files. By default, the one that matches most of them.
-        id_column: impl Into<String> => Some(id_column.into());
-        /// The column that becomes `label`. By default, one with such a name, or the only other one.
-        label_column: impl Into<String> => Some(label_column.into());
-        /// Columns to keep as text even if they look like numbers.
-        text_columns: impl IntoIterator<Item = impl Into<String>>
-            => text_columns.into_iter().map(Into::into).collect();
-        /// How to read numbers such as `1,234`.
-        decimal: DecimalMark => Some(decimal);
-        /// Numbers classes as a converted folder, or a file with one name on each line, does.
-        classes: impl Into<PathBuf> => Some(classes.into());
+        /// How to find the labels, masks and boxes of loose files. It replaces any such options so far.
+        layout: FolderLayout => layout;
         /// Shrinks images whose shorter side is longer than this.
         resize: usize => Some(resize);
         /// Crops the centre to a square, of exactly the side given to [`resize`](Self::resize).
@@ -175,9 +151,6 @@ impl ConvertOptions {
         channels: usize => Some(channels);
         /// How to read a feature such as `objects/bbox`, so that its boxes can move with the pixels.
         box_format: BoxFormat => Some(box_format);
-        /// Makes one sample of the files whose names differ only in these endings, such as `_w1`.
-        stack: impl IntoIterator<Item = impl Into<String>>
-            => stack.into_iter().map(Into::into).collect();
         /// The column of text that becomes `tokens`.
         caption: impl Into<String> => Some(caption.into());
         /// A regular expression for one token. By default each character is one.
@@ -196,10 +169,19 @@ impl ConvertOptions {
         seed: u64 => seed;
         /// Whether JPEGs get seek points, which is the default, and also checks them fully.
         seek_points: bool => seek_points;
-        /// Leaves out and lists what cannot be converted, in place of failing.
-        skip_bad: bool => skip_bad;
         /// Replaces the output of another conversion.
         overwrite: bool => overwrite;
+    }
+
+    layout_setters! {
+        labels: impl Into<PathBuf>;
+        id_column: impl Into<String>;
+        label_column: impl Into<String>;
+        text_columns: impl IntoIterator<Item = impl Into<String>>;
+        decimal: DecimalMark;
+        classes: impl Into<PathBuf>;
+        stack: impl IntoIterator<Item = impl Into<String>>;
+        skip_bad: bool;
     }
 
     /// Writes the feature `old` under the name `new`.
@@ -213,7 +195,7 @@ impl ConvertOptions {
     /// All that can change the shards. A run resumes whatever the other options are.
     pub(super) fn essence(&self) -> String {
         let control = Control::default();
-        format!("{:?}", Self { skip_bad: false, overwrite: false, control, ..self.clone() })
+        format!("{:?}", Self { overwrite: false, control, ..self.clone().skip_bad(false) })
     }
 
     pub(super) fn changes_images(&self) -> bool {
@@ -225,6 +207,7 @@ impl ConvertOptions {
     }
 
     pub(super) fn check(&self) -> Result<()> {
+        self.layout.check().map_err(Error::storage)?;
         let is_jpeg = self.format.map_or(self.quality.is_some(), |it| it == ImageFormat::Jpeg);
         let is_raw = self.format == Some(ImageFormat::Raw);
         let has_tokens = self.token_pattern.is_some() || self.vocabulary.is_some();
@@ -253,10 +236,6 @@ impl ConvertOptions {
             (
                 is_jpeg && matches!(self.channels, Some(2 | 4)),
                 "JPEG has no alpha channel; choose --format png, or 1 or 3 channels",
-            ),
-            (
-                self.stack.len() == 1 || self.stack.iter().any(String::is_empty),
-                "--stack needs two or more endings of file names, such as _w1,_w2",
             ),
             (has_tokens && self.caption.is_none(), "tokens need --caption, the column of text"),
             (

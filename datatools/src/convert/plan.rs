@@ -6,20 +6,24 @@ use std::ops::Range;
 
 use infeed_augment::Key;
 use infeed_codec::Format;
-use infeed_engine::{Permutation, Result};
+use infeed_engine::{Error, Permutation, Result};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::ConvertOptions;
-use super::catalog::{Catalog, IMAGE, find_name};
-use super::column::Cell;
-use super::images::{Changed, Fault, Tools};
+use super::images::{Changed, Fault, Role, Tools, encode_raw};
+use super::input::Input;
 use super::options::{DatasetFormat, ImageFormat};
 use super::output::folders;
-use super::sample::{Sample, Values};
+use super::shards::Found;
 use super::tokens::{TOKENS, Tokenizer};
 use crate::ordered::for_each_in_order;
 use crate::records::{image_error, split_damage};
 use crate::{bad_data, misuse};
+use infeed_catalog::annotations::Annotations;
+use infeed_catalog::{Catalog, Cell, find_name};
+use infeed_catalog::{Sample, Values};
+use infeed_formats::names::IMAGE;
+use infeed_formats::{Example, FeatureType, FeatureTypes};
 
 /// The samples that are converted on trial to see how large they come out.
 const TRIALS: usize = 24;
@@ -31,6 +35,9 @@ pub struct Plan {
     pub shards: usize,
     /// For output to folders: where each row's files go.
     pub file_names: Vec<String>,
+    found: Found,
+    types: FeatureTypes,
+    annotations: Option<Annotations>,
     tokenizer: Option<Tokenizer>,
     renames: Vec<(String, String)>,
 }
@@ -40,11 +47,13 @@ pub struct Made {
     pub sample: Sample,
     /// For each feature that is one JPEG.
     pub seek_points: Vec<(String, Vec<u8>)>,
+    /// What may be wrong with its annotations.
+    pub doubt: Option<&'static str>,
 }
 
 impl Plan {
     pub fn new(
-        mut catalog: Catalog,
+        Input { mut catalog, found, types, annotations }: Input,
         tokenizer: Option<Tokenizer>,
         options: &ConvertOptions,
     ) -> Result<Self> {
@@ -64,6 +73,9 @@ impl Plan {
             catalog,
             shards: 1,
             file_names,
+            found,
+            types,
+            annotations,
             tokenizer,
             renames: Vec::new(),
         };
@@ -71,7 +83,10 @@ impl Plan {
         plan.shards =
             (bytes.div_ceil(options.shard_size) as usize).clamp(1, plan.catalog.rows.len());
         for (old, new) in &options.rename {
-            plan.renames.push((find_name(&features, old, "--rename")?, new.clone()));
+            plan.renames.push((
+                find_name(&features, old, "--rename").map_err(Error::storage)?,
+                new.clone(),
+            ));
         }
         let mut names = HashSet::new();
         match features.iter().map(|name| plan.renamed(name)).find(|&name| !names.insert(name)) {
@@ -85,7 +100,7 @@ impl Plan {
         let Catalog { rows, columns, records, .. } = &self.catalog;
         let stored = |row: usize| {
             let record = records.as_ref().map_or(0, |set| set.record_len(row as u64));
-            record + self.catalog.blobs(row).map(|(_, blob)| blob.len).sum::<u64>()
+            record + self.catalog.files_of(row).map(|(_, blob)| blob.len).sum::<u64>()
         };
         let trials = rows.len().min(TRIALS);
         let mut features: Vec<_> = columns.keys().cloned().collect();
@@ -139,7 +154,7 @@ impl Plan {
         columns.keys().for_each(|name| add(name.as_bytes()));
         for &row in rows {
             add(&row.to_le_bytes());
-            for (_, blob) in self.catalog.blobs(row) {
+            for (_, blob) in self.catalog.files_of(row) {
                 add([blob.len, blob.stamp].map(u64::to_le_bytes).as_flattened());
             }
             for column in columns.values() {
@@ -156,8 +171,7 @@ impl Plan {
 
     /// Reads and converts one row. An error of the data means that this row alone is bad.
     pub fn make(&self, row: usize, tools: &mut Tools) -> Result<Made> {
-        let is_verbatim = !self.options.changes_images() && self.options.rename.is_empty();
-        let mut sample = self.catalog.load(row, is_verbatim)?;
+        let (mut sample, doubt) = self.load(row)?;
         if let Some(tokenizer) = &self.tokenizer {
             let text = self.catalog.columns[&tokenizer.caption].text(row).unwrap_or_default();
             sample.features.insert(TOKENS.into(), Values::Ints(tokenizer.encode(&text)));
@@ -169,16 +183,23 @@ impl Plan {
             matches!(sample.features.get(name), Some(Values::Bytes(all)) if all.iter().any(|it| !it.is_empty()))
         });
         for name in &self.catalog.images {
+            let role = match (self.types.get(name), changes.first()) {
+                (Some(FeatureType::Mask), Some((_, Changed { placement, .. }))) => {
+                    Role::Mask(placement.for_annotations(&sample).orientation)
+                }
+                (Some(FeatureType::Mask), None) => Role::Mask(Default::default()),
+                _ => Role::Picture,
+            };
             let Some(Values::Bytes(images)) = sample.features.get_mut(name) else { continue };
             let seeks = wants_points && images.len() == 1;
             for image in images.iter_mut().filter(|image| !(has_image && image.is_empty())) {
-                let points = (self.convert_image(name, image, seeks, tools, &mut changes))
+                let points = (self.convert_image((name, role), image, seeks, tools, &mut changes))
                     .map_err(|fault| image_error(self.describe(row, name), &*fault))?;
                 seek_points.extend(points.map(|points| (self.renamed(name).to_owned(), points)));
             }
         }
         if let Some((_, first)) = changes.first() {
-            first.placement.update(&mut sample, &self.catalog.images, self.options.box_format)?;
+            first.placement.update(&mut sample, &self.types, &self.catalog.images)?;
             self.describe_encoding(&mut sample, &changes, tools)
                 .map_err(|fault| bad_data(self.catalog.describe(row), fault))?;
         }
@@ -187,19 +208,50 @@ impl Plan {
             sample.features =
                 features.map(|(name, it)| (self.renamed(&name).to_owned(), it)).collect();
         }
-        Ok(Made { sample, seek_points })
+        Ok(Made { sample, seek_points, doubt })
+    }
+
+    /// A row with encoded images and drawn masks, and what may be wrong with its annotations.
+    fn load(&self, row: usize) -> Result<(Sample, Option<&'static str>)> {
+        let is_verbatim = !self.options.changes_images() && self.options.rename.is_empty();
+        let mut sample = self.catalog.load(row, is_verbatim).map_err(Error::storage)?;
+        let fail = |cause: String| bad_data(self.catalog.describe(row), cause);
+        if let Some(name) =
+            self.found.required.as_ref().filter(|&name| !sample.features.contains_key(name))
+        {
+            return Err(fail(format!("{name:?} holds no bytes; embed the images")));
+        }
+        for name in &self.found.raw_images {
+            encode_raw(&mut sample, name)
+                .map_err(|fault| fail(format!("feature {name:?}: {fault}")))?;
+        }
+        let Some(annotations) = &self.annotations else { return Ok((sample, None)) };
+        let as_example = |payload| Example::parse(payload).expect("we wrote it");
+        let payload = sample.clone().into_payload();
+        let findings = annotations.examine(&as_example(&payload)).map_err(fail)?;
+        let added = findings.features.encode();
+        sample.features.extend(Sample::of(&as_example(&added)).features);
+        // What a mask was drawn from cannot follow the pixels.
+        if let Some(drawing) = annotations
+            .drawing
+            .as_ref()
+            .filter(|it| self.options.changes_images() && it.source() != it.feature())
+        {
+            sample.features.remove(drawing.source());
+        }
+        Ok((sample, findings.doubt))
     }
 
     fn convert_image<'n>(
         &self,
-        name: &'n str,
+        (name, role): (&'n str, Role),
         image: &mut Vec<u8>,
         wants_points: bool,
         tools: &mut Tools,
         changes: &mut Vec<(&'n str, Changed)>,
     ) -> Result<Option<Vec<u8>>, Fault> {
         if self.options.changes_images() {
-            let mut changed = tools.change(name, image, &self.options)?;
+            let mut changed = tools.change(role, image, &self.options)?;
             let bytes = changed.bytes.take();
             changes.push((name, changed));
             if let Some(bytes) = bytes {
@@ -236,7 +288,7 @@ impl Plan {
                 [size.height, size.width, image.channels * stacked].map(|n| n as i64).into(),
             )
         };
-        if is_raw && self.options.stack.is_empty() {
+        if is_raw && self.options.layout.stack.is_empty() {
             sample
                 .features
                 .extend(changes.iter().map(|(name, it)| (format!("{name}_shape"), shape(it, 1))));
@@ -263,8 +315,8 @@ impl Plan {
     }
 
     fn describe(&self, row: usize, feature: &str) -> String {
-        match self.catalog.blobs(row).find(|(name, _)| *name == feature) {
-            Some((_, blob)) => self.catalog.storage.describe(blob),
+        match self.catalog.files_of(row).find(|(name, _)| *name == feature) {
+            Some((_, blob)) => self.catalog.blobs.describe(blob),
             None => format!("{}: feature {feature:?}", self.catalog.describe(row)),
         }
     }

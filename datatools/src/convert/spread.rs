@@ -14,8 +14,8 @@ use super::output::shard::{Receipt, find_receipt, write_shard};
 use super::plan::Plan;
 use super::{ConvertOptions, ConvertReport};
 use crate::sink::{HIDDEN, Sink, not_shared};
-use crate::text::some_of;
 use crate::{bad_data, misuse};
+use infeed_runtime::some_of;
 
 /// What two processes compare to know that they have one plan: its digest and its shard count.
 type Ticket = (u64, usize);

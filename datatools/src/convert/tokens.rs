@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use infeed_engine::Result;
+use infeed_engine::{Error, Result};
 use infeed_runtime::map_in_parallel;
 use regex::Regex;
 
 use super::ConvertOptions;
-use super::catalog::{Catalog, find_name};
-use super::labels::read_list;
-use crate::manifest::Manifest;
 use crate::misuse;
-use crate::text::{count, quoted};
+use infeed_catalog::labels::read_list;
+use infeed_catalog::{Catalog, find_name};
+use infeed_formats::manifest::Manifest;
+use infeed_runtime::{count, quoted};
 
 pub const TOKENS: &str = "tokens";
 /// Padding, start, end and unknown: our names for them, then those of other vocabularies.
@@ -35,7 +35,8 @@ impl Tokenizer {
     /// Builds or reads the vocabulary, and puts it in the catalog's manifest.
     pub fn new(catalog: &mut Catalog, options: &ConvertOptions) -> Result<Option<Self>> {
         let Some(wanted) = &options.caption else { return Ok(None) };
-        let caption = find_name(catalog.columns.keys(), wanted, "--caption")?;
+        let caption =
+            find_name(catalog.columns.keys(), wanted, "--caption").map_err(Error::storage)?;
         if caption != TOKENS {
             catalog.make_room_for(TOKENS);
         }
@@ -54,7 +55,9 @@ impl Tokenizer {
 
         let found = tokenizer.distinct_tokens(catalog, options)?;
         let mut vocabulary = match &options.vocabulary {
-            Some(path) => read_list(path, |manifest| manifest.vocabulary)?,
+            Some(path) => {
+                read_list(path, |manifest| manifest.vocabulary).map_err(Error::storage)?
+            }
             None => SPECIAL.iter().map(|names| names[0].to_owned()).collect(),
         };
         for (number, names) in tokenizer.special.iter_mut().zip(SPECIAL) {

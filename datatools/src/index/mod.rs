@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use infeed_engine::{Error, ErrorKind, Result};
-use infeed_formats::{OpenOptions, ShardSet};
+use infeed_formats::OpenOptions;
 use infeed_storage::Cache;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::control::{Control, control_setters};
-use crate::records::{as_strings, find_shards, tolerant};
+use crate::records::{as_strings, find_shards, open_all, tolerant};
 use seek_points::Pass;
 
 const MOST_PROBLEMS: usize = 20;
@@ -97,9 +97,7 @@ pub fn index(
     let (threads, paths) = (options.control.threads()?, find_shards(&as_strings(sources))?);
     // Other hosts can use a compressed shard's checkpoints, but not our copy of it.
     let opening = OpenOptions { inflate_in_place: options.beside, ..tolerant(threads) };
-    let set = Arc::new(
-        options.control.stoppable(|| ShardSet::open(&paths, &opening).map_err(Error::storage))?,
-    );
+    let set = Arc::new(options.control.stoppable(|| open_all(&paths, &opening))?);
     check_writable(&opening.cache)?;
 
     let threads = set.threads_for(threads);

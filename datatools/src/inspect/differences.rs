@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Features, InspectedFeature, InspectedShard};
-use crate::text::some_of;
+use infeed_runtime::some_of;
 
 /// One line for each thing on which the shards that hold records do not agree.
 pub fn find(shards: &[InspectedShard], features: &[Features]) -> Vec<String> {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use infeed_codec::{Decoder, Options};
-use infeed_formats::{Example, Feature, parse_tensor};
-use infeed_tensor::Size;
+use infeed_codec::{Decoder, Encoded, Format, Options};
+use infeed_formats::{Example, Feature, FeatureKind, parse_tensor};
+use infeed_tensor::{DType, Size};
 use serde::Serialize;
 
 use crate::raw::RawForm;
-use crate::records::{raw_form, type_name};
+use crate::records::raw_form;
 
 pub const RAW: &str = "raw";
 const BASE64: &str = "raw as base64";
@@ -45,6 +45,9 @@ pub struct InspectedFeature {
     pub(super) is_shape_guessed: bool,
     #[serde(skip)]
     pub(super) is_channels_first: bool,
+    /// Whether its images hold floats or wide integers, as depth maps do.
+    #[serde(skip)]
+    pub(super) holds_quantities: bool,
     /// The values in each step, if all have as many.
     #[serde(skip)]
     pub(super) step_length: Option<usize>,
@@ -62,6 +65,15 @@ pub struct InspectedImages {
     pub width: [usize; 2],
     /// The fewest and the most channels.
     pub channels: [usize; 2],
+}
+
+fn open<'a>(decoder: &'a mut Decoder, bytes: &'a [u8], channels: usize) -> Option<Encoded<'a>> {
+    decoder
+        .open(
+            bytes,
+            Options { channels, keep_depth: true, max_pixels: u64::MAX, ..Options::default() },
+        )
+        .ok()
 }
 
 fn widen<T: PartialOrd + Copy>(a: [T; 2], b: [T; 2]) -> [T; 2] {
@@ -105,7 +117,7 @@ impl InspectedFeature {
         example: &Example,
         decoder: &mut Decoder,
     ) -> Self {
-        let kind = feature.kind().map_or("none", type_name);
+        let kind = feature.kind().map_or("none", FeatureKind::name);
         let (len, steps) = (feature.len(), feature.steps());
         let numbers = feature.ints().map(|n| n as f64).chain(feature.floats().map(f64::from));
         let mut seen = Self {
@@ -134,10 +146,13 @@ impl InspectedFeature {
         let is_printable = |text: &&str| text.chars().all(|c| !c.is_control() || c.is_whitespace());
         if bytes.is_empty() {
             "empty"
-        } else if let Ok(image) =
-            decoder.open(bytes, Options { max_pixels: u64::MAX, ..Options::default() })
+        } else if let Some((format, size, channels)) =
+            open(decoder, bytes, 3).map(|it| (it.format(), it.size(), it.stored_channels()))
         {
-            self.add_image(image.format().name(), image.size(), image.stored_channels())
+            let is_wide = |image: Encoded| !matches!(image.dtype(), DType::UInt8 | DType::UInt16);
+            self.holds_quantities |=
+                format == Format::Tiff && open(decoder, bytes, channels).is_some_and(is_wide);
+            self.add_image(format.name(), size, channels)
         } else if let Some(form) = raw_form(&self.name, bytes, example) {
             self.add_raw_image(form)
         } else if let Some(text) = str::from_utf8(bytes).ok().filter(is_printable) {
@@ -190,6 +205,7 @@ impl InspectedFeature {
         combine(&mut all.shape, self.shape, |a, b| {
             a.iter().zip(b).map(|(&a, b)| if a == b { a } else { -1 }).collect()
         });
+        all.holds_quantities |= self.holds_quantities;
         all.is_shape_guessed |= self.is_shape_guessed;
         all.step_length.take_if(|&mut len| Some(len) != self.step_length);
     }

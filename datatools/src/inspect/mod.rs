@@ -2,6 +2,7 @@
 
 mod differences;
 mod feature;
+mod python;
 mod suggest;
 mod tfds;
 
@@ -9,20 +10,20 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use infeed_codec::Decoder;
-use infeed_engine::{Error, Result};
-use infeed_formats::{Feature, ShardSet, Tfds};
+use infeed_engine::Result;
+use infeed_formats::{Example, Feature, Schema, ShardSet, Tfds};
 use serde::{Deserialize, Serialize};
 
 pub use self::feature::{InspectedFeature, InspectedImages};
 pub use self::tfds::InspectedSplit;
 use crate::control::{Control, control_setters};
-use crate::manifest::Manifest;
 use crate::ordered::for_each_in_order;
 use crate::records::{
-    LABEL_NAMES, all_features, as_strings, example_in, find_shards, split_damage, tolerant,
+    LABEL_NAMES, all_features, as_strings, find_shards, open_all, split_damage, tolerant,
     with_payload,
 };
-use crate::text::count;
+use crate::types::Typed;
+use infeed_runtime::count;
 
 /// How many records are examined unless all are asked for.
 const SAMPLED: u64 = 20_000;
@@ -137,11 +138,11 @@ pub fn inspect(
 
 fn run(sources: &[String], options: &InspectOptions) -> Result<InspectReport> {
     let (threads, paths) = (options.control.threads()?, find_shards(sources)?);
-    let set = ShardSet::open(&paths, &tolerant(threads)).map_err(Error::storage)?;
-    let manifest = Manifest::describing(&paths).unwrap_or_default();
+    let set = open_all(&paths, &tolerant(threads))?;
+    let schema = Schema::of(set.shards());
     let candidates: Vec<&str> = match &options.label {
         Some(label) => vec![label],
-        None => manifest.label.as_deref().into_iter().chain(LABEL_NAMES).collect(),
+        None => schema.label.as_deref().into_iter().chain(LABEL_NAMES).collect(),
     };
     let ids = choose_records(&set, options.all);
     let meter = options.control.meter(ids.len() as u64);
@@ -196,17 +197,17 @@ fn run(sources: &[String], options: &InspectOptions) -> Result<InspectReport> {
         spec: None,
     };
     if let (Some(wanted), None) = (&options.label, label) {
-        let names = crate::text::quoted(features.keys());
+        let names = infeed_runtime::quoted(features.keys());
         return Err(crate::misuse(format_args!(
             "{wanted:?} holds no classes; the features are {names}"
         )));
     }
-    let mut names = manifest.classes.clone();
+    let names = label.and_then(|&name| schema.classes.get(name)).cloned().unwrap_or_default();
     let mut sources = sources.to_vec();
     if let [source] = &sources[..]
         && let Some((dataset, split)) = Tfds::named_by(source)
     {
-        names = tfds::describe(&dataset, &mut features, &mut report);
+        tfds::describe(&dataset, &mut features, &mut report);
         sources = vec![tfds::source(&dataset, split)];
     }
     report.classes = label.map_or_else(Vec::new, |&name| classes(&values[name], &names));
@@ -214,7 +215,17 @@ fn run(sources: &[String], options: &InspectOptions) -> Result<InspectReport> {
     report.features = features.into_values().collect();
     add_notes(&mut report, &set);
     let format = set.shards().first().map_or("tfrecord", |it| it.source().format().name());
-    suggest::add_pipeline(&mut report, format, &sources);
+    let names = |is_wanted: fn(&InspectedFeature) -> bool| {
+        report
+            .features
+            .iter()
+            .filter(|it| is_wanted(it))
+            .map(|it| it.name.clone())
+            .collect::<Vec<_>>()
+    };
+    let typed =
+        Typed::of_shards(&set, schema.types, &names(|_| true), &names(|it| it.images.is_some()))?;
+    suggest::add_pipeline(&mut report, &typed, format, &sources);
     Ok(report)
 }
 
@@ -232,7 +243,7 @@ fn choose_records(set: &ShardSet, all: bool) -> Vec<u64> {
 
 fn look_at(payload: &[u8], candidates: &[&str], decoder: &mut Decoder) -> Seen {
     let mut seen = Seen { payload: "other", features: Vec::new(), labels: Vec::new() };
-    let Some(example) = example_in(payload) else { return seen };
+    let Some(example) = Example::recognise(payload) else { return seen };
     seen.payload = if example.sequences().next().is_some() { "SequenceExample" } else { "Example" };
     for (name, feature) in all_features(&example) {
         seen.features.push(InspectedFeature::of(name, feature, &example, decoder));

@@ -1,36 +1,53 @@
-//! A pipeline that reads what was found, as a spec and as Python.
+//! A pipeline that reads what was found.
 
+use infeed_catalog::annotations::LARGEST_FRACTION;
+use infeed_formats::FeatureType;
 use serde_json::{Map, Value, json};
 
 use super::feature::RAW;
+use super::python::as_python;
 use super::{InspectReport, InspectedFeature};
-use crate::records::OBJECT_LABEL;
+use crate::types::Typed;
 
 const SIDE: usize = 224;
 const BATCH_SIZE: u64 = 64;
 const MOST_FIELDS: usize = 12;
 const MOST_IMAGES: usize = 4;
+/// More classes than this are no list to print.
+const MOST_NAMED: usize = 200;
 
-pub fn add_pipeline(report: &mut InspectReport, format: &str, sources: &[String]) {
+pub fn add_pipeline(report: &mut InspectReport, typed: &Typed, format: &str, sources: &[String]) {
     let mut fields = Map::new();
     let is_readable = |feature: &&InspectedFeature| {
         feature.images.as_ref().is_some_and(|images| images.is_readable())
     };
     let images: Vec<_> = report.features.iter().filter(is_readable).collect();
-    let boxes = boxes(report).filter(|_| !images.is_empty());
-    if is_stack(&images) {
-        let mut field = image(images[0], boxes.is_some());
-        field["feature"] = images.iter().map(|feature| feature.name.clone()).collect();
-        field["channels"] = images.len().into();
+    let has_picture = images.iter().any(|it| !typed.is_mask(&it.name));
+    let (masks, mut pictures): (Vec<_>, Vec<_>) =
+        images.iter().copied().partition(|it| has_picture && typed.is_mask(&it.name));
+    pictures.sort_by_key(|it| it.name != "image");
+    let mut notes = Vec::new();
+    let boxes = has_picture.then(|| boxes(report, typed, &mut notes)).flatten();
+    if is_stack(&pictures) {
+        let mut field = image(pictures[0], boxes.is_some());
+        field["feature"] = pictures.iter().map(|feature| feature.name.clone()).collect();
+        field["channels"] = pictures.len().into();
         fields.insert("image".into(), field);
     } else {
-        for (index, feature) in images.iter().take(MOST_IMAGES).enumerate() {
+        for (index, feature) in pictures.iter().take(MOST_IMAGES).enumerate() {
             let name = if index == 0 { "image" } else { &feature.name };
             fields.entry(name).or_insert(image(feature, boxes.is_some()));
         }
     }
-    let has_boxes = boxes.is_some();
-    fields.extend(boxes.map(|boxes| ("boxes".to_owned(), boxes)));
+    for (index, feature) in
+        masks.iter().filter(|it| it.length[1] == 1).take(MOST_IMAGES).enumerate()
+    {
+        fields
+            .entry(if index == 0 { "mask" } else { &feature.name })
+            .or_insert(mask(feature, typed));
+    }
+    let box_counts = boxes.as_ref().map(|(_, counts)| *counts);
+    fields.extend(boxes.map(|(boxes, _)| ("boxes".to_owned(), boxes)));
     // Beside images, only what a model is likely to learn from.
     let is_label = |feature: &InspectedFeature| report.label.as_ref() == Some(&feature.name);
     let is_target = |feature: &InspectedFeature| is_label(feature) || feature.name == "tokens";
@@ -39,13 +56,10 @@ pub fn add_pipeline(report: &mut InspectReport, format: &str, sources: &[String]
         let Some(mut field) = values(feature, report).filter(|_| fields.len() < MOST_FIELDS) else {
             continue;
         };
-        if has_boxes && feature.name == OBJECT_LABEL {
-            field = json!({"type": "Int", "feature": OBJECT_LABEL, "follows": "boxes"});
+        if is_label(feature) {
+            field = label(feature, report, box_counts).unwrap_or(field);
         }
         fields.entry(if is_label(feature) { "label" } else { &feature.name }).or_insert(field);
-    }
-    if fields.is_empty() {
-        return;
     }
 
     let in_split = report.splits.iter().map(|split| split.records).filter(|&n| n > 0).min();
@@ -57,6 +71,10 @@ pub fn add_pipeline(report: &mut InspectReport, format: &str, sources: &[String]
         .any(|it| it.content.len() > 1 || it.records() < report.examined);
     if has_gaps || ["damaged", "other"].iter().any(|&it| report.payloads.contains_key(it)) {
         spec["on_error"] = "mask".into();
+    }
+    report.notes.extend(notes);
+    if fields.is_empty() {
+        return;
     }
     report.pipeline = Some(as_python((format, sources), &fields, &spec));
     (spec["dataset"], spec["fields"]) = (json!({format: sources}), fields.into());
@@ -95,27 +113,94 @@ fn image(feature: &InspectedFeature, has_boxes: bool) -> Value {
         if let Some(dtype) = feature.dtype.as_deref().filter(|&dtype| dtype != "uint8") {
             field["stored_dtype"] = dtype.into();
         }
-    } else if found.channels == [1, 1] {
-        field["channels"] = 1.into();
+    } else if found.channels == [1, 1] || found.channels[0] > 4 || feature.holds_quantities {
+        field["channels"] = found.channels[0].into();
+    }
+    if feature.holds_quantities {
+        field["dtype"] = "float32".into();
     }
     field
 }
 
-fn boxes(report: &InspectReport) -> Option<Value> {
-    let names =
-        ["xmin", "ymin", "xmax", "ymax"].map(|corner| format!("image/object/bbox/{corner}"));
-    let find = |name: &String| report.features.iter().find(|feature| feature.name == *name);
-    let [Some(first), Some(_), Some(_), Some(_)] = names.each_ref().map(find) else { return None };
-    if first.records() < report.examined {
+fn mask(feature: &InspectedFeature, typed: &Typed) -> Value {
+    let mut field = json!({"type": "Mask", "feature": feature.name, "follows": "image"});
+    let found = feature.images.clone().unwrap_or_default();
+    if found.channels[0] > 1 {
+        field["channels"] = found.channels[0].into();
+    }
+    if found.formats.contains_key(RAW) {
+        field["raw"] = true.into();
+    } else if typed.black_and_white.contains(&feature.name) {
+        field["threshold"] = 128.into();
+    } else if feature.holds_quantities {
+        field["dtype"] = "int32".into();
+    }
+    field
+}
+
+/// The field, and the fewest and the most boxes in a record.
+fn boxes(
+    report: &InspectReport,
+    typed: &Typed,
+    notes: &mut Vec<String>,
+) -> Option<(Value, [usize; 2])> {
+    let (joined, &kind) = typed.types.iter().find(|it| it.1.is_boxes())?;
+    let find = |name: &str| report.features.iter().find(|feature| feature.name == name);
+    let features: Vec<_> = joined.split(',').map(find).collect::<Option<_>>()?;
+    if kind == FeatureType::Boxes
+        || features
+            .iter()
+            .any(|it| it.records() < report.examined || it.types.contains_key("bytes"))
+    {
+        notes.push(format!(
+            "the pipeline does not read the boxes in {joined:?}, since their format is not known or some records hold no numbers there"
+        ));
         return None;
     }
-    let count = first.length[1].max(1);
-    let mut field = json!({"type": "Boxes", "feature": names, "follows": "image", "count": count});
-    if first.range.is_some_and(|[_, most]| most > 1.5) {
+    let counts = features[0].length.map(|len| len * features.len() / 4);
+    let names: Vec<_> = joined.split(',').collect();
+    let mut field =
+        json!({"type": "Boxes", "feature": names, "follows": "image", "count": counts[1].max(1)});
+    if kind != FeatureType::Xyxy {
+        field["format"] = json!(kind);
+    }
+    if features.iter().filter_map(|it| it.range).any(|[_, most]| most > LARGEST_FRACTION) {
         field["normalized"] = false.into();
     }
     if report.examined < report.records {
         field["truncate"] = true.into();
+    }
+    Some((field, counts))
+}
+
+/// The field for labels that belong to boxes, come several to an image, or are names.
+fn label(
+    feature: &InspectedFeature,
+    report: &InspectReport,
+    box_counts: Option<[usize; 2]>,
+) -> Option<Value> {
+    let (mut field, has) =
+        (json!({"type": "Int", "feature": feature.name}), |kind| feature.types.contains_key(kind));
+    let is_whole = report.examined == report.records && feature.records() == report.examined;
+    let has_images = report.features.iter().any(|it| it.images.is_some());
+    let mut classes =
+        feature.range.filter(|[least, _]| *least >= 0.0).map(|[_, most]| most as usize + 1);
+    if has("bytes") && is_whole && has_images && report.classes.len() <= MOST_NAMED {
+        field["classes"] = report.classes.iter().map(|class| class.value.clone()).collect();
+        classes = Some(report.classes.len());
+    } else if has("bytes") || has("float") {
+        return None;
+    }
+    if box_counts == Some(feature.length) {
+        field["follows"] = "boxes".into();
+    } else if feature.length[0] < feature.length[1]
+        && feature.length[1] > 1
+        && has_images
+        && is_whole
+    {
+        field["multi_hot"] = classes?.into();
+    } else if !has("bytes") || feature.length != [1, 1] {
+        return None;
     }
     Some(field)
 }
@@ -152,54 +237,4 @@ fn values(feature: &InspectedFeature, report: &InspectReport) -> Option<Value> {
         field["default"] = default;
     }
     Some(field)
-}
-
-fn as_python(
-    (format, sources): (&str, &[String]),
-    fields: &Map<String, Value>,
-    settings: &Value,
-) -> String {
-    let sources: Vec<_> = sources.iter().map(|source| literal(&json!(source))).collect();
-    let uses_ops = fields.values().any(|field| field.get("ops").is_some());
-    let mut lines = vec![
-        format!("import infeed\n{}", if uses_ops { "from infeed import ops\n" } else { "" }),
-        format!(
-            "pipeline = infeed.Pipeline(\n    infeed.{format}({}),\n    fields={{",
-            sources.join(", ")
-        ),
-    ];
-    lines.extend(
-        fields.iter().map(|(name, it)| format!("        {}: {},", json!(name), call("infeed", it))),
-    );
-    lines.push("    },".into());
-    let settings = settings.as_object().into_iter().flatten();
-    lines.extend(settings.map(|(name, value)| format!("    {name}={},", literal(value))));
-    lines.join("\n") + "\n)\n"
-}
-
-/// A field or an op as the call that makes it.
-fn call(module: &str, node: &Value) -> String {
-    let arguments = node
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| !["type", "op"].contains(&key.as_str()));
-    let arguments = arguments.map(|(key, value)| match &**key {
-        "feature" | "ops" | "size" => literal(value),
-        _ => format!("{key}={}", literal(value)),
-    });
-    let name = node["type"].as_str().or(node["op"].as_str()).unwrap_or_default();
-    format!("{module}.{name}({})", arguments.collect::<Vec<_>>().join(", "))
-}
-
-/// JSON's strings and numbers are Python's too.
-fn literal(value: &Value) -> String {
-    match value {
-        Value::Bool(flag) => if *flag { "True" } else { "False" }.into(),
-        Value::Array(items) => {
-            format!("[{}]", items.iter().map(literal).collect::<Vec<_>>().join(", "))
-        }
-        Value::Object(_) => call("ops", value),
-        other => other.to_string(),
-    }
 }

@@ -22,22 +22,16 @@ pub struct InspectedSplit {
     pub missing_shards: usize,
 }
 
-/// Adds the splits and the declared shapes, and returns the names of the classes.
-pub fn describe(
-    dataset: &Tfds,
-    features: &mut Features,
-    report: &mut InspectReport,
-) -> Vec<String> {
+/// Adds the splits and the declared shapes.
+pub fn describe(dataset: &Tfds, features: &mut Features, report: &mut InspectReport) {
     report.splits.extend(dataset.splits.iter().map(|split| InspectedSplit {
         name: split.name.clone(),
         records: split.shards.iter().map(|(_, records)| records).sum(),
         shards: split.shards.len(),
         missing_shards: split.missing.len(),
     }));
-    let read = |name: &str| fs::read_to_string(dataset.folder.join(name)).unwrap_or_default();
-    declare(&serde_json::from_str(&read("features.json")).unwrap_or_default(), "", &[], features);
-    let label = report.label.as_deref().unwrap_or_default().replace('/', "-");
-    read(&format!("{label}.labels.txt")).lines().map(str::to_owned).collect()
+    let declared = fs::read(dataset.folder.join("features.json")).unwrap_or_default();
+    declare(&serde_json::from_slice(&declared).unwrap_or_default(), "", &[], features);
 }
 
 /// What a pipeline should name: the split that was asked for, or else the one to train on.

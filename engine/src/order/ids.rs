@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-/// Record numbers in rising order.
+/// Record numbers. They rise, except where they are only the order of a dataset that has taken some.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Ids {
     All(Range<u64>),
@@ -56,6 +56,10 @@ impl Ids {
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = u64> {
         (0..self.len()).map(|index| self.get(index))
+    }
+
+    pub(crate) fn contains(&self, id: u64) -> bool {
+        self.rank(id + 1) > self.rank(id)
     }
 
     /// How many are below `id`.

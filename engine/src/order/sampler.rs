@@ -14,6 +14,9 @@ pub(crate) enum Sampler {
     /// A quota of draws from each part. A part is read round and round, continuing from epoch to
     /// epoch, so that its records are used equally often whether the quota is large or small.
     Quotas(Vec<Quota>),
+    /// So many draws, each record in proportion to its weight. `ends` are the running sums of the
+    /// weights, which come to about [`Self::WHOLE_WEIGHT`].
+    Proportional { ids: Ids, ends: Vec<u64>, draws: u64 },
 }
 
 #[derive(Debug, PartialEq)]
@@ -23,6 +26,18 @@ pub(crate) struct Quota {
 }
 
 impl Sampler {
+    const WHOLE_WEIGHT: f64 = (1_u64 << 46) as f64;
+
+    /// Shares `draws` out among records, of whose weights some must be above 0.
+    pub(crate) fn proportional(ids: Ids, weights: &[f64], draws: u64) -> Self {
+        let (sum, mut end) = (weights.iter().sum::<f64>(), 0);
+        let ends = weights.iter().map(|weight| {
+            end += (weight / sum * Self::WHOLE_WEIGHT).ceil() as u64;
+            end
+        });
+        Self::Proportional { ids, ends: ends.collect(), draws }
+    }
+
     /// Shares `total` draws out among parts that are not empty, in proportion to their weights.
     pub(crate) fn weighted(parts: Vec<(f64, Self)>, total: u64) -> Self {
         let sum: f64 = parts.iter().map(|(weight, _)| weight).sum();
@@ -39,6 +54,7 @@ impl Sampler {
         match self {
             Self::Once(ids) => ids.len(),
             Self::Quotas(quotas) => quotas.last().map_or(0, |quota| quota.indices.end),
+            Self::Proportional { draws, .. } => *draws,
         }
     }
 
@@ -53,6 +69,14 @@ impl Sampler {
         let quotas = match self {
             Self::Once(ids) => return ids.get(index),
             Self::Quotas(quotas) => quotas,
+            Self::Proportional { ids, ends, draws } => {
+                // Evenly spaced draws give each record its share to within one. The golden ratio
+                // shifts them from epoch to epoch, so that the remainders even out too.
+                let shift = (epoch + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+                let share = u128::from(index) << 32 | u128::from(shift);
+                let point = (share * u128::from(ends[ends.len() - 1]) / u128::from(*draws)) >> 32;
+                return ids.get(ends.partition_point(|&end| u128::from(end) <= point) as u64);
+            }
         };
         let number = quotas.partition_point(|quota| quota.indices.end <= index);
         let Quota { indices, part } = &quotas[number];
@@ -73,6 +97,12 @@ impl Sampler {
             Self::Once(Ids::Listed(ids)) => {
                 ids.iter().fold(key.named("listed"), |key, &id| key.with(id))
             }
+            Self::Proportional { ids, ends, draws } => ids
+                .iter()
+                .zip(ends)
+                .fold(key.named("proportional").with(*draws), |key, (id, &end)| {
+                    key.with(id).with(end)
+                }),
             Self::Quotas(quotas) => quotas.iter().fold(key.named("quotas"), |key, quota| {
                 quota.part.digest(key.with(quota.indices.end))
             }),

@@ -59,16 +59,19 @@ impl Cell {
         }
     }
 
-    /// Orders two numbers; NaN and text have no order.
-    pub(super) fn compare(self, other: Self) -> Option<Ordering> {
-        let number = |cell| match cell {
+    pub(super) fn number(self) -> Option<f64> {
+        match self {
             Self::Int(int) => Some(int as f64),
             Self::Float(bits) => Some(f64::from(f32::from_bits(bits))),
             _ => None,
-        };
+        }
+    }
+
+    /// Orders two numbers; NaN and text have no order.
+    pub(super) fn compare(self, other: Self) -> Option<Ordering> {
         match (self, other) {
             (Self::Int(a), Self::Int(b)) => Some(a.cmp(&b)),
-            _ => number(self)?.partial_cmp(&number(other)?),
+            _ => self.number()?.partial_cmp(&other.number()?),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The records that a dataset keeps, and their form in the cache.
 //!
-//! That form is little-endian `u64`s: the digest, the ids, and the sampler unless it takes each of
-//! the ids once.
+//! That form is little-endian `u64`s: the digest, the ids, their order if they have one, and the
+//! sampler unless it takes each of the ids once.
 
 use std::sync::Arc;
 
@@ -10,11 +10,15 @@ use crate::order::{Ids, Quota, Sampler};
 const RANGE: u64 = 0;
 const LIST: u64 = 1;
 const QUOTAS: u64 = 2;
+const PROPORTIONAL: u64 = 3;
+const ORDER: u64 = 4;
 
 /// The records that a dataset keeps, and how an epoch draws from them.
 #[derive(Debug, PartialEq)]
 pub(super) struct Choice {
     pub(super) ids: Ids,
+    /// The same as they were taken, if that is not once each and rising.
+    pub(super) order: Option<Ids>,
     pub(super) sampler: Arc<Sampler>,
     /// What saved states hold of the sampler.
     pub(super) digest: u64,
@@ -23,9 +27,18 @@ pub(super) struct Choice {
 }
 
 impl Choice {
+    /// The dataset's records, index by index.
+    pub(super) fn in_order(&self) -> &Ids {
+        self.order.as_ref().unwrap_or(&self.ids)
+    }
+
     pub(super) fn encode(&self) -> Vec<u8> {
         let mut bytes = self.digest.to_le_bytes().to_vec();
         encode_ids(&self.ids, &mut bytes);
+        if let Some(order) = &self.order {
+            put(&[ORDER], &mut bytes);
+            encode_ids(order, &mut bytes);
+        }
         if !matches!(&*self.sampler, Sampler::Once(ids) if *ids == self.ids) {
             encode_sampler(&self.sampler, &mut bytes);
         }
@@ -35,9 +48,10 @@ impl Choice {
     pub(super) fn decode(bytes: &[u8]) -> Option<Self> {
         let mut words = Words(bytes.as_chunks().0);
         let (digest, ids) = (words.next()?, words.ids()?);
+        let order = if words.skip(ORDER) { Some(words.ids()?) } else { None };
         let sampler =
             if words.0.is_empty() { Sampler::Once(ids.clone()) } else { words.sampler()? };
-        Some(Self { ids, sampler: sampler.into(), digest, met_damage: false })
+        Some(Self { ids, order, sampler: sampler.into(), digest, met_damage: false })
     }
 }
 
@@ -58,6 +72,11 @@ fn encode_ids(ids: &Ids, bytes: &mut Vec<u8>) {
 fn encode_sampler(sampler: &Sampler, bytes: &mut Vec<u8>) {
     match sampler {
         Sampler::Once(ids) => encode_ids(ids, bytes),
+        Sampler::Proportional { ids, ends, draws } => {
+            put(&[PROPORTIONAL, *draws], bytes);
+            encode_ids(ids, bytes);
+            put(ends, bytes);
+        }
         Sampler::Quotas(quotas) => {
             put(&[QUOTAS, quotas.len() as u64], bytes);
             for Quota { indices, part } in quotas {
@@ -75,6 +94,11 @@ impl Words<'_> {
         self.0.split_off_first().copied().map(u64::from_le_bytes)
     }
 
+    /// Passes over the next word if it is this tag.
+    fn skip(&mut self, tag: u64) -> bool {
+        self.0.first() == Some(&tag.to_le_bytes()) && self.next().is_some()
+    }
+
     fn ids(&mut self) -> Option<Ids> {
         match (self.next()?, self.next()?) {
             (RANGE, start) => Some(Ids::All(start..self.next()?)),
@@ -87,10 +111,15 @@ impl Words<'_> {
     }
 
     fn sampler(&mut self) -> Option<Sampler> {
-        if self.0.first() != Some(&QUOTAS.to_le_bytes()) {
+        if self.skip(PROPORTIONAL) {
+            let (draws, ids) = (self.next()?, self.ids()?);
+            let ends = (0..ids.len()).map(|_| self.next()).collect::<Option<_>>()?;
+            return Some(Sampler::Proportional { ids, ends, draws });
+        }
+        if !self.skip(QUOTAS) {
             return self.ids().map(Sampler::Once);
         }
-        let (_, count) = (self.next(), self.next()?);
+        let count = self.next()?;
         let quota = |_| Some(Quota { indices: self.next()?..self.next()?, part: self.sampler()? });
         (0..count).map(quota).collect::<Option<_>>().map(Sampler::Quotas)
     }
@@ -107,12 +136,18 @@ mod tests {
             vec![(1.0, Sampler::Once(listed(&[1, 7]))), (1.0, Sampler::Once(listed(&[4])))];
         let parts =
             vec![(3.0, Sampler::weighted(classes, 4)), (1.0, Sampler::Once(Ids::All(8..9)))];
-        for (ids, sampler) in [
-            (Ids::All(2..5), Sampler::Once(Ids::All(2..5))),
-            (listed(&[]), Sampler::Once(listed(&[]))),
-            (listed(&[1, 4, 7, 8]), Sampler::weighted(parts, 100)),
+        for (ids, order, sampler) in [
+            (Ids::All(2..5), None, Sampler::Once(Ids::All(2..5))),
+            (listed(&[]), None, Sampler::Once(listed(&[]))),
+            (listed(&[1, 4, 7, 8]), None, Sampler::weighted(parts, 100)),
+            (
+                listed(&[1, 4]),
+                Some(listed(&[4, 1, 4])),
+                Sampler::proportional(listed(&[4, 1, 4]), &[1.0, 0.0, 2.5], 9),
+            ),
         ] {
-            let choice = Choice { ids, sampler: sampler.into(), digest: 77, met_damage: false };
+            let choice =
+                Choice { ids, order, sampler: sampler.into(), digest: 77, met_damage: false };
             assert_eq!(Choice::decode(&choice.encode()), Some(choice));
         }
     }

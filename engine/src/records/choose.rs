@@ -1,7 +1,7 @@
 //! Applies a dataset's selections, weights and balancing.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::collections::{BTreeMap, HashSet};
+use std::sync::atomic::AtomicBool;
 
 use infeed_augment::Key;
 use infeed_formats::{OpenOptions, ShardSet};
@@ -9,20 +9,18 @@ use infeed_formats::{OpenOptions, ShardSet};
 use super::cell::Cell;
 use super::choice::Choice;
 use super::column::Columns;
-use super::folds::{self, Member};
 use super::scan::Scanned;
-use super::tree::Tree;
+use super::splits::{fold_keeps, fraction_keeps};
+use super::tree::{Tree, selected_features};
 use crate::order::{Ids, Sampler};
-use crate::spec::{Part, Selection, Test, ensure};
-use crate::{Error, Filter, Fold, Result};
+use crate::spec::{Selection, Test, ensure};
+use crate::{Error, Filter, Result};
 
 /// Works out which records a dataset keeps.
 pub(super) fn choose(tree: &Tree, shards: &ShardSet, options: &OpenOptions) -> Result<Choice> {
-    let mut features = vec![BTreeSet::new(); shards.shards().len()];
-    tree.add_features(&mut features);
     let chooser = Chooser {
         shards,
-        scanned: Scanned::new(shards, &features, options.threads)?,
+        scanned: Scanned::new(shards, &tree.features(selected_features), options.threads)?,
         tolerate_damage: options.tolerate_damage,
         met_damage: AtomicBool::new(false),
     };
@@ -31,6 +29,7 @@ pub(super) fn choose(tree: &Tree, shards: &ShardSet, options: &OpenOptions) -> R
     let digest = sampler.digest(Key::new(0)).bits();
     Ok(Choice {
         ids: root.ids,
+        order: root.order,
         sampler: sampler.into(),
         digest,
         met_damage: chooser.met_damage.into_inner(),
@@ -49,49 +48,96 @@ struct Selected<'a> {
     tree: &'a Tree<'a>,
     parts: Vec<Self>,
     ids: Ids,
+    /// The same as they were taken, if that is not once each and rising.
+    order: Option<Ids>,
+}
+
+impl Selected<'_> {
+    /// Some of its records, in its order.
+    fn ordered(&self, ids: Ids) -> Ids {
+        let kept = |order: &Ids| Ids::Listed(order.iter().filter(|&id| ids.contains(id)).collect());
+        self.order.as_ref().map(kept).unwrap_or(ids)
+    }
+
+    fn take(&mut self, indices: &[u64]) -> Result<()> {
+        let all = self.order.as_ref().unwrap_or(&self.ids);
+        if let Some(index) = indices.iter().find(|&&index| index >= all.len()) {
+            return Err(Error::spec(format!(
+                "take: there is no record {index} among {}",
+                all.len()
+            )));
+        }
+        let mut ids: Vec<_> = indices.iter().map(|&index| all.get(index)).collect();
+        self.order = Some(Ids::Listed(ids.as_slice().into()));
+        ids.sort_unstable();
+        ids.dedup();
+        self.ids = Ids::Listed(ids.into());
+        Ok(())
+    }
 }
 
 impl Chooser<'_> {
     fn select<'t>(&self, tree: &'t Tree) -> Result<Selected<'t>> {
         let parts = tree.parts.iter().map(|part| self.select(part)).collect::<Result<Vec<_>>>()?;
-        let mut ids = if parts.is_empty() {
-            let first_record = |shard: usize| {
-                self.shards.shards().get(shard).map_or(self.shards.len(), |it| it.first_record())
-            };
-            Ids::All(first_record(tree.shards.start)..first_record(tree.shards.end))
-        } else {
-            Ids::joined(parts.iter().map(|part| &part.ids))
-        };
+        let mut own = Vec::new();
+        for (part, shards) in &tree.leaves {
+            let shards = &self.shards.shards()[shards.clone()];
+            let (first, kept) =
+                (shards[0].first_record(), part.records(shards).map_err(Error::spec)?);
+            own.push(Ids::All(first + kept.start..first + kept.end));
+        }
+        let ids = Ids::joined(own.iter().chain(parts.iter().map(|part| &part.ids)));
+        let in_order =
+            parts.iter().flat_map(|part| part.order.as_ref().unwrap_or(&part.ids).iter());
+        let order =
+            parts.iter().any(|part| part.order.is_some()).then(|| Ids::Listed(in_order.collect()));
+        let (mut node, columns) = (Selected { tree, parts, ids, order }, self.columns(tree));
         for selection in &tree.dataset.select {
             let keep = match selection {
-                Selection::Filter(filter) => filter_keeps(&self.columns(tree), filter, &ids)?,
-                Selection::Fold(fold) => self.fold_keeps(tree, fold, &ids)?,
-                Selection::Fraction { start, stop, seed } => {
-                    self.fraction_keeps(tree, *start, *stop, *seed, &ids)
+                Selection::Filter(filter) => filter_keeps(&columns, filter, &node.ids)?,
+                Selection::Fold(fold) => fold_keeps(&columns, fold, &node.ids)?,
+                Selection::Fraction { start, stop, seed, key } => {
+                    fraction_keeps(&columns, [*start, *stop], *seed, key.as_deref(), &node.ids)?
+                }
+                Selection::Take { indices } => {
+                    node.take(indices)?;
+                    continue;
                 }
             };
-            ids = Ids::Listed(
-                ids.iter().zip(keep).filter_map(|(id, keep)| keep.then_some(id)).collect(),
+            node.ids = Ids::Listed(
+                node.ids.iter().zip(keep).filter_map(|(id, keep)| keep.then_some(id)).collect(),
             );
+            node.order = node.order.is_some().then(|| node.ordered(node.ids.clone()));
         }
-        Ok(Selected { tree, parts, ids })
+        Ok(node)
     }
 
     /// How an epoch draws from `ids`, the node's records that all enclosing selections keep.
     fn sampler(&self, node: &Selected, ids: Ids) -> Result<Sampler> {
         let dataset = node.tree.dataset;
         if !dataset.is_resampled() || ids.len() == 0 {
-            return Ok(Sampler::Once(ids));
+            return Ok(Sampler::Once(node.ordered(ids)));
         }
-        let mut total = ids.len();
+        let in_order = node.ordered(ids.clone());
+        let mut total = in_order.len();
+        if let Some(feature) = &dataset.weighted {
+            let weights = weights(&self.columns(node.tree), feature, &ids)?;
+            let weights: Vec<_> =
+                in_order.iter().map(|id| weights[ids.rank(id) as usize]).collect();
+            return Ok(Sampler::proportional(
+                in_order,
+                &weights,
+                dataset.samples_per_epoch.unwrap_or(total),
+            ));
+        }
         let mut parts = Vec::new();
         if let Some(feature) = &dataset.balance {
             let classes = classes(&self.columns(node.tree), feature, &ids)?;
             parts.extend(
                 classes.into_iter().map(|ids| (1.0, Sampler::Once(Ids::Listed(ids.into())))),
             );
-        } else if node.parts.is_empty() {
-            parts.push((1.0, Sampler::Once(ids)));
+        } else if node.parts.is_empty() || node.order.is_some() && !dataset.has_resampled_part() {
+            parts.push((1.0, Sampler::Once(in_order)));
         } else {
             for (number, part) in node.parts.iter().enumerate() {
                 let sampler = self.sampler(part, ids.within_span_of(&part.ids))?;
@@ -126,74 +172,6 @@ impl Chooser<'_> {
             tolerate_damage: self.tolerate_damage,
             met_damage: &self.met_damage,
         }
-    }
-
-    /// A hash of each record's shard contents and, if `by_record`, its number there: equal for the
-    /// copies of a repeated shard, and independent of the shards' order.
-    fn identities(&self, tree: &Tree, key: Key, ids: &Ids, by_record: bool) -> Vec<u64> {
-        let mut identities = Vec::with_capacity(ids.len() as usize);
-        for shard in &self.shards.shards()[tree.shards.clone()] {
-            self.met_damage.fetch_or(shard.lost_bytes() > 0, Ordering::Relaxed);
-            let (first, key) = (shard.first_record(), key.with(shard.fingerprint()));
-            let records =
-                (ids.rank(first)..ids.rank(first + shard.records())).map(|i| ids.get(i) - first);
-            identities
-                .extend(records.map(|record| key.with(if by_record { record } else { 0 }).bits()));
-        }
-        identities
-    }
-
-    fn fraction_keeps(
-        &self,
-        tree: &Tree,
-        start: f64,
-        stop: f64,
-        seed: u64,
-        ids: &Ids,
-    ) -> Vec<bool> {
-        let identities = self.identities(tree, Key::new(seed).named("fraction"), ids, true);
-        let mut sorted = identities.clone();
-        sorted.sort_unstable();
-        let bound = |share: f64| sorted.get((share * sorted.len() as f64).round() as usize);
-        let (low, high) = (bound(start), bound(stop));
-        let keeps =
-            |hash| low.is_some_and(|low| hash >= low) && high.is_none_or(|high| hash < high);
-        identities.iter().map(keeps).collect()
-    }
-
-    fn fold_keeps(&self, tree: &Tree, fold: &Fold, ids: &Ids) -> Result<Vec<bool>> {
-        let (key, columns) = (Key::new(fold.seed).named("fold"), self.columns(tree));
-        let groups = match &fold.group {
-            Some(feature) => {
-                let cells = columns.read_complete(feature, ids)?;
-                cells.into_iter().map(|cell| key.named(cell.encode()).bits()).collect()
-            }
-            None => self.identities(tree, key, ids, !fold.by_shard),
-        };
-        let mut members: Vec<_> =
-            groups.into_iter().map(|group| Member { group, class: 0 }).collect();
-        if let Some(feature) = &fold.stratify {
-            let cells = columns.read_complete(feature, ids)?;
-            let mut classes = cells.clone();
-            classes.sort_unstable();
-            classes.dedup();
-            for (member, cell) in members.iter_mut().zip(cells) {
-                member.class = classes.partition_point(|&class| class < cell);
-            }
-        }
-        let assigned = folds::assign(&members, fold.count).map_err(|groups| {
-            let what = match (&fold.group, fold.by_shard) {
-                (Some(feature), _) => format!("values of {feature:?}"),
-                (None, true) => "different shards".into(),
-                (None, false) => "records".into(),
-            };
-            Error::spec(format!(
-                "{groups} {what} cannot fill {} folds; use fewer folds",
-                fold.count
-            ))
-        })?;
-        let held_out = fold.part == Part::Validation;
-        Ok(assigned.into_iter().map(|number| (number == fold.index) == held_out).collect())
     }
 }
 
@@ -248,4 +226,23 @@ fn classes(columns: &Columns, feature: &str, ids: &Ids) -> Result<Vec<Vec<u64>>>
         largest.sort_unstable();
     }
     Ok(classes.into_values().collect())
+}
+
+/// A bad record has no weight to be drawn by.
+fn weights(columns: &Columns, feature: &str, ids: &Ids) -> Result<Vec<f64>> {
+    let weight = |(id, cell): (u64, Cell)| match cell.number() {
+        Some(weight) if weight.is_finite() && weight >= 0.0 => Ok(weight),
+        None if cell == Cell::Unreadable => Ok(0.0),
+        _ => Err(Error::data(format!(
+            "the weight in feature {feature:?} must be a number from 0 up"
+        ))
+        .at(columns.shards.place(id))),
+    };
+    let weights: Vec<_> =
+        ids.iter().zip(columns.read_complete(feature, ids)?).map(weight).collect::<Result<_>>()?;
+    ensure(
+        weights.iter().any(|&it| it > 0.0),
+        format_args!("all the weights in feature {feature:?} are 0"),
+    )
+    .map(|()| weights)
 }

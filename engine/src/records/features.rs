@@ -73,6 +73,9 @@ impl<'a> Features<'a> {
                 let way_out = match kind {
                     FeatureKind::Float => format!("use Float({name:?}), which reads integers too"),
                     FeatureKind::Int => format!("use Int({name:?})"),
+                    FeatureKind::Bytes if kinds == [FeatureKind::Int] => {
+                        format!("use Bytes({name:?}), or give classes to read the names of classes")
+                    }
                     FeatureKind::Bytes => {
                         format!("use Bytes({name:?}), or Image, RawImage or Tensor")
                     }

@@ -4,26 +4,32 @@ mod cell;
 mod choice;
 mod choose;
 mod column;
+pub(crate) mod encodings;
 mod features;
 pub(crate) mod folds;
+mod join;
+mod leaves;
 mod numbering;
 mod scan;
+mod splits;
 mod tree;
 
-use std::collections::HashMap;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use infeed_augment::Key;
-use infeed_formats::{OpenOptions, ShardSet, resolve_in};
+use infeed_formats::{OpenOptions, Schema, ShardSet};
 use infeed_runtime::Thousands;
 use infeed_runtime::sync::Mutex;
 use infeed_storage::{Kind, Storage};
 
 use choice::Choice;
 pub(crate) use features::{Features, Names};
+pub use leaves::register_producer;
+use leaves::{Leaf, leaves, list};
 pub(crate) use numbering::Numbering;
-use tree::{Tree, leaves};
+use tree::Tree;
 
 use crate::order::{DatasetIdentity, Ids, Order};
 use crate::spec::Spec;
@@ -38,6 +44,8 @@ pub struct Records {
     name: String,
     listing: Arc<Listing>,
     shards: Arc<ShardSet>,
+    /// The shards of each item of the listing.
+    leaves: Arc<[Range<usize>]>,
     names: Arc<[Names]>,
     choice: Arc<Choice>,
 }
@@ -72,12 +80,12 @@ impl Records {
         let (storage, leaves) = (Storage::default(), leaves(dataset));
         let listing = listing.map_or_else(|| list(&leaves, &storage), Ok)?;
         crate::spec::ensure(listing.len() == leaves.len(), "the listing is another dataset's")?;
-        let files = leaves
-            .iter()
-            .zip(&listing)
-            .flat_map(|(leaf, paths)| paths.iter().map(|path| (path, Some(leaf.sources().0))));
-        let shards = ShardSet::open_as(files, &storage, options).map_err(Error::storage)?;
-        let tree = Tree::new(dataset, 0, &mut listing.iter().map(Vec::len));
+        let options = &options.for_new_dataset();
+        let sources = leaves::open(&leaves, &listing, &storage, options)?;
+        let tree = Tree::new(dataset, 0, &mut sources.iter().map(Vec::len));
+        let mut sources = sources.concat();
+        let tables = join::apply(&tree, &mut sources)?;
+        let shards = ShardSet::of(sources, options.cache.clone());
 
         let key = choice_key(dataset, &listing, &shards);
         // Never wait for the lock: after a fork, the thread that held it may be gone.
@@ -89,13 +97,23 @@ impl Records {
         if let Some(mut last) = last.0.try_lock().filter(|_| !choice.met_damage) {
             *last = Some((key, Arc::clone(&choice)));
         }
-        let (name, names) = (name(&leaves), tree.names.into());
-        Ok(Self { name, listing: listing.into(), shards: shards.into(), names, choice })
+        join::report(&tree, &tables, &shards, &choice.ids, options.threads)?;
+        let name = name(&leaves);
+        let leaves =
+            tree.nodes().into_iter().flat_map(|node| &node.leaves).map(|it| it.1.clone()).collect();
+        Ok(Self {
+            name,
+            listing: listing.into(),
+            shards: shards.into(),
+            leaves,
+            names: tree.names.into(),
+            choice,
+        })
     }
 
     /// The number of records, after any selection.
     pub fn len(&self) -> u64 {
-        self.choice.ids.len()
+        self.choice.in_order().len()
     }
 
     /// Whether there are none.
@@ -107,7 +125,7 @@ impl Records {
     ///
     /// [`Batch::ids`]: crate::Batch::ids
     pub fn ids(&self) -> impl Iterator<Item = u64> {
-        self.choice.ids.iter()
+        self.choice.in_order().iter()
     }
 
     /// The payload of the record at `index`, with its checksums verified.
@@ -116,8 +134,32 @@ impl Records {
             let count = Thousands(self.len());
             return Err(Error::spec(format!("{}: no record {index} among {count}", self.name)));
         }
-        let fetched = self.shards.fetch(self.choice.ids.get(index));
+        let fetched = self.shards.fetch(self.choice.in_order().get(index));
         fetched.and_then(|fetched| fetched.to_vec()).map_err(Error::storage)
+    }
+
+    /// The name of each label, from 0; none if the source has no names.
+    ///
+    /// It fails if the parts of a mixture give one number different names.
+    pub fn classes(&self) -> Result<Vec<String>> {
+        let mut all = Vec::new();
+        for schema in self.schemas() {
+            let classes = schema.label_classes();
+            if let Some((a, b)) = all.iter().zip(classes).find(|(a, b)| a != b) {
+                return Err(Error::data(format!(
+                    "{}: one part calls a class {a:?} and another {b:?}; give all the same classes",
+                    self.name
+                )));
+            }
+            all.extend_from_slice(classes.get(all.len()..).unwrap_or_default());
+        }
+        Ok(all)
+    }
+
+    /// What each of the sources says of its features.
+    #[doc(hidden)]
+    pub fn schemas(&self) -> impl Iterator<Item = Schema> {
+        self.leaves.iter().map(|shards| Schema::of(&self.shards.shards()[shards.clone()]))
     }
 
     /// The size of all shards' files.
@@ -185,18 +227,6 @@ impl std::fmt::Debug for Records {
     }
 }
 
-/// Parts of a mixture that name the same sources share one listing, and so see the same shards.
-fn list(leaves: &[&Dataset], storage: &Storage) -> Result<Listing> {
-    let mut listed = HashMap::new();
-    for leaf in leaves {
-        let (_, sources) = leaf.sources();
-        if !listed.contains_key(sources) {
-            listed.insert(sources, resolve_in(sources, storage).map_err(Error::storage)?);
-        }
-    }
-    Ok(leaves.iter().map(|leaf| listed[leaf.sources().1].clone()).collect())
-}
-
 /// A digest of all that a choice of records depends on.
 fn choice_key(dataset: &Dataset, listing: &Listing, shards: &ShardSet) -> u64 {
     // TOML, unlike JSON, tells a bound of infinity from one of minus infinity.
@@ -226,8 +256,8 @@ fn load_or_choose(
     Ok(choice)
 }
 
-fn name(leaves: &[&Dataset]) -> String {
-    let mut sources = leaves.iter().flat_map(|leaf| leaf.sources().1);
+fn name(leaves: &[Leaf]) -> String {
+    let mut sources = leaves.iter().flat_map(|leaf| &leaf.part.sources);
     let first = sources.next().cloned().unwrap_or_default();
     match sources.count() {
         0 => first,

@@ -5,13 +5,15 @@ use std::collections::HashMap;
 use infeed_formats::{OpenOptions, ShardInfo};
 use infeed_storage::Storage;
 
-use super::{LastChoice, Listing, Records, leaves, list};
+use super::{LastChoice, Leaf, Listing, Records, leaves};
 use crate::{Dataset, Error, Result};
 
 /// Where a pipeline's records stand in the dataset of a `RecordIndex` field.
 pub(crate) struct Numbering {
     own: Records,
     other: Option<OtherDataset>,
+    /// Where the numbered dataset has an order of its own: the first index of each of its ids.
+    taken: Option<HashMap<u64, u64>>,
 }
 
 struct OtherDataset {
@@ -23,7 +25,7 @@ struct OtherDataset {
 impl Numbering {
     /// The indices of the pipeline's own dataset.
     pub(crate) fn own(own: &Records) -> Self {
-        Self { own: own.clone(), other: None }
+        Self { own: own.clone(), other: None, taken: first_indices(own) }
     }
 
     /// Opens `other`, from an earlier listing if there is one. It must have all of `own`'s records.
@@ -36,8 +38,9 @@ impl Numbering {
         let listing = listing.map_or_else(|| list_beside(other, dataset, own), Ok)?;
         let records = Records::open(other, Some(listing), options, &LastChoice::default())?;
         let copies = copies(own.shards.shards(), records.shards.shards());
-        let name = records.name.clone();
-        let numbering = Self { own: own.clone(), other: Some(OtherDataset { records, copies }) };
+        let (name, taken) = (records.name.clone(), first_indices(&records));
+        let numbering =
+            Self { own: own.clone(), other: Some(OtherDataset { records, copies }), taken };
         match own.ids().find(|&id| numbering.index_of(id).is_none()) {
             None => Ok(numbering),
             Some(id) => Err(Error::spec(format!(
@@ -51,15 +54,18 @@ impl Numbering {
     /// The index of one of the records that the pipeline reads.
     pub(crate) fn index_of(&self, id: u64) -> Option<u64> {
         let Some(OtherDataset { records, copies }) = &self.other else {
-            return Some(self.own.chosen().rank(id));
+            return self.index_in(&self.own, id);
         };
         let shard = self.own.shards.shard_of(id);
         let within_shard = id - self.own.shards.shards()[shard].first_record();
-        let chosen = records.chosen();
-        copies[shard].iter().map(|first| first + within_shard).find_map(|id| {
-            let index = chosen.rank(id);
-            (index < chosen.len() && chosen.get(index) == id).then_some(index)
-        })
+        copies[shard].iter().find_map(|first| self.index_in(records, first + within_shard))
+    }
+
+    fn index_in(&self, records: &Records, id: u64) -> Option<u64> {
+        match &self.taken {
+            Some(indices) => indices.get(&id).copied(),
+            None => records.chosen().contains(id).then(|| records.chosen().rank(id)),
+        }
     }
 
     /// The other dataset's shards, if there is one.
@@ -68,16 +74,19 @@ impl Numbering {
     }
 }
 
+fn first_indices(records: &Records) -> Option<HashMap<u64, u64>> {
+    let order = records.choice.order.as_ref()?;
+    Some((0..order.len()).rev().map(|index| (order.get(index), index)).collect())
+}
+
 /// Sources that the pipeline names too are not listed again, since a shard may have appeared.
 fn list_beside(other: &Dataset, dataset: &Dataset, own: &Records) -> Result<Listing> {
-    let sources = leaves(dataset).into_iter().map(|leaf| leaf.sources().1);
-    let known: HashMap<_, _> = sources.zip(own.listing()).collect();
-    let storage = Storage::default();
-    let listed = |leaf: &Dataset| match known.get(leaf.sources().1) {
-        Some(&paths) => Ok(paths.clone()),
-        None => Ok(list(&[leaf], &storage)?.concat()),
+    let (own_leaves, storage) = (leaves(dataset), Storage::default());
+    let known: HashMap<_, _> = own_leaves.iter().map(Leaf::key).zip(own.listing()).collect();
+    let listed = |leaf: &Leaf| {
+        known.get(&leaf.key()).map_or_else(|| leaf.list(&storage), |&it| Ok(it.clone()))
     };
-    leaves(other).into_iter().map(listed).collect()
+    leaves(other).iter().map(listed).collect()
 }
 
 /// Matches shards by contents, since one file has many names. A copy under the same name comes first.

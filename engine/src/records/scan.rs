@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use infeed_augment::Key;
-use infeed_formats::{Fetched, ShardInfo, ShardSet};
+use infeed_formats::{Example, Fetched, ShardInfo, ShardSet};
 use infeed_runtime::{Progress, Thousands, for_each_in_order};
 use infeed_storage::Kind;
 
@@ -95,7 +95,33 @@ impl Scanned {
 }
 
 impl Part<'_> {
+    /// Spares reading images where the source keeps the other features apart from them.
+    fn read_outlines(&self) -> Option<Vec<Vec<u8>>> {
+        let mut columns = vec![Vec::new(); self.features.len()];
+        for id in self.ids.clone() {
+            let outline = self.shard.source().outline(id - self.shard.first_record())?;
+            let example = Example::parse(&outline).ok()?;
+            for (column, feature) in
+                columns.iter_mut().zip(self.features.iter().map(|it| example.get(it)))
+            {
+                if feature
+                    .into_iter()
+                    .flat_map(|it| it.bytes())
+                    .any(|value| value.first() == Some(&0))
+                {
+                    return None;
+                }
+                column.extend(Cell::of(feature).encode());
+            }
+        }
+        Some(columns)
+    }
+
     fn read(&self, shards: &ShardSet) -> Result<Vec<Vec<u8>>> {
+        Error::if_cancelled()?;
+        if let Some(columns) = self.read_outlines() {
+            return Ok(columns);
+        }
         let (mut columns, stored_names) = (vec![Vec::new(); self.features.len()], Names::new(0..0));
         for fetched in shards.fetch_all(self.ids.clone()) {
             Error::if_cancelled()?;

@@ -1,5 +1,6 @@
 //! `Int` and `Float` fields.
 
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use infeed_formats::{Feature, FeatureKind};
@@ -17,11 +18,13 @@ pub(super) struct NumberReader {
     dtype: DType,
     default: Option<Number>,
     pad: Option<Number>,
+    /// The position of each class, by its name.
+    classes: HashMap<Vec<u8>, i128>,
 }
 
 impl NumberReader {
     pub(super) fn ints(spec: &Numbers, boxes: Option<usize>) -> Result<Self> {
-        let dtype = spec.dtype.unwrap_or(if spec.one_hot.is_some() {
+        let dtype = spec.dtype.unwrap_or(if spec.one_hot.or(spec.multi_hot).is_some() {
             DType::Float32
         } else {
             DType::Int64
@@ -31,6 +34,11 @@ impl NumberReader {
             spec.smoothing == 0.0 || (spec.one_hot.is_some() && dtype.is_float()),
             "smoothing needs one_hot, with the number of classes, and a float dtype",
         )?;
+        ensure(
+            spec.multi_hot.is_none()
+                || spec.one_hot.is_none() && spec.shape.is_empty() && boxes.is_none(),
+            "multi_hot takes a list of any length, so leave one_hot, shape and follows out",
+        )?;
         Self::new(spec, boxes, false, dtype)
     }
 
@@ -39,26 +47,47 @@ impl NumberReader {
             spec.offset == 0 && spec.one_hot.is_none() && spec.smoothing == 0.0,
             "offset, one_hot and smoothing are for Int fields",
         )?;
+        ensure(
+            spec.multi_hot.is_none() && spec.classes.is_empty(),
+            "multi_hot and classes are for Int fields",
+        )?;
         Self::new(spec, boxes, true, spec.dtype.unwrap_or(DType::Float32))
     }
 
     /// With `boxes`, the count of the boxes that the field follows, it has a row for each.
     fn new(spec: &Numbers, boxes: Option<usize>, reads_floats: bool, dtype: DType) -> Result<Self> {
-        let must_fit = spec.one_hot.is_none().then_some(dtype);
+        ensure(!spec.feature.is_empty(), "it needs at least one feature")?;
+        let is_stacked = spec.feature.len() > 1;
+        ensure(
+            !is_stacked || spec.shape.is_empty() && boxes.is_none(),
+            "several features give one value each, so leave shape and follows out",
+        )?;
+        let classes: HashMap<_, _> =
+            spec.classes.iter().map(|name| name.clone().into_bytes()).zip(0..).collect();
+        ensure(classes.len() == spec.classes.len(), "classes lists a name twice; keep one")?;
+        let must_fit = spec.one_hot.or(spec.multi_hot).is_none().then_some(dtype);
         let constant = |argument, value: &Option<_>| {
             value.as_ref().map(|value| Number::from_spec(argument, value, must_fit)).transpose()
         };
         // Class 0 is a class, so the labels of missing boxes are -1 where the type allows.
         let no_label = boxes.and_then(|_| Number::from_spec("pad", &(-1).into(), must_fit).ok());
         let (default, pad) = (constant("default", &spec.default)?, constant("pad", &spec.pad)?);
-        let shape = boxes.into_iter().chain(spec.shape.iter().copied()).collect();
+        let rows = boxes.or(is_stacked.then_some(spec.feature.len()));
+        let shape = rows.into_iter().chain(spec.shape.iter().copied()).collect();
         let pad = pad.or(no_label.filter(|_| !reads_floats));
-        Ok(Self { spec: Numbers { shape, ..spec.clone() }, reads_floats, dtype, default, pad })
+        Ok(Self {
+            spec: Numbers { shape, ..spec.clone() },
+            reads_floats,
+            dtype,
+            default,
+            pad,
+            classes,
+        })
     }
 
     /// Whether MixUp and CutMix blend it.
     pub(super) fn is_mixed(&self) -> bool {
-        self.spec.mixed.unwrap_or(self.spec.one_hot.is_some())
+        self.spec.mixed.unwrap_or(self.class_count().is_some())
     }
 
     pub(super) fn dtype(&self) -> DType {
@@ -66,14 +95,29 @@ impl NumberReader {
     }
 
     pub(super) fn shape(&self) -> Vec<usize> {
-        self.spec.shape.iter().copied().chain(self.spec.one_hot).collect()
+        let rows = self.spec.shape.iter().copied().filter(|_| self.spec.multi_hot.is_none());
+        rows.chain(self.class_count()).collect()
+    }
+
+    fn class_count(&self) -> Option<usize> {
+        self.spec.one_hot.or(self.spec.multi_hot)
+    }
+
+    pub(super) fn check_features(&self, features: &Features) -> Result<()> {
+        self.spec.feature.iter().try_for_each(|name| self.feature(features, name).map(drop))
     }
 
     /// The feature, or `None` if the default stands in for it.
-    pub(super) fn feature<'a>(&self, features: &Features<'a>) -> Result<Option<Feature<'a>>> {
-        let Numbers { feature: name, shape, .. } = &self.spec;
-        let kinds = [FeatureKind::Float, FeatureKind::Int];
-        let kinds = &kinds[usize::from(!self.reads_floats)..];
+    fn feature<'a>(&self, features: &Features<'a>, name: &str) -> Result<Option<Feature<'a>>> {
+        use FeatureKind::{Bytes, Float, Int};
+        let kinds = match (self.reads_floats, self.classes.is_empty()) {
+            (true, _) => &[Float, Int][..],
+            (false, true) => &[Int],
+            (false, false) => &[Bytes, Int],
+        };
+        let list = self.spec.multi_hot.as_slice();
+        let shape =
+            if list.is_empty() && self.spec.feature.len() == 1 { &self.spec.shape } else { list };
         features.unless_defaulted(name, kinds, shape, self.default.is_some())
     }
 
@@ -83,19 +127,82 @@ impl NumberReader {
         boxes_kept: &[bool],
         out: &mut [u8],
     ) -> Result<()> {
-        let Numbers { feature: name, shape, truncate, follows, .. } = &self.spec;
+        let Numbers { feature: names, shape, truncate, follows, multi_hot, .. } = &self.spec;
+        let name = match &names[..] {
+            _ if multi_hot.is_some() => return self.read_multi_hot(features, out),
+            [name] => name,
+            _ => return self.read_stacked(features, out),
+        };
         let rows = Rows::new(shape, *truncate, follows.as_ref().map(|_| boxes_kept));
-        let Some(feature) = self.feature(features)? else {
+        let Some(feature) = self.feature(features, name)? else {
             let (defaults, padding) = out.split_at_mut(rows.defaults() * self.cell_len());
             self.fill(self.default, defaults)?;
             return self.fill(self.pad, padding);
         };
         let len = feature.len();
         let (values, padding) = out.split_at_mut(rows.values_kept(name, len)? * self.cell_len());
-        if !self.write_in_bulk(feature, values) {
+        if !self.classes.is_empty() {
+            self.write_one_by_one(
+                rows.choose(name, len, self.labels(feature)?.into_iter())?,
+                values,
+            )?;
+        } else if !self.write_in_bulk(feature, values) {
             self.write_one_by_one(rows.choose(name, len, self.values(feature))?, values)?;
         }
         self.fill(self.pad, padding)
+    }
+
+    fn read_stacked(&self, features: &Features, out: &mut [u8]) -> Result<()> {
+        for (name, cell) in self.spec.feature.iter().zip(out.chunks_exact_mut(self.cell_len())) {
+            match self
+                .feature(features, name)?
+                .map(|feature| self.labels(feature))
+                .transpose()?
+                .as_deref()
+            {
+                None => self.fill(self.default, cell)?,
+                Some(&[value]) => self.write(value, cell)?,
+                Some(values) => {
+                    return Err(Error::data(format!(
+                        "feature {name:?} holds {} values, but one of several features must hold one",
+                        values.len()
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_multi_hot(&self, features: &Features, out: &mut [u8]) -> Result<()> {
+        out.fill(0);
+        for name in &self.spec.feature {
+            let labels = match self.feature(features, name)? {
+                Some(feature) => self.labels(feature)?,
+                None => self.default.into_iter().filter(|&it| self.class(it).is_some()).collect(),
+            };
+            for label in labels {
+                Number::Int(1).write(
+                    self.dtype,
+                    &mut out[self.class_of(label)? * self.dtype.size()..][..self.dtype.size()],
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The values, or with `classes` the position of each.
+    fn labels(&self, feature: Feature) -> Result<Vec<Number>> {
+        if self.classes.is_empty() {
+            return Ok(self.values(feature).collect());
+        }
+        let position = |name: infeed_formats::Cell| match self.classes.get(&*name.bytes()) {
+            Some(position) => Ok(Number::Int(position + i128::from(self.spec.offset))),
+            None => Err(Error::data(format!(
+                "{:?} is not among the classes; add it, or filter such records out",
+                name.text()
+            ))),
+        };
+        feature.cells().map(position).collect()
     }
 
     /// The bytes that one stored value becomes.
@@ -159,18 +266,23 @@ impl NumberReader {
     }
 
     fn class(&self, value: Number) -> Option<usize> {
-        usize::try_from(value.as_int()?).ok().filter(|&class| Some(class) < self.spec.one_hot)
+        usize::try_from(value.as_int()?).ok().filter(|&class| Some(class) < self.class_count())
+    }
+
+    fn class_of(&self, value: Number) -> Result<usize> {
+        self.class(value).ok_or_else(|| {
+            Error::data(format!(
+                "the label {value} is not among the classes 0 to {}; raise {}, or set \
+                 offset=-1 if labels count from 1",
+                self.class_count().unwrap_or(1) - 1,
+                if self.spec.one_hot.is_some() { "one_hot" } else { "multi_hot" },
+            ))
+        })
     }
 
     fn write(&self, value: Number, cell: &mut [u8]) -> Result<()> {
         let Some(classes) = self.spec.one_hot else { return value.write(self.dtype, cell) };
-        let class = self.class(value).ok_or_else(|| {
-            Error::data(format!(
-                "the label {value} is not among the classes 0 to {}; raise one_hot, or set \
-                 offset=-1 if labels count from 1",
-                classes - 1
-            ))
-        })?;
+        let class = self.class_of(value)?;
         let (size, off) = (self.dtype.size(), self.spec.smoothing / classes as f64);
         Number::Float(off).write(self.dtype, &mut cell[..size])?;
         repeat_start(cell, size);
@@ -206,7 +318,7 @@ mod tests {
     };
 
     fn reader(reads_floats: bool, dtype: DType, offset: i64) -> NumberReader {
-        let spec = Numbers { offset, ..Numbers::default() };
+        let spec = Numbers { feature: vec!["x".into()], offset, ..Numbers::default() };
         NumberReader::new(&spec, None, reads_floats, dtype).unwrap()
     }
 

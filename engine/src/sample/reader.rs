@@ -155,7 +155,7 @@ impl Reader {
             Self::Mask(mask) if mask.decoding.is_none() => slice::from_ref(&mask.feature),
             Self::Coefficients(reader) => slice::from_ref(&reader.feature),
             Self::Boxes(boxes) => &boxes.spec.feature,
-            Self::Numbers(numbers) => slice::from_ref(&numbers.spec.feature),
+            Self::Numbers(numbers) => &numbers.spec.feature,
             Self::Tensor(tensor) => slice::from_ref(&tensor.spec.feature),
             Self::Strings(strings) => slice::from_ref(&strings.spec.feature),
             Self::Image(_)
@@ -188,7 +188,7 @@ impl Reader {
             | Self::MixPartner { .. }
             | Self::MixWeight => Ok(()),
             Self::Boxes(boxes) => boxes.check_features(features),
-            Self::Numbers(numbers) => numbers.feature(features).map(drop),
+            Self::Numbers(numbers) => numbers.check_features(features),
             Self::Tensor(tensor) => features.only_bytes(&tensor.spec.feature).map(drop),
             Self::Strings(strings) => strings.feature(features).map(drop),
         }

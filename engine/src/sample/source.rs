@@ -1,6 +1,7 @@
 //! Where an image's or a mask's pixels come from: its file in the record, or the sample cache.
 
 use infeed_codec::{Decoded, Decoder, Encoded, Options, Request};
+use infeed_formats::names::UPRIGHT;
 use infeed_tensor::{DType, Pixels, Size};
 
 use super::Sample;
@@ -26,7 +27,12 @@ impl Decoding {
         if let Some(image) = sample.images.iter().find(|image| *image.decoding == *self) {
             return Ok(Source::Decoded(image.pixels()));
         }
-        let encoded = decoder.open(sample.features.only_bytes(&self.feature)?, self.options);
+        // Where a record says which way up its annotations are, its image must follow them.
+        let is_upright = sample.features.get(UPRIGHT).and_then(|flag| flag.ints().next());
+        let apply_exif_orientation =
+            is_upright.map_or(self.options.apply_exif_orientation, |it| it != 0);
+        let options = Options { apply_exif_orientation, ..self.options };
+        let encoded = decoder.open(sample.features.only_bytes(&self.feature)?, options);
         let encoded = encoded.map_err(|error| sample.in_feature(&self.feature, error))?;
         Ok(if self.is_ycbcr { Source::Ycbcr(encoded) } else { Source::Encoded(encoded) })
     }

@@ -72,7 +72,8 @@ pub struct Float(pub(crate) Numbers);
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Numbers {
-    pub(crate) feature: String,
+    #[serde(with = "forms::list")]
+    pub(crate) feature: Vec<String>,
     #[serde(default, with = "forms::list", skip_serializing_if = "Vec::is_empty")]
     pub(crate) shape: Vec<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -87,6 +88,10 @@ pub(crate) struct Numbers {
     pub(crate) offset: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) one_hot: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) multi_hot: Option<usize>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) classes: Vec<String>,
     #[serde(default, skip_serializing_if = "forms::is_default")]
     pub(crate) smoothing: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -100,7 +105,14 @@ macro_rules! number_builders {
         impl $field {
             /// Reads one value of a feature for each sample.
             pub fn new(feature: impl Into<String>) -> Self {
-                Self(Numbers { feature: feature.into(), ..Numbers::default() })
+                Self(Numbers { feature: vec![feature.into()], ..Numbers::default() })
+            }
+
+            /// Adds another feature's one value to those so far, which makes them a vector.
+            #[must_use]
+            pub fn stack(mut self, feature: impl Into<String>) -> Self {
+                self.0.feature.push(feature.into());
+                self
             }
 
             /// Reads a list into this shape. A shorter list is padded along the first axis.
@@ -171,6 +183,20 @@ impl Int {
     #[must_use]
     pub fn one_hot(mut self, classes: usize) -> Self {
         self.0.one_hot = Some(classes);
+        self
+    }
+
+    /// Delivers a list of labels as one row of `classes` values, `float32` unless told otherwise.
+    #[must_use]
+    pub fn multi_hot(mut self, classes: usize) -> Self {
+        self.0.multi_hot = Some(classes);
+        self
+    }
+
+    /// Reads the names of classes, and gives their positions among these.
+    #[must_use]
+    pub fn classes(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.0.classes = names.into_iter().map(Into::into).collect();
         self
     }
 

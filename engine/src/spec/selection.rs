@@ -15,8 +15,13 @@ pub(crate) enum Selection {
         stop: f64,
         #[serde(default)]
         seed: u64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
     },
     Fold(Fold),
+    Take {
+        indices: Vec<u64>,
+    },
 }
 
 /// A number or text to compare a feature with.
@@ -171,6 +176,8 @@ pub struct Fold {
     pub(crate) stratify: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) group: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) key: Option<String>,
     #[serde(default, skip_serializing_if = "forms::is_default")]
     pub(crate) by_shard: bool,
     #[serde(default)]
@@ -193,6 +200,7 @@ impl Fold {
             part: Part::Train,
             stratify: None,
             group: None,
+            key: None,
             by_shard: false,
             seed: 0,
         }
@@ -212,6 +220,14 @@ impl Fold {
         self
     }
 
+    /// Splits by the values of a feature, such as an id, and not by the shards' contents. The folds
+    /// then outlast a new conversion, and a mended label moves few records.
+    #[must_use]
+    pub fn key(mut self, feature: impl Into<String>) -> Self {
+        self.key = Some(feature.into());
+        self
+    }
+
     setters! {
         /// Keeps each shard's records together.
         by_shard: bool;
@@ -226,20 +242,22 @@ impl Selection {
             Self::Filter(filter) => filter
                 .check()
                 .map_err(|error| error.at(format_args!("filter on {:?}", filter.feature))),
-            Self::Fraction { start, stop, seed } => {
+            Self::Take { .. } => Ok(()),
+            Self::Fraction { start, stop, seed, .. } => {
                 ensure(
                     0.0 <= *start && start < stop && *stop <= 1.0,
                     format_args!("a fraction needs 0 <= start < stop <= 1, not {start} and {stop}"),
                 )?;
                 check_seed(*seed)
             }
-            Self::Fold(Fold { index, count, group, by_shard, seed, .. }) => {
+            Self::Fold(Fold { index, count, group, key, by_shard, seed, .. }) => {
                 ensure(*count >= 2, "a split needs at least 2 folds")?;
                 ensure(
                     index < count,
                     format_args!("there is no fold {index} of {count}: folds are counted from 0"),
                 )?;
                 ensure(group.is_none() || !by_shard, "a fold takes group or by_shard, not both")?;
+                ensure(key.is_none() || !by_shard, "a fold takes key or by_shard, not both")?;
                 check_seed(*seed)
             }
         }

@@ -20,6 +20,8 @@ pub struct Mask {
     pub(crate) ignore: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) channels: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) threshold: Option<u8>,
     #[serde(default, skip_serializing_if = "forms::is_default")]
     pub(crate) raw: bool,
 }
@@ -28,7 +30,15 @@ impl Mask {
     /// Reads a feature, and gives it the geometry of the image field `follows`.
     pub fn new(feature: impl Into<String>, follows: impl Into<String>) -> Self {
         let (feature, follows) = (feature.into(), follows.into());
-        Self { feature, follows, dtype: None, ignore: None, channels: None, raw: false }
+        Self {
+            feature,
+            follows,
+            dtype: None,
+            ignore: None,
+            channels: None,
+            threshold: None,
+            raw: false,
+        }
     }
 
     pub(crate) fn ignore_label(&self) -> i64 {
@@ -42,6 +52,8 @@ impl Mask {
         ignore: i64;
         /// The stored channels, 1 by default.
         channels: usize;
+        /// Makes 1 of the values from this on, and 0 of the others: 128 for a black-and-white mask.
+        threshold: u8;
         /// Reads the feature as one byte for each pixel and channel, with no encoding.
         raw: bool;
     }

@@ -56,7 +56,12 @@ fn decompress<'a>(codec: u8, mut part: impl Read + 'a) -> io::Result<Box<dyn Rea
     }
     read_varint(&mut part)?;
     Ok(match codec {
-        ZSTD => Box::new(zstd::Decoder::new(part)?),
+        ZSTD => {
+            let mut decoder = zstd::Decoder::new(part)?;
+            // Writers may choose any window, and only as much of it is touched as the chunk fills.
+            decoder.window_log_max(31)?;
+            Box::new(decoder)
+        }
         BROTLI => Box::new(brotli_decompressor::Decompressor::new(part, 4096)),
         SNAPPY => {
             let mut stored = Vec::new();

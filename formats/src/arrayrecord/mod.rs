@@ -15,6 +15,7 @@ mod scan;
 mod writer;
 
 pub(crate) use chunk::has_signature;
+pub(crate) use codec::read_varint;
 pub(crate) use record::{damaged_chunk, payload};
 pub(crate) use regroup::regroup;
 pub(crate) use scan::scan;

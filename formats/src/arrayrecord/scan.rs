@@ -49,6 +49,7 @@ impl<'a> Chunks<'a> {
     pub fn next(&mut self) -> io::Result<Option<Chunk>> {
         while let Some(start) = self.position.take() {
             if self.footer_start.is_some_and(|footer| start >= footer) {
+                self.check_ending(start)?;
                 break;
             }
             let ahead = if self.last_len < SHORT_CHUNK { BLOCK as usize } else { 2 * HEADER };
@@ -82,6 +83,20 @@ impl<'a> Chunks<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// After the footer come only padding and the postscript's block, unless files were joined.
+    fn check_ending(&mut self, start: u64) -> io::Result<()> {
+        let footer = read_header(&mut self.file, start, 2 * HEADER)?;
+        let is_early = footer.is_some_and(|it| {
+            it.end(start).saturating_add(2 * BLOCK + SIGNATURE_END) < self.file.len
+        });
+        if is_early || self.footer_start != Some(start) {
+            return Err(refusal(
+                "more follows its records, as if several files were joined; keep them apart",
+            ));
+        }
+        Ok(())
     }
 
     /// At least one byte counts as lost, also if the file was cut between two chunks.

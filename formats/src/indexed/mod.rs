@@ -9,4 +9,6 @@ mod open;
 mod shard;
 mod sniff;
 
-pub(crate) use open::{format_of, open};
+pub(crate) use indexing::probe;
+pub(crate) use open::{format_of, open, progress};
+pub(crate) use sniff::{is_image, refusal_as};

@@ -22,9 +22,7 @@ pub fn open(
     formats: &[Option<Format>],
     options: &OpenOptions,
 ) -> Result<Vec<Arc<dyn RecordSource>>> {
-    let progress = Progress::on_stderr(files.iter().map(StoredFile::size).sum(), |done, total| {
-        format!("indexing shards, once: {:.2} of {:.2} GB", done as f64 / 1e9, total as f64 / 1e9)
-    });
+    let progress = progress(files);
     let OpenOptions { cache, max_inflated_bytes, tolerate_damage, .. } = options;
     let opener = Opener {
         options,
@@ -35,6 +33,13 @@ pub fn open(
     let files: Vec<_> = files.iter().zip(formats).collect();
     map_in_parallel(&files, options.threads, |&(file, &format)| {
         Ok(Arc::new(opener.open(file, format)?) as _)
+    })
+}
+
+/// What shows the user how far the scans of some files have come.
+pub fn progress(files: &[StoredFile]) -> Progress {
+    Progress::on_stderr(files.iter().map(StoredFile::size).sum(), |done, total| {
+        format!("indexing shards, once: {:.2} of {:.2} GB", done as f64 / 1e9, total as f64 / 1e9)
     })
 }
 

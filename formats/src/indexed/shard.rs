@@ -78,15 +78,13 @@ impl Shard {
 
     fn check_record_size(&self, options: &OpenOptions) -> Result<()> {
         let Summary { largest_len, largest_record, .. } = self.summary;
-        if largest_len <= options.max_record_bytes {
-            return Ok(());
-        }
-        let cause = format!(
-            "the record has {} bytes, more than max_record_bytes ({}); raise that limit to read it",
-            Thousands(largest_len),
-            Thousands(options.max_record_bytes)
-        );
-        Err(self.error(ErrorKind::Limit, largest_record, self.span(largest_record)?, &cause))
+        options.check_record_len(largest_len, || {
+            name_record(
+                self.file.path(),
+                largest_record,
+                self.span(largest_record).ok().map(|it| it.start),
+            )
+        })
     }
 
     fn span(&self, record: u64) -> Result<Span> {
@@ -138,8 +136,7 @@ impl Shard {
             }
             Content::Truncated => match self.summary.framing.format() {
                 Format::Arrayrecord => {
-                    "the file ends before its footer, so it is truncated, or is \
-                                        a plain Riegeli file"
+                    "the file ends before its footer, so it is truncated, or is a plain Riegeli file"
                         .to_owned()
                 }
                 _ => format!(
@@ -149,12 +146,17 @@ impl Shard {
             _ if self.summary.framing == Framing::Tfrecord => {
                 format!("the length field is damaged (bad CRC), so {bytes} bytes are lost")
             }
-            _ => format!("a header is damaged, so {bytes} bytes are lost"),
+            _ => format!("a header is damaged or overwritten with zeros, so {bytes} bytes are lost"),
         }
     }
 
+    /// An offset in our copy of a file would mean nothing in the file.
+    fn offset_of(&self, span: Span) -> Option<u64> {
+        (self.summary.framing != Framing::Regrouped).then_some(span.start)
+    }
+
     fn error(&self, kind: ErrorKind, record: u64, span: Span, cause: &str) -> Error {
-        Error::new(kind, name_record(self.file.path(), record, span.start), cause)
+        Error::new(kind, name_record(self.file.path(), record, self.offset_of(span)), cause)
     }
 }
 

@@ -13,13 +13,14 @@ use crate::{Format, arrayrecord, webdataset};
 const HEAD: u64 = 512;
 
 /// Where to look, what to find there, and what that makes the file.
-const SIGNATURES: [(usize, &[u8], &str); 16] = [
+const SIGNATURES: [(usize, &[u8], &str); 17] = [
     (0, b"\xff\xd8\xff", "a JPEG image"),
     (0, b"\x89PNG", "a PNG image"),
     (0, b"GIF8", "a GIF image"),
     (8, b"WEBP", "a WebP image"),
     (0, b"II*\0", "a TIFF image"),
     (0, b"MM\0*", "a TIFF image"),
+    (6, b"\0\0\0\0\x36\0\0\0", "a BMP image"),
     (0, b"PK\x03\x04", "a zip archive"),
     (0, b"PAR1", "a Parquet file"),
     (0, b"ARROW1", "an Arrow file"),
@@ -65,6 +66,12 @@ pub fn sniff(file: &StoredFile, wanted: Option<Format>) -> Result<(Framing, Comp
             }
             Some(framing) => return Ok((framing, compression)),
             None if intact && inner.is_empty() => return Ok((Framing::Tfrecord, compression)),
+            None if intact
+                && inner.iter().all(|&byte| byte == 0)
+                && wanted == Some(Format::Webdataset) =>
+            {
+                return Ok((Framing::Tar, compression));
+            }
             None if intact => {
                 let inner = describe(&inner).unwrap_or("something else");
                 return refuse(&format!("{compression} data holding {inner}"));
@@ -80,7 +87,7 @@ pub fn sniff(file: &StoredFile, wanted: Option<Format>) -> Result<(Framing, Comp
         (Some(kind), _) => refuse(kind),
         (None, None | Some(Format::Tfrecord)) => Ok((Framing::Tfrecord, Compression::None)),
         (None, Some(Format::Webdataset)) => Ok((Framing::Tar, Compression::None)),
-        (None, Some(Format::Arrayrecord)) => Err(not_a_shard(path, None, wanted)),
+        (None, _) => Err(not_a_shard(path, None, wanted)),
     }
 }
 
@@ -113,10 +120,27 @@ pub fn not_a_shard(path: &Path, looks_like: Option<&str>, wanted: Option<Format>
         None => "no record starts in it".to_owned(),
     };
     let wanted = wanted.unwrap_or(Format::Tfrecord).a_file();
-    let cause = format_args!(
-        "not {wanted}: {evidence}; name only TFRecord, ArrayRecord or WebDataset shards"
-    );
+    let way_out = match looks_like {
+        Some("a Parquet file") => "read it with `parquet`",
+        Some("a zip archive") => "read it with `folder`",
+        Some(kind) if kind.ends_with(" image") => "read its folder with `folder`",
+        _ => "name only TFRecord, ArrayRecord, WebDataset or Parquet shards",
+    };
+    let cause = format_args!("not {wanted}: {evidence}; {way_out}");
     Error::new(ErrorKind::Invalid, path.display(), cause)
+}
+
+/// The error for a file that is known not to be in the format that the user named.
+pub fn refusal_as(file: &StoredFile, wanted: Format) -> Error {
+    let found = sniff(file, Some(wanted));
+    let checked =
+        found.and_then(|(framing, _)| check_format(file.path(), framing.format(), Some(wanted)));
+    checked.err().unwrap_or_else(|| not_a_shard(file.path(), None, Some(wanted)))
+}
+
+/// Whether some bytes start as an encoded image does.
+pub fn is_image(bytes: &[u8]) -> bool {
+    describe(&bytes[..bytes.len().min(16)]).is_some_and(|kind| kind.ends_with(" image"))
 }
 
 fn is_zlib_magic(method: u8, flags: u8) -> bool {

@@ -52,7 +52,8 @@ impl ExampleBuilder {
     }
 
     /// Sets a list of the widest type among the values. With none, it reads as empty of any type.
-    pub(crate) fn cells<'a>(
+    #[doc(hidden)]
+    pub fn cells<'a>(
         mut self,
         name: String,
         cells: impl Iterator<Item = Cell<'a>> + Clone,
@@ -73,7 +74,7 @@ impl ExampleBuilder {
         } else if floats.clone().all(|it| it.is_some()) {
             self.floats(name, floats.flatten())
         } else {
-            self.bytes(name, cells.map(|cell| cell.text().into_owned()))
+            self.bytes(name, cells.map(Cell::bytes))
         }
     }
 
@@ -84,6 +85,11 @@ impl ExampleBuilder {
         }
         self.features.insert(name, (kind as u8, list));
         self
+    }
+
+    #[doc(hidden)]
+    pub fn is_empty(&self) -> bool {
+        self.features.is_empty()
     }
 
     /// The serialised example: a record's payload.
@@ -103,6 +109,19 @@ impl ExampleBuilder {
         }
         out
     }
+}
+
+/// All but the value of an example that has one feature, of one value of this length.
+pub(crate) fn bytes_feature_prefix(name: &str, len: usize) -> Vec<u8> {
+    let (list, mut out) = (field_len(len), Vec::new());
+    let entry = field_len(name.len()) + field_len(field_len(list));
+    put_prefix(&mut out, 1, field_len(entry));
+    put_prefix(&mut out, 1, entry);
+    put_bytes(&mut out, 1, name.as_bytes());
+    put_prefix(&mut out, 2, field_len(list));
+    put_prefix(&mut out, FeatureKind::Bytes as u8, list);
+    put_prefix(&mut out, 1, len);
+    out
 }
 
 /// The size of a field that holds `len` bytes, with its tag and length.

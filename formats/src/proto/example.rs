@@ -21,6 +21,7 @@ use std::ops::ControlFlow;
 use super::builder::put_bytes;
 use super::varints;
 use super::wire::{self, Encoding, Fields, Malformed, Value};
+use crate::Cell;
 
 /// Why a payload is not a `tf.train.Example`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -39,6 +40,15 @@ pub enum FeatureKind {
 }
 
 impl FeatureKind {
+    /// As reports and manifests spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bytes => "bytes",
+            Self::Float => "float",
+            Self::Int => "int",
+        }
+    }
+
     fn of_field(number: u32) -> Option<Self> {
         [Self::Bytes, Self::Float, Self::Int].into_iter().find(|&kind| kind as u32 == number)
     }
@@ -57,6 +67,13 @@ impl<'a> Example<'a> {
         })
         .map_err(ExampleError)?;
         Ok(Self(payload))
+    }
+
+    /// Like [`parse`](Self::parse), but not for other messages, which can parse as having no features.
+    pub fn recognise(payload: &'a [u8]) -> Option<Self> {
+        let example = Self::parse(payload).ok()?;
+        (payload.len() <= 4 || example.iter().chain(example.sequences()).next().is_some())
+            .then_some(example)
     }
 
     /// The feature with this name. Allocates nothing.
@@ -230,6 +247,12 @@ impl<'a> Feature<'a> {
         self.values(FeatureKind::Int)
             .flat_map(|value| value.numbers(Encoding::Varint).map_while(Result::ok))
             .map(|bits| bits as i64)
+    }
+
+    /// The values, of whichever kind.
+    pub fn cells(&self) -> impl Iterator<Item = Cell<'a>> + Clone + use<'a> {
+        let floats = self.floats().map(|number| Cell::Float(number.into()));
+        self.ints().map(Cell::Int).chain(floats).chain(self.bytes().map(Cell::Text))
     }
 
     /// Calls `visit` with the [`floats`](Self::floats), some at a time, which is faster.

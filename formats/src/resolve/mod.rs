@@ -1,5 +1,6 @@
 //! From the files, folders, patterns and URLs that a user names to a list of shards.
 
+mod splits;
 mod urls;
 
 use std::collections::HashSet;
@@ -11,6 +12,7 @@ use std::{env, fmt, fs, io};
 use infeed_runtime::map_in_parallel;
 use infeed_storage::{Error, ErrorKind, Result, Storage, WAITING_THREADS, is_url};
 
+pub use self::splits::check_one_split;
 use crate::tfds::Tfds;
 
 /// Files with these extensions describe a dataset and hold none of its records.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::member::{self, BLOCK, Found};
 use super::scan::checksum;
 use crate::json::{flatten, mend_python_numbers};
-use crate::names::{ID, IMAGE, LABEL, LABEL_NAMES, file_name, is_image, split_image_extension};
+use crate::names::{ID, IMAGE, LABEL, file_name, is_image, split_image_extension};
 use crate::span::{Flaw, Span};
 use crate::{Cell, ExampleBuilder};
 
@@ -19,7 +19,7 @@ pub fn split_name(name: &str) -> (&str, &str) {
 
 /// Whether a file with this suffix is for [`read_values`], and is not kept as it is.
 pub fn holds_values(suffix: &str) -> bool {
-    matches!(suffix, "cls" | "txt" | "json")
+    ["cls", "txt", "json"].iter().any(|known| suffix.eq_ignore_ascii_case(known))
 }
 
 /// Visits such a file's values as [`flatten`] does. `has_class` says that its sample has a `cls`.
@@ -29,7 +29,7 @@ pub fn read_values(
     visit: &mut impl FnMut(&str, Option<Cell>, bool),
 ) -> serde_json::Result<()> {
     let text = String::from_utf8_lossy(bytes);
-    match suffix {
+    match &*suffix.to_ascii_lowercase() {
         "cls" => {
             let name = Cell::Text(text.trim().as_bytes());
             visit(LABEL, Some(text.trim().parse().map_or(name, Cell::Int)), false);
@@ -51,14 +51,28 @@ pub fn read_values(
     Ok(())
 }
 
-/// The feature that any other file becomes.
-pub fn file_feature(suffix: &str, is_taken: impl Fn(&str) -> bool) -> String {
+/// Whether a file holds its sample's label.
+pub fn is_class(name: &str) -> bool {
+    split_name(name).1.eq_ignore_ascii_case("cls")
+}
+
+/// Sorts a sample's files, so that their order in the archive changes no feature's name. A photo
+/// comes before a lossless image, which may be its mask.
+pub fn naming_order(name: &str) -> (bool, bool, &str) {
+    let is_photo = ["jpg", "jpeg"].iter().any(|end| split_name(name).1.eq_ignore_ascii_case(end));
+    (!is_photo, split_name(name).1.contains('.'), name)
+}
+
+/// The feature that any other file becomes, or why it can have none.
+pub fn file_feature(suffix: &str, is_taken: impl Fn(&str) -> bool) -> Result<String, String> {
     let dotted = format!(".{suffix}");
     let stem = split_image_extension(&dotted).0.trim_start_matches('.');
-    let feature = if stem.is_empty() && is_image(&dotted) { IMAGE } else { stem };
+    let stem = if stem.is_empty() && is_image(&dotted) { IMAGE } else { stem };
     // A second image, as in `1.jpg` and `1.png`, goes by its extension.
-    let feature = if is_taken(feature) { suffix } else { feature };
-    feature.strip_suffix(".bin").unwrap_or(feature).to_owned()
+    let free =
+        [stem.strip_suffix(".bin").unwrap_or(stem), suffix].into_iter().find(|it| !is_taken(it));
+    free.map(Into::into)
+        .ok_or_else(|| format!("two of its files would be the feature {suffix:?}; rename one"))
 }
 
 /// A sample as a serialised example.
@@ -69,13 +83,15 @@ pub fn payload(span: Span, bytes: &[u8]) -> Result<Vec<u8>, Flaw> {
         let cause = "the sample is damaged: its bytes are not those that were indexed";
         return Err(Flaw::Damaged(cause.into()));
     }
-    let members = members(bytes).ok_or(Flaw::Moved)?;
-    let has_class = members.iter().any(|(name, _)| split_name(name).1 == "cls");
+    let mut members = members(bytes).ok_or(Flaw::Moved)?;
+    members.sort_by(|a, b| naming_order(&a.0).cmp(&naming_order(&b.0)));
+    let has_class = members.iter().any(|(name, _)| is_class(name));
     let (mut values, mut files) = (BTreeMap::<String, Vec<Kept>>::new(), BTreeMap::new());
     for (name, data) in &members {
         let suffix = split_name(name).1;
         if !holds_values(suffix) {
-            files.insert(file_feature(suffix, |feature| files.contains_key(feature)), data);
+            let feature = file_feature(suffix, |feature| files.contains_key(feature));
+            files.insert(feature.map_err(Flaw::Damaged)?, data);
             continue;
         }
         let mut keep = |feature: &str, cell: Option<Cell>, _| {
@@ -86,11 +102,6 @@ pub fn payload(span: Span, bytes: &[u8]) -> Result<Vec<u8>, Flaw> {
     }
     let key = split_name(&members.first().ok_or(Flaw::Moved)?.0).0;
     values.entry(ID.into()).or_insert_with(|| vec![Kept::Text(key.into())]);
-    if let Some(labels) = LABEL_NAMES.iter().find_map(|&name| values.get(name)) {
-        let numbers = labels.iter().map(|it| it.cell().whole_number().map(Kept::from));
-        let labels = numbers.collect::<Option<_>>().unwrap_or_else(|| labels.clone());
-        values.insert(LABEL.into(), labels);
-    }
 
     let mut example = ExampleBuilder::new();
     for (name, cells) in &values {
@@ -111,7 +122,7 @@ fn members(mut bytes: &[u8]) -> Option<Vec<(String, &[u8])>> {
                 members.push((name, bytes.get(data.start as usize..data.end as usize)?));
                 data.end.next_multiple_of(BLOCK)
             }
-            Found::Other(end) => end,
+            Found::Unwanted(end) | Found::Other(end) => end,
             Found::Zeros => offset + BLOCK,
             _ => return None,
         };

@@ -38,7 +38,9 @@ pub enum Found {
         name: String,
         data: Range<u64>,
     },
-    /// A folder, or a file that belongs to no sample, with its end.
+    /// A file that belongs to no sample, with its end.
+    Unwanted(u64),
+    /// A folder or the like, with its end.
     Other(u64),
     Zeros,
     BadHeader,
@@ -56,7 +58,7 @@ pub fn starts_with_header(bytes: &[u8]) -> bool {
 }
 
 pub fn read(file: &mut impl Blocks, first: u64) -> io::Result<Found> {
-    let (mut offset, mut long_name, mut long_len) = (first, None, None);
+    let (mut offset, mut long_name, mut long_len, mut is_sparse) = (first, None, None, false);
     loop {
         let is_first = offset == first;
         let bytes = file.at(offset, BLOCK as usize)?;
@@ -80,6 +82,7 @@ pub fn read(file: &mut impl Blocks, first: u64) -> io::Result<Found> {
         offset = start + len.next_multiple_of(BLOCK);
         if !is_extension {
             let name = long_name.unwrap_or_else(|| header.path_bytes().into_owned());
+            let kind = if is_sparse { EntryType::GNUSparse } else { kind };
             return member(kind, &tidy(&String::from_utf8_lossy(&name)), start..start + len);
         }
         let Some(text) = file.at(start, len as usize)?.get(..len as usize) else {
@@ -93,7 +96,7 @@ pub fn read(file: &mut impl Blocks, first: u64) -> io::Result<Found> {
             match extension.key_bytes() {
                 b"path" => long_name = Some(extension.value_bytes().to_vec()),
                 b"size" => long_len = extension.value().ok().and_then(|it| it.parse().ok()),
-                _ => {}
+                key => is_sparse |= key.starts_with(b"GNU.sparse."),
             }
         }
     }
@@ -112,10 +115,12 @@ fn member(kind: EntryType, name: &str, data: Range<u64>) -> io::Result<Found> {
         EntryType::Link | EntryType::Symlink | EntryType::GNUSparse if is_wanted => {
             Err(refusal(format_args!(
                 "{name:?} (byte {}) is a link or a sparse file, whose bytes do not lie with its \
-                 sample; pack it again with `tar --dereference --hard-dereference`",
+                 sample; pack it again with `tar --dereference --hard-dereference` and without \
+                 `--sparse`",
                 Thousands(data.start)
             )))
         }
+        EntryType::Regular => Ok(Found::Unwanted(data.end.next_multiple_of(BLOCK))),
         _ => Ok(Found::Other(data.end.next_multiple_of(BLOCK))),
     }
 }

@@ -5,6 +5,6 @@ mod member;
 mod scan;
 
 pub(crate) use features::payload;
-pub use features::{file_feature, holds_values, read_values, split_name};
+pub use features::{file_feature, holds_values, is_class, naming_order, read_values, split_name};
 pub(crate) use member::starts_with_header;
 pub(crate) use scan::scan;

@@ -33,18 +33,24 @@ pub fn scan(stream: &mut dyn Stream, mut visit: impl FnMut(Span)) -> io::Result<
     let (mut sample, mut keys) = (None::<Sample>, HashSet::new());
     // Where the stretch began that is being lost. It takes in both samples that may have a part there.
     let mut lost = None::<u64>;
-    let mut is_closed = false;
+    let (mut zeros, mut has_files) = (0, false);
     loop {
         let found = member::read(&mut file, offset)?;
+        has_files |= matches!(found, Found::Unwanted(_));
+        if zeros > 0 && !matches!(found, Found::Zeros) && !is_ending(zeros, offset) {
+            lost = lost.or(sample.take().map(|it| it.range.start)).or(Some(offset - zeros));
+        }
+        let is_closed = zeros > 0;
+        zeros = if matches!(found, Found::Zeros) { zeros + BLOCK } else { 0 };
         let sample_start = sample.as_ref().map(|it| it.range.start);
         let (name, data) = match found {
             Found::File { name, data } => (name, data),
-            Found::Other(end) => {
-                (is_closed, offset) = (false, end);
+            Found::Unwanted(end) | Found::Other(end) => {
+                offset = end;
                 continue;
             }
             Found::Zeros => {
-                (is_closed, offset) = (true, offset + BLOCK);
+                offset += BLOCK;
                 continue;
             }
             Found::End if is_closed => break,
@@ -73,7 +79,7 @@ pub fn scan(stream: &mut dyn Stream, mut visit: impl FnMut(Span)) -> io::Result<
             if !keys.insert(xxh3_64(key.as_bytes())) && lost.is_none() {
                 return Err(refusal(format_args!(
                     "the files of the sample {key:?} are not neighbours; pack them again with `tar \
-                     --sort=name`, or use `infeed convert`"
+                     --sort=name`, or read it with `folder`"
                 )));
             }
             let (range, names) = (offset..offset, HashSet::new());
@@ -84,13 +90,24 @@ pub fn scan(stream: &mut dyn Stream, mut visit: impl FnMut(Span)) -> io::Result<
         if !current.names.insert(name.clone()) {
             return Err(refusal(format_args!("it holds {name:?} twice; pack it again with one")));
         }
-        (is_closed, offset) = (false, data.end.next_multiple_of(BLOCK));
+        offset = data.end.next_multiple_of(BLOCK);
     }
     match lost {
+        None if has_files && keys.is_empty() => {
+            return Err(refusal(
+                "none of its files belongs to a sample: all are hidden or have no extension",
+            ));
+        }
         Some(start) => visit(Span::lost(start, file.len, Content::BadHeader)),
         None => sample.into_iter().for_each(|sample| visit(sample.span())),
     }
     Ok(())
+}
+
+/// Whether so many zeros before `end` are what closes an archive: two blocks, and padding up to a
+/// multiple of 20 blocks. Others lie where members were, as in a download that broke off.
+fn is_ending(zeros: u64, end: u64) -> bool {
+    zeros == 2 * BLOCK || (2 * BLOCK..22 * BLOCK).contains(&zeros) && end.is_multiple_of(20 * BLOCK)
 }
 
 impl Sample {

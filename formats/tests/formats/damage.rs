@@ -105,12 +105,10 @@ fn records_appended_after_a_truncated_one_are_found() {
 fn a_file_that_is_no_tfrecord_fails_even_when_damage_is_tolerated() {
     let site = Site::new();
     let records = shard(&payloads(0, &[50, 50]));
-    let tar = [&[b'a'; 257][..], b"ustar", &[0; 250], &records].concat();
-    let files: [(&[u8], _); 10] = [
+    let files: [(&[u8], _); 9] = [
         (&[b"\xff\xd8\xff\xe0", &noise(0, 900)[..]].concat(), "a JPEG image"),
         (&[b"PK\x03\x04", &records[..]].concat(), "a zip archive"),
-        (&tar, "a tar archive"),
-        (&gzip(&tar), "gzip data holding a tar archive"),
+        (&gzip(b"PK\x03\x04 and more"), "gzip data holding a zip archive"),
         (b"id,label\n1,cat\n", "text"),
         (b"x^2 starts like zlib data\n", "text"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),

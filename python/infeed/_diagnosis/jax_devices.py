@@ -14,6 +14,8 @@ from .. import _jax_flops
 from .._arrays import holds_numbers
 from .host import Framework, Resident, Step, leaves, mapped, median_seconds, random_matrix
 
+_MOST_QUEUED = 8
+
 
 class Jax(Framework):
     """The devices that hold some arrays. `donates` says that the step consumes its batch."""
@@ -22,14 +24,21 @@ class Jax(Framework):
         super().__init__()
         held = {device for it in arrays for device in it.sharding.addressable_devices}
         devices = sorted([it for it in held if it.platform != "cpu"] or held, key=lambda it: it.id)
-        self._device, self._donates = devices[0], donates
+        self._device, self._donates, self._queued = devices[0], donates, 0
         self._is_global = not all(it.sharding.is_fully_addressable for it in arrays)
         self.kind = self._device.device_kind
         self.platform = "cuda" if str(self._device).startswith("cuda") else self._device.platform
         self.ordinals = [it.local_hardware_id or 0 for it in devices]
 
+    def end_step(self) -> None:
+        """CPU devices share threads, and abort if queued steps leave none for a collective."""
+        self._queued += 1
+        if self.platform == "cpu" and len(self.ordinals) > 1 and self._queued >= _MOST_QUEUED:
+            self.finish()
+
     def finish(self) -> None:
         """The step may keep its results to itself, so this waits for every array there is."""
+        self._queued = 0
         self.wait_for(jax.live_arrays())
         jax.effects_barrier()
 

@@ -37,8 +37,6 @@ def convert(
         **options: The others of `infeed.convert`.
     """
     checked(workers)
-    for name in {"text_columns", "stack"} & options.keys():
-        options[name] = _listed(options[name])
     settings, threads, _ = _settings(options, threads, None)
     job = _listed(inputs), plain(output, "output"), settings
     with contextlib.ExitStack() as stack:

@@ -16,6 +16,7 @@ from moto.server import ThreadedMotoServer
 
 import infeed
 from bucket_server import FAULTS, BucketServer
+from converting import write_files
 from support import assert_same_batches, encode, noise, pipeline_over, run_python, threads_left
 
 TOKEN = "test-token-that-is-secret"
@@ -398,3 +399,19 @@ def test_converting_into_a_failing_bucket_resumes(gcs, converted, tmp_path):
     assert not list((tmp_path / "cache" / "uploads").iterdir())
     with pytest.raises(infeed.SpecError, match="already holds"):
         infeed.convert(photos, "gs://bucket/out", shard_size="7MB")
+
+
+def test_a_folder_of_images_in_a_bucket_gives_the_local_batches_and_states(gcs, tmp_path):
+    files = {f"{n}.jpg": encode(noise(n), "JPEG") for n in range(20)}
+    files["labels.csv"] = "file,label\n" + "".join(f"{n},{n % 3}\n" for n in range(20))
+    gcs.put_folder(write_files(tmp_path / "photos", files), "bucket/photos")
+    fields = {"image": infeed.Image("image", shape=(24, 32, 3)), "label": infeed.Int("label")}
+    local, remote = (
+        infeed.Pipeline(infeed.folder(it, f"{it}/labels.csv"), fields, 4, shuffle=True)
+        for it in (tmp_path / "photos", "gs://bucket/photos")
+    )
+    assert_same_batches(remote.load(), local.load())
+    pinned = remote._pinned()
+    gcs.put("bucket/photos/3.jpg", files["4.jpg"])
+    with pytest.raises(infeed.StorageError, match=r"3\.jpg"):
+        list(pinned.load(epoch=0))

@@ -44,6 +44,17 @@ def test_an_empty_file_has_no_records_and_a_transposed_one_is_refused(tmp_path):
         len(infeed.arrayrecord(write(tmp_path / "b", "transpose", payloads())))
 
 
+def test_a_wide_window_is_read_and_joined_files_are_refused(tmp_path):
+    path = write(tmp_path / "a", "group_size:3,zstd:3,window_log:30", payloads())
+    assert infeed.arrayrecord(path).record(2) == payloads()[2]
+    parts = [
+        write(tmp_path / "b", "group_size:1", [b"x"] * count).read_bytes() for count in (10, 3)
+    ]
+    (tmp_path / "joined").write_bytes(b"".join(parts))
+    with pytest.raises(infeed.DataError, match="joined"):
+        len(infeed.arrayrecord(tmp_path / "joined"))
+
+
 @pytest.mark.parametrize("group", [1, 4])
 def test_a_flipped_bit_loses_at_most_its_own_chunk(tmp_path, group):
     records = [bytes([n]) * 9 for n in range(10)]

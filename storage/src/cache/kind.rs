@@ -5,6 +5,8 @@
 pub enum Kind {
     /// Where each record of a shard lies.
     Index,
+    /// The files of a large folder, with their labels.
+    Folder,
     /// Where inflating a compressed shard can start.
     Checkpoints,
     /// One feature's value in each record of a shard.
@@ -25,8 +27,9 @@ pub enum Kind {
 
 impl Kind {
     /// The kinds that share the cache's limit.
-    pub(super) const LIMITED: [Self; 8] = [
+    pub(super) const LIMITED: [Self; 9] = [
         Self::Index,
+        Self::Folder,
         Self::Checkpoints,
         Self::Column,
         Self::Selection,
@@ -40,6 +43,7 @@ impl Kind {
     pub fn folder(self) -> &'static str {
         match self {
             Self::Index => "index-v1",
+            Self::Folder => "folders-v1",
             Self::Checkpoints => "checkpoints-v1",
             Self::Column => "columns-v1",
             Self::Selection => "selections-v1",

@@ -100,6 +100,11 @@ impl<'a> InflatedCopies<'a> {
         }
     }
 
+    /// Removes a copy that has turned out to be damaged.
+    pub fn discard(&self, source: &StoredFile) {
+        let _ = std::fs::remove_file(entry(source, self.cache));
+    }
+
     fn inflate(
         &self,
         source: &StoredFile,

@@ -7,13 +7,14 @@ use infeed_engine::Result;
 use serde_json::{Map, Value};
 
 use super::shard::Receipt;
-use crate::convert::catalog::{Catalog, ID, IMAGE, PATH};
-use crate::convert::column::Cell;
 use crate::convert::images::extension_for;
-use crate::convert::names::{is_clutter, parts, split_image_extension};
 use crate::convert::plan::Plan;
-use crate::convert::sample::{Sample, Values};
 use crate::sink::Sink;
+use infeed_catalog::Catalog;
+use infeed_catalog::Cell;
+use infeed_catalog::{Sample, Values};
+use infeed_formats::names::{ID, IMAGE, PATH};
+use infeed_formats::names::{is_clutter, parts, split_image_extension};
 
 pub const TABLE: &str = "labels.jsonl";
 /// File systems allow 255 bytes, and endings are added to this.

@@ -9,11 +9,11 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::folders::TABLE;
 use crate::convert::ConvertOptions;
 use crate::convert::options::DatasetFormat;
-use crate::manifest::MANIFEST;
 use crate::misuse;
-use crate::records::is_shard_name;
 use crate::sink::{HIDDEN, Sink};
-use crate::text::some_of;
+use infeed_catalog::is_shard_name;
+use infeed_formats::manifest::MANIFEST;
+use infeed_runtime::some_of;
 
 pub const SKIPPED: &str = "skipped.txt";
 const CLAIM: &str = ".infeed/conversion";

@@ -14,11 +14,12 @@ use crate::control::Meter;
 use crate::convert::images::Tools;
 use crate::convert::options::DatasetFormat;
 use crate::convert::plan::{Made, Plan};
-use crate::convert::sample::Values;
-use crate::manifest::{ListedFeature, ListedShard};
 use crate::ordered::for_each_in_order;
-use crate::records::{is_shard_name, split_damage, tolerant};
+use crate::records::{split_damage, tolerant};
 use crate::sink::{Draft, HIDDEN, Sink};
+use infeed_catalog::Values;
+use infeed_catalog::is_shard_name;
+use infeed_formats::manifest::{ListedFeature, ListedShard};
 
 /// What a shard holds. It is written last, so a shard that has one is complete.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -27,12 +28,15 @@ pub struct Receipt {
     pub features: BTreeMap<String, ListedFeature>,
     pub label_counts: BTreeMap<i64, u64>,
     pub skipped: Vec<String>,
+    /// Each doubt about annotations, with the first sample that raised it and how many did.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub doubts: BTreeMap<String, (String, usize)>,
 }
 
 impl Receipt {
     /// Whether the shard is published, or dropped for its bad samples.
     pub fn is_kept(&self, plan: &Plan) -> bool {
-        plan.options.skip_bad || self.skipped.is_empty()
+        plan.options.layout.skip_bad || self.skipped.is_empty()
     }
 }
 
@@ -52,6 +56,8 @@ struct Piece {
     features: Vec<(String, ListedFeature)>,
     labels: Vec<i64>,
     seek_points: Vec<(String, Vec<u8>)>,
+    /// With the sample's name.
+    doubt: Option<(&'static str, String)>,
 }
 
 pub fn shard_name(plan: &Plan, index: usize) -> String {
@@ -133,7 +139,8 @@ pub fn write_in_turn(
 }
 
 fn encode(plan: &Plan, position: usize, made: Made, sink: &Sink) -> Result<Piece> {
-    let Made { sample, seek_points } = made;
+    let Made { sample, seek_points, doubt } = made;
+    let doubt = doubt.map(|doubt| (doubt, plan.catalog.describe(plan.catalog.rows[position])));
     let features = sample.features.iter().map(|(name, it)| (name.clone(), it.listing())).collect();
     let label =
         plan.catalog.label.as_ref().and_then(|name| sample.features.get(plan.renamed(name)));
@@ -148,7 +155,7 @@ fn encode(plan: &Plan, position: usize, made: Made, sink: &Sink) -> Result<Piece
             return Err(crate::bad_data(place, "only a tf.train.Example can be written as files"));
         }
     };
-    Ok(Piece { bytes, features, labels, seek_points })
+    Ok(Piece { bytes, features, labels, seek_points, doubt })
 }
 
 impl Written {
@@ -170,7 +177,10 @@ impl Written {
     }
 
     fn append(&mut self, piece: Piece, format: DatasetFormat) -> std::io::Result<()> {
-        let Receipt { shard, features, label_counts, .. } = &mut self.receipt;
+        let Receipt { shard, features, label_counts, doubts, .. } = &mut self.receipt;
+        if let Some((doubt, name)) = piece.doubt {
+            doubts.entry(doubt.into()).or_insert((name, 0)).1 += 1;
+        }
         for (feature, points) in piece.seek_points {
             self.seek_points.entry(feature).or_default().insert(shard.records, points);
         }

@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value};
 
-use crate::convert::catalog::IMAGE;
 use crate::convert::images::extension_for;
 use crate::convert::plan::Plan;
-use crate::convert::sample::{Sample, Values};
+use infeed_catalog::{Sample, Values};
+use infeed_formats::names::IMAGE;
 
 const BLOCK: usize = 512;
 /// What ends an archive.

@@ -1,0 +1,319 @@
+//! Pairing a table's rows with image files.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use infeed_formats::names::{ID, LABEL_NAMES, PATH, split_image_extension};
+use infeed_formats::{FeatureType, FeatureTypes};
+use infeed_runtime::{quoted, some_of};
+use infeed_storage::Result;
+
+use super::files::Item;
+use super::matcher::{Match, Matcher};
+use super::pattern::Pattern;
+use super::{Reading, coco, listing, several_rows};
+use crate::annotations::{Drawing, declared_types, with_usual_types};
+use crate::catalog::{Catalog, find_name};
+use crate::column::Column;
+use crate::error::{bad_data, misuse};
+use crate::labels::choose_label;
+use crate::table::{self, ID_NAMES, Table, infer_types};
+
+/// The rows that are tried to find the column of file names.
+const TRIED: usize = 1000;
+/// What columns of run lengths are usually called.
+const RLE_NAMES: [&str; 5] = ["encodedpixels", "encoded_pixels", "rle", "rle_mask", "encoding"];
+
+/// A file with its rows, and how many parts of its path they gave.
+struct Pair {
+    item: usize,
+    rows: Vec<usize>,
+    depth: usize,
+}
+
+pub fn read(
+    path: &Path,
+    items: Vec<Item>,
+    pattern: Option<&Pattern>,
+    reading: &Reading,
+    catalog: &mut Catalog,
+) -> Result<()> {
+    let (layout, matcher) = (reading.layout, Matcher::new(&items));
+    let (mut table, is_coco) = read_table(path, &matcher, reading, catalog)?;
+    let by_pattern = pattern.map(|pattern| pattern.rows_for(&items, &table)).transpose()?.flatten();
+    let id_column = match &layout.id_column {
+        _ if by_pattern.is_some() => None,
+        Some(wanted) => Some(find_name(table.columns.keys(), wanted, "--id-column")?),
+        None if is_coco => Some(coco::FILE_NAME.into()),
+        None => Some(find_id_column(&table, &matcher, &items)?),
+    };
+    let cells =
+        id_column.as_ref().and_then(|name| table.columns.shift_remove(name)).unwrap_or_default();
+    let types = if is_coco {
+        FeatureTypes::new()
+    } else {
+        give_types(&mut table, id_column, reading, catalog)?
+    };
+    let objects = several_rows::object_columns(&types);
+    let may_repeat = layout.several_rows || !objects.is_empty();
+    let pairs = match by_pattern {
+        Some(rows) => pair_by_pattern(&table, rows, &items, may_repeat, catalog),
+        None => pair(&table, &cells, &matcher, &items, may_repeat, catalog),
+    };
+
+    // Rows keep their numbers where they can, since folds depend on them.
+    let is_regrouped = pattern.is_some()
+        || catalog.drawing.is_some()
+        || pairs.iter().any(|pair| pair.rows.len() > 1);
+    if is_regrouped {
+        let groups: Vec<_> = pairs.iter().map(|pair| pair.rows.clone()).collect();
+        table.columns = several_rows::gather(&table, &groups, &objects, layout);
+    }
+    if let Some(pattern) = pattern {
+        let paired: Vec<_> = pairs.iter().map(|pair| &items[pair.item]).collect();
+        for (name, column) in pattern.table(&paired, reading, catalog)?.columns {
+            table.columns.entry(name).or_insert(column);
+        }
+    }
+    for (name, _) in types
+        .iter()
+        .filter(|it| it.1.numbers().is_some() && (is_regrouped || layout.types.contains_key(it.0)))
+    {
+        if let Some(column) = table.columns.get_mut(name).filter(|column| column.is_text()) {
+            *column = several_rows::as_numbers(column).unwrap_or_else(|| column.clone());
+        }
+    }
+    let (mut ids, mut paths) = (Column::default(), Column::default());
+    let mut items: Vec<_> = items.into_iter().map(Some).collect();
+    for (position, Pair { item, rows, depth }) in pairs.into_iter().enumerate() {
+        let (row, item) = (
+            if is_regrouped { position } else { rows[0] },
+            items[item].take().expect("a file is in one pair"),
+        );
+        // The file's own spelling, so that every way of writing the table gives the same id.
+        let stem = split_image_extension(item.name()).0;
+        let start = stem.rmatch_indices('/').nth(depth - 1).map_or(0, |(slash, _)| slash + 1);
+        ids.push_text(row, &stem[start..]);
+        paths.push_text(row, item.name());
+        item.add_to(catalog, row, &layout.stack);
+    }
+    // A table that is itself the input says which files are meant.
+    for item in items.into_iter().flatten().filter(|_| layout.labels.is_some()) {
+        catalog.report(
+            item.describe(catalog),
+            format_args!("{} has no row for this file", table.name),
+        );
+    }
+    catalog.columns = table.columns;
+    if !is_coco {
+        choose_label(catalog, reading, true)?;
+    }
+    catalog.add_own_column(ID, ids);
+    catalog.add_own_column(PATH, paths);
+    catalog.name = Some(PATH.into());
+    Ok(())
+}
+
+/// Also says whether it holds COCO annotations.
+fn read_table(
+    path: &Path,
+    matcher: &Matcher,
+    reading: &Reading,
+    catalog: &mut Catalog,
+) -> Result<(Table, bool)> {
+    let name = path.display().to_string();
+    if path.extension().is_some_and(|it| it == "yaml" || it == "yml") {
+        return Err(misuse(format_args!(
+            "{name}: name the folder of YOLO labels, such as labels/train; this file is then found"
+        )));
+    }
+    let bytes = listing::read_file(path, reading, catalog)?;
+    let (table, is_coco) = if table::is_parquet(&bytes) {
+        (table::read_parquet(path)?, false)
+    } else {
+        let text =
+            table::text_of(&name, bytes, reading.layout.encoding.as_deref(), &mut catalog.notes)?;
+        match coco::fits(&text) {
+            true => (coco::read(&name, &text, reading.layout, catalog)?, true),
+            false => (
+                table::parse(&name, &text, &|cell| !matches!(matcher.find(cell), Match::None))?,
+                false,
+            ),
+        }
+    };
+    if table.lines.is_empty() && catalog.problems.is_empty() {
+        return Err(bad_data(name, "the table has no rows"));
+    }
+    Ok((table, is_coco))
+}
+
+/// Reads the numbers in the table, and finds its boxes, points and run lengths.
+fn give_types(
+    table: &mut Table,
+    id_column: Option<String>,
+    reading: &Reading,
+    catalog: &mut Catalog,
+) -> Result<FeatureTypes> {
+    let layout = reading.layout;
+    let names: Vec<_> = table.columns.keys().cloned().collect();
+    let mut types = declared_types(&layout.types, &names).0;
+    if let Some(name) = layout.masks.as_ref().and_then(|masks| find_name(&names, masks, "").ok()) {
+        types.entry(name).or_insert(FeatureType::Rle);
+    }
+    let runs = types.iter().find(|it| matches!(it.1, FeatureType::Rle | FeatureType::RleByRow));
+    if let Some((feature, &kind)) = runs {
+        catalog.drawing = Some(Drawing::Runs {
+            feature: feature.clone(),
+            is_by_row: kind == FeatureType::RleByRow,
+            first_class: 1,
+        });
+    } else if let Some(name) = names
+        .iter()
+        .find(|name| RLE_NAMES.contains(&name.as_str()) && table.columns[*name].is_text())
+    {
+        catalog.notes.push(format!(
+            "column {name:?} is kept as text; if it holds run lengths, --masks {name} draws them"
+        ));
+    }
+
+    let kept = layout.text_columns.iter().map(|name| (name, "--text-columns"));
+    let kept = kept.chain(reading.caption.map(|name| (name, "--caption")));
+    let kept = kept.map(|(it, option)| find_name(names.iter().chain(&id_column), it, option));
+    let mut kept: Vec<_> = kept.collect::<Result<_>>()?;
+    kept.extend(runs.map(|(name, _)| name.clone()));
+    if layout.label_separator.is_some() {
+        let wanted = layout.label_column.as_ref().and_then(|it| find_name(&names, it, "").ok());
+        kept.extend(
+            names
+                .iter()
+                .filter(|&it| {
+                    names.len() == 1
+                        || wanted
+                            .as_ref()
+                            .map_or(LABEL_NAMES.contains(&&**it), |wanted| wanted == it)
+                })
+                .cloned(),
+        );
+    }
+    catalog.notes.extend(infer_types(table, &kept, layout.decimal)?);
+    Ok(with_usual_types(types, &names))
+}
+
+fn already_has_a_row(what: &str, first: &str) -> String {
+    format!("{what} already has a row ({first}); keep one, or allow more with --several-rows")
+}
+
+/// Each file that has rows of its own.
+fn pair(
+    table: &Table,
+    cells: &Column,
+    matcher: &Matcher,
+    items: &[Item],
+    may_repeat: bool,
+    catalog: &mut Catalog,
+) -> Vec<Pair> {
+    let (mut pairs, mut claimed) = (Vec::<Pair>::new(), vec![None; items.len()]);
+    let mut disputed = HashSet::new();
+    for row in 0..table.lines.len() {
+        let cell = cells.text(row).unwrap_or_default();
+        let cause = match matcher.find(&cell) {
+            Match::One(item, depth) => match claimed[item].map(|at: usize| &mut pairs[at].rows) {
+                None => {
+                    claimed[item] = Some(pairs.len());
+                    pairs.push(Pair { item, rows: vec![row], depth });
+                    continue;
+                }
+                Some(rows) if cells.text(rows[0]).is_some_and(|other| other != cell) => {
+                    disputed.insert(item);
+                    format!(
+                        "{cell:?} and {} both fit {}; keep one",
+                        table.place(rows[0]),
+                        items[item].name()
+                    )
+                }
+                Some(rows) if may_repeat => {
+                    rows.push(row);
+                    continue;
+                }
+                Some(rows) => already_has_a_row(&format!("{cell:?}"), &table.place(rows[0])),
+            },
+            Match::Several(a, b) => format!(
+                "{cell:?} may be {} or {}; give more of its path",
+                items[a].name(),
+                items[b].name()
+            ),
+            Match::None if cell.is_empty() => "the row names no file".into(),
+            Match::None => match matcher.with_leading_zeros(&cell) {
+                Some(file) => format!(
+                    "there is no file for {cell:?}, but there is {file}; a spreadsheet may have \
+                     dropped the zeros, so save that column as text"
+                ),
+                None => format!("there is no file for {cell:?}"),
+            },
+        };
+        catalog.report(table.place(row), cause);
+    }
+    pairs.retain(|pair| !disputed.contains(&pair.item));
+    pairs
+}
+
+/// A row may serve several files here, such as the sites of one well.
+fn pair_by_pattern(
+    table: &Table,
+    rows: Vec<Vec<usize>>,
+    items: &[Item],
+    may_repeat: bool,
+    catalog: &mut Catalog,
+) -> Vec<Pair> {
+    let used: HashSet<_> = rows.iter().flatten().copied().collect();
+    for row in (0..table.lines.len()).filter(|row| !used.contains(row)) {
+        catalog.report(table.place(row), "no file's path agrees with this row");
+    }
+    let mut pairs: Vec<_> = rows
+        .into_iter()
+        .enumerate()
+        .map(|(item, rows)| Pair { item, rows, depth: usize::MAX })
+        .collect();
+    for Pair { item, rows, .. } in
+        pairs.iter_mut().filter(|pair| !may_repeat && pair.rows.len() > 1)
+    {
+        for row in rows.split_off(1) {
+            catalog.report(
+                table.place(row),
+                already_has_a_row(items[*item].name(), &table.place(rows[0])),
+            );
+        }
+    }
+    pairs.retain(|pair| !pair.rows.is_empty());
+    pairs.sort_by_key(|pair| pair.rows[0]);
+    pairs
+}
+
+/// The column that names the most files. Among equals: one with a name for it, then the first.
+fn find_id_column(table: &Table, matcher: &Matcher, items: &[Item]) -> Result<String> {
+    let step = table.lines.len().div_ceil(TRIED);
+    let score = |(name, column): (&String, &Column)| {
+        let cells = (0..table.lines.len()).step_by(step).filter_map(|row| column.text(row));
+        let found = cells.filter_map(|cell| match matcher.find(&cell) {
+            Match::One(at, _) | Match::Several(at, _) => Some(at),
+            Match::None => None,
+        });
+        let usual = ID_NAMES.iter().rev().position(|known| known == name);
+        (found.collect::<HashSet<_>>().len(), usual, name.clone())
+    };
+    let best =
+        table.columns.iter().rev().map(score).max_by_key(|&(found, usual, _)| (found, usual));
+    match best {
+        // With a name that says what it is for, each row's own message is the more telling.
+        Some((found, usual, name)) if found > 0 || usual.is_some() => Ok(name),
+        _ => Err(bad_data(
+            &table.name,
+            format_args!(
+                "none of the columns {} names the image files ({}); check that the table belongs \
+                 to them, or name the column with --id-column",
+                quoted(table.columns.keys()),
+                some_of(items.iter().map(Item::name), 2)
+            ),
+        )),
+    }
+}

@@ -1,0 +1,58 @@
+//! Masks that are files: in a folder of their own, or beside their images.
+
+use std::path::Path;
+
+use infeed_formats::FeatureType;
+use infeed_formats::names::{MASK, is_image, split_image_extension};
+use infeed_storage::Result;
+
+use super::{Reading, listing, partners};
+use crate::blob::Blob;
+use crate::catalog::Catalog;
+
+/// The files that `--masks` names, if it names any. They are taken out of `images`.
+pub fn take(
+    images: &mut Vec<Blob>,
+    reading: &Reading,
+    catalog: &mut Catalog,
+) -> Result<Option<Vec<Blob>>> {
+    let Some(masks) = &reading.layout.masks else { return Ok(None) };
+    let folder = format!("/{}/", masks.trim_matches('/'));
+    let is_in_folder = |blob: &mut Blob| format!("/{}", blob.name).contains(&folder);
+    let mut found: Vec<_> = images.extract_if(.., is_in_folder).collect();
+    if found.is_empty()
+        && let Some(files) = listing::files_under(Path::new(masks), reading, catalog)?
+    {
+        found = files.into_iter().filter(|blob| is_image(&blob.name)).collect();
+        let real = Path::new(masks).canonicalize().ok();
+        let real_roots: Vec<_> = catalog.blobs.real_paths().collect();
+        let is_mask = |blob: &Blob| {
+            let path = real_roots[blob.source as usize].join(&*blob.name);
+            real.as_ref().is_some_and(|real| path.starts_with(real))
+        };
+        images.retain(|blob| !is_mask(blob));
+    }
+    if found.is_empty() {
+        let ending = split_image_extension(masks).0;
+        found.extend(
+            images.extract_if(.., |blob| split_image_extension(&blob.name).0.ends_with(ending)),
+        );
+    }
+    Ok(Some(found).filter(|found| !found.is_empty()))
+}
+
+/// Gives each row its mask.
+pub fn attach(files: Vec<Blob>, catalog: &mut Catalog) {
+    let name = |&row: &usize| catalog.files_of(row).next().map(|(_, blob)| blob.name.to_string());
+    let names: Vec<_> = catalog.rows.iter().map(|row| name(row).unwrap_or_default()).collect();
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let masks = partners::find(&names, &files, catalog);
+    for (row, mask) in catalog.rows.clone().into_iter().zip(masks) {
+        mask.into_iter().for_each(|mask| catalog.set_file(MASK, row, mask.clone(), true));
+    }
+    catalog.reject(|catalog, row| {
+        catalog.files_of(row).all(|(name, _)| name != MASK).then(|| "no mask has its name".into())
+    });
+    catalog.manifest.types.insert(MASK.into(), FeatureType::Mask);
+    catalog.has_exact_sizes = true;
+}

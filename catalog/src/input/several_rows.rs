@@ -1,0 +1,70 @@
+//! Tables with a row for each box, mask or caption, and not for each image.
+
+use indexmap::IndexMap;
+use infeed_formats::names::{LABEL_NAMES, column_name};
+use infeed_formats::{FeatureType, FeatureTypes};
+
+use crate::FolderLayout;
+use crate::column::{Cell, Column};
+use crate::table::Table;
+
+/// The columns that describe one object each.
+pub fn object_columns(types: &FeatureTypes) -> Vec<&str> {
+    let is_object = |kind: FeatureType| {
+        kind.numbers().is_some() || matches!(kind, FeatureType::Rle | FeatureType::RleByRow)
+    };
+    types.iter().filter(|it| is_object(*it.1)).flat_map(|(names, _)| names.split(',')).collect()
+}
+
+/// A row for each group of rows. A column becomes a list unless all rows of every group agree in
+/// it, and it says nothing of single objects.
+pub fn gather(
+    table: &Table,
+    groups: &[Vec<usize>],
+    objects: &[&str],
+    layout: &FolderLayout,
+) -> IndexMap<String, Column> {
+    let has_object = |row: &&usize| {
+        let mut cells = objects.iter().filter_map(|&name| table.columns.get(name)?.text(**row));
+        objects.is_empty() || cells.any(|text| !text.is_empty())
+    };
+    let is_label = |name: &str| {
+        layout
+            .label_column
+            .as_deref()
+            .map_or(LABEL_NAMES.contains(&name), |it| column_name(it) == name)
+    };
+    let has_several = groups.iter().any(|rows| rows.len() > 1);
+    let gather = |(name, column): (&String, &Column)| {
+        let agrees =
+            |rows: &Vec<usize>| rows.iter().all(|&row| column.row(row).eq(column.row(rows[0])));
+        let is_list = objects.contains(&&**name)
+            || has_several && is_label(name)
+            || !groups.iter().all(agrees);
+        let mut gathered =
+            if is_list || column.is_list { Column::list() } else { Column::default() };
+        for (group, rows) in groups.iter().enumerate() {
+            if !is_list {
+                column.row(rows[0]).for_each(|cell| gathered.push(group, cell));
+                continue;
+            }
+            for &row in rows.iter().filter(has_object) {
+                let gap = column.row(row).next().is_none().then_some(Cell::GAP);
+                column.row(row).chain(gap).for_each(|cell| gathered.push(group, cell));
+            }
+        }
+        (name.clone(), gathered)
+    };
+    table.columns.iter().map(gather).collect()
+}
+
+/// The numbers in cells such as `[834, 222, 56, 36]`, if all are such.
+pub fn as_numbers(column: &Column) -> Option<Column> {
+    let mut numbers = Column::list();
+    for (row, cell) in column.cells() {
+        crate::annotations::numbers_in(&cell.text())?
+            .into_iter()
+            .for_each(|it| numbers.push(row, Cell::Float(it)));
+    }
+    Some(numbers)
+}

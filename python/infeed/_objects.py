@@ -1,0 +1,81 @@
+"""Any Python object with `__len__` and `__getitem__`, as a source of records."""
+
+import io
+import os
+import threading
+import uuid
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from . import _native
+from ._examples import encode_example
+
+
+class Items:
+    """Turns an object's items into records, on the engine's reader threads."""
+
+    def __init__(self, source: Any, threads: int) -> None:
+        self._source, self._threads = source, threads
+        self._turns: dict[int, threading.Semaphore] = {}
+
+    def __len__(self) -> int:
+        return len(self._source)
+
+    def payload(self, index: int) -> bytes:
+        """An item as a serialised example."""
+        # After a fork, the threads that held a turn are gone.
+        with self._turns.setdefault(os.getpid(), threading.Semaphore(self._threads)):
+            item = self._source[index]
+        if not isinstance(item, Mapping):
+            raise TypeError(f"the item is a {type(item).__name__}; give a dict of its features")
+        return encode_example(dict(_features(item, "")))
+
+
+def _features(item: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for name, value in item.items():
+        if isinstance(value, Mapping) and value.keys() == {"bytes", "path"}:
+            value = _file(value["bytes"], value["path"])
+        if isinstance(value, Mapping):
+            yield from _features(value, f"{prefix}{name}/")
+        elif isinstance(value, list) and value and all(map(_is_pillow_image, value)):
+            yield f"{prefix}{name}", [_encoded(image) for image in value]
+        elif value is not None:
+            yield f"{prefix}{name}", _encoded(value) if _is_pillow_image(value) else value
+
+
+def _file(contents: bytes | None, path: str | None) -> bytes | None:
+    """A file as Hugging Face gives it when it does not decode."""
+    if contents is not None or path is None:
+        return contents
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def _is_pillow_image(value: Any) -> bool:
+    return hasattr(value, "getbands") and hasattr(value, "save")
+
+
+def _encoded(image: Any) -> bytes:
+    """Pixels that have been decoded once need no compression."""
+    file = io.BytesIO()
+    if image.mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16"):
+        image.save(file, "PNG", compress_level=0)
+    else:
+        (image if image.mode in ("I", "F") else image.convert("RGB")).save(file, "TIFF")
+    return file.getvalue()
+
+
+class Registered:
+    """An object that specs can name by `key`, in this process and in any that unpickles this."""
+
+    def __init__(self, source: Any, threads: int, key: str | None = None) -> None:
+        name = f"from_python({type(source).__name__})"
+        self.key = key or f"{name} {uuid.uuid4().hex}"
+        self._arguments = source, threads, self.key
+        self._registration = _native.Registration(self.key, name, Items(source, threads))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Registered, self._arguments
+
+    def __deepcopy__(self, _: object) -> "Registered":
+        return self

@@ -1,0 +1,105 @@
+"""`infeed.from_python`. What it shares with other sources is in test_sources.py."""
+
+import gc
+import pickle
+import threading
+import time
+import weakref
+
+import numpy as np
+import PIL.Image
+import pytest
+
+import infeed
+from support import noise, run_python
+
+
+class Items:
+    def __init__(self, fault=None):
+        self.fault, self.inside, self.most_inside, self.threads = fault, 0, 0, set()
+
+    def __len__(self):
+        return 40
+
+    def __getitem__(self, index):
+        self.inside += 1
+        time.sleep(0.001)
+        self.most_inside, self.inside = max(self.most_inside, self.inside), self.inside - 1
+        with open(f"/proc/self/task/{threading.get_native_id()}/comm") as name:
+            self.threads.add(name.read().strip())
+        if index == 7 and self.fault:
+            raise self.fault("no seven")
+        return {
+            "photo": PIL.Image.fromarray(noise(index)),
+            "meta": {"n": index, "weights": np.float64([index, 0.5]), "none": None},
+        }
+
+
+FIELDS = {
+    "photo": infeed.Image("photo", shape=(24, 32, 3)),
+    "n": infeed.Int("meta/n"),
+    "weights": infeed.Float("meta/weights", shape=2),
+}
+
+
+def test_items_arrive_whole_and_no_decoding_thread_asks_for_them():
+    items = Items()
+    pipeline = infeed.Pipeline(infeed.from_python(items), FIELDS, 8, shuffle=True)
+    for copy in (
+        pipeline,
+        pickle.loads(pickle.dumps(infeed.Pipeline(infeed.from_python(Items()), FIELDS, 8))),
+    ):
+        rows = [row for batch in copy.load() for row in zip(*batch.values(), strict=True)]
+        assert sorted(n for _, n, _ in rows) == list(range(40))
+        assert all((photo == noise(n)).all() and weights[0] == n for photo, n, weights in rows)
+    assert items.most_inside == 1
+    assert any("read" in name for name in items.threads)
+    assert not any("work" in name for name in items.threads)
+    with pytest.raises(infeed.SpecError, match="pickle"):
+        pipeline.to_toml()
+
+
+def test_an_exception_is_a_bad_record_unless_it_is_the_storages():
+    def load(fault, **settings):
+        return list(infeed.Pipeline(infeed.from_python(Items(fault)), FIELDS, 8, **settings).load())
+
+    with pytest.raises(
+        infeed.DataError, match=r"from_python\(Items\), record 7: ValueError: no seven"
+    ):
+        load(ValueError)
+    with pytest.warns(infeed.InfeedWarning):
+        assert load(ValueError, on_error="mask")[0].valid.tolist() == [True] * 7 + [False]
+    with pytest.raises(infeed.StorageError, match="no seven"):
+        load(OSError, on_error="mask")
+    with pytest.raises(infeed.DataError, match="give a dict"):
+        infeed.from_python([(1, 2)])[0]
+
+
+def test_the_object_lives_as_long_as_its_loader_and_no_longer():
+    items = Items()
+    loader, alive = infeed.Pipeline(infeed.from_python(items), FIELDS, 8).load(), weakref.ref(items)
+    del items
+    gc.collect()
+    assert len(list(loader)) == 5
+    del loader
+    gc.collect()
+    infeed.encode_example({})
+    assert alive() is None
+
+
+def test_the_interpreter_exits_and_forks_while_items_are_asked_for():
+    code = """
+        import os, time, infeed
+        class Slow:
+            def __len__(self): return 10**6
+            def __getitem__(self, n):
+                time.sleep(0.001)
+                return {"n": n}
+        pipeline = infeed.Pipeline(infeed.from_python(Slow()), {"n": infeed.Int("n")}, 4)
+        loader = pipeline.load()
+        next(loader)
+        if not (child := os.fork()):
+            os._exit(int(pipeline.batch_at(2)["n"][0]))
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """
+    assert run_python(code).split() == ["8"]

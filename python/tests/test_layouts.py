@@ -1,0 +1,319 @@
+"""Small copies of real downloads, from their files to batches, in place and converted."""
+
+import json
+import warnings
+
+import numpy as np
+import pytest
+
+import infeed
+from converting import pixels_of, write_files
+from infeed import ops
+from support import encode, noise
+
+SHAPE = (24, 32, 3)
+PHOTO = encode(noise(0), "JPEG")
+CORNERS = [f"image/object/bbox/{it}" for it in ["xmin", "ymin", "xmax", "ymax"]]
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    """`read(files, path, **layout)` gives the dataset and the notes. `convert` must agree."""
+    monkeypatch.chdir(tmp_path)
+
+    def read(files, path, **layout):
+        write_files(tmp_path, files)
+        report = infeed.convert(path, "out", shuffle=False, overwrite=True, **layout)
+        dataset = infeed.folder(path, **layout)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            assert repr(list(dataset)) == repr(list(infeed.tfrecord("out")))
+            assert dataset.classes == infeed.tfrecord("out").classes
+        return dataset, " ".join(report["notes"] + report["skipped"])
+
+    return read
+
+
+def batch_of(dataset, **fields):
+    return infeed.Pipeline(dataset, fields, len(dataset)).batch_at(0)
+
+
+def suggested(source):
+    names = {}
+    exec(infeed.inspect(source)["pipeline"], names)
+    return names["pipeline"]
+
+
+def test_rxrx1(read):
+    wells, endings = (
+        [("HEPG2-01", 1, "B02", 513), ("HUVEC-03", 4, "O23", 7)],
+        [f"_w{n}" for n in range(1, 7)],
+    )
+    cells = {
+        (well, site): noise([sirna, site], (8, 8, 6))
+        for _, _, well, sirna in wells
+        for site in (1, 2)
+    }
+    files = {
+        f"train/{experiment}/Plate{plate}/{well}_s{site}{ending}.png": encode(
+            cells[well, site][..., n]
+        )
+        for experiment, plate, well, _ in wells
+        for site in (1, 2)
+        for n, ending in enumerate(endings)
+    }
+    rows = "".join(f"{a}_{b}_{c},{a},{b},{c},{d}\n" for a, b, c, d in wells)
+    files["train.csv"] = "id_code,experiment,plate,well,sirna\n" + rows
+    pattern = "{experiment}/Plate{plate}/{well}_s{site}"
+    dataset, notes = read(files, "train", labels="train.csv", pattern=pattern, stack=endings)
+    image = infeed.Image([f"image{it}" for it in endings], shape=(8, 8, 6))
+    batch = batch_of(dataset, image=image, label=infeed.Int("label"), site=infeed.Int("site"))
+    np.testing.assert_array_equal(batch["image"], list(cells.values()))
+    assert (batch["label"].tolist(), batch["site"].tolist(), notes) == (
+        [513, 513, 7, 7],
+        [1, 2, 1, 2],
+        "",
+    )
+
+
+def test_melanoma_with_its_metadata(read):
+    rows = "".join(
+        f"ISIC_{n},IP_{n // 2},{['male', 'female'][n % 2]},{['45.0', ''][n == 3]},{n % 2}\n"
+        for n in range(8)
+    )
+    files = {f"jpeg/ISIC_{n}.jpg": PHOTO for n in range(8)}
+    files["train.csv"] = "image_name,patient_id,sex,age_approx,target\n" + rows
+    dataset, _ = read(files, "jpeg", labels="train.csv")
+    sex, numbers = (
+        infeed.Int("sex", classes=["female", "male"]),
+        infeed.Float(["age_approx", "target"], default=-1),
+    )
+    batch = batch_of(dataset, image=infeed.Image("image", shape=SHAPE), sex=sex, numbers=numbers)
+    assert (batch["sex"][2:4].tolist(), batch["numbers"][2:4].tolist()) == (
+        [1, 0],
+        [[45, 0], [-1, 1]],
+    )
+    assert len(dataset.fold(0, 4, key="id", group="patient_id", stratify="target")[1]) == 2
+
+
+def test_alaska2s_pairs_and_chosen_classes(read):
+    kinds = ["Cover", "JMiPOD", "UERD", "Test"]
+    files = {
+        f"data/{kind}/{n}.jpg": encode(noise([n, k]), "JPEG")
+        for k, kind in enumerate(kinds)
+        for n in range(2)
+    }
+    pairs, notes = read(files, "data", stack=["Cover/", "UERD/"])
+    assert pairs[1] == {
+        "id": [b"1.jpg"],
+        "image_cover": [files["data/Cover/1.jpg"]],
+        "image_uerd": [files["data/UERD/1.jpg"]],
+    }
+    assert "passed over 4 images in other folders" in notes
+    chosen, notes = read({}, "data", pattern="{label=Cover|UERD}/{name}")
+    assert (chosen.classes, chosen[3]["label"], chosen[3]["name"], notes) == (
+        ["Cover", "UERD"],
+        [1],
+        [1],
+        "",
+    )
+    assert read({}, "data", pattern="**")[0][0].keys() == {"id", "image"}
+
+
+@pytest.mark.parametrize("order", ["F", "C"])
+def test_masks_as_run_lengths(read, order):
+    labels = np.zeros(SHAPE[:2], np.uint8)
+    labels[:, 0], labels[3:9, 5:20], labels[20:, 25:] = 1, 1, 4
+
+    def runs(label):
+        changes = np.flatnonzero(np.diff(np.r_[0, (labels == label).ravel(order), 0])) + 1
+        return " ".join(f"{a} {b - a}" for a, b in changes.reshape(-1, 2))
+
+    table = f"ImageId,ClassId,EncodedPixels\na.jpg,1,{runs(1)}\nb.jpg,2,\na.jpg,4,{runs(4)}\n"
+    files = {"images/a.jpg": PHOTO, "images/b.jpg": PHOTO, "train.csv": table}
+    types = {"EncodedPixels": "rle_by_row"} if order == "C" else None
+    dataset, _ = read(files, "images", labels="train.csv", masks="EncodedPixels", types=types)
+    batch = batch_of(
+        dataset, image=infeed.Image("image", shape=SHAPE), mask=infeed.Mask("mask", "image")
+    )
+    np.testing.assert_array_equal(batch["mask"], [labels, 0 * labels])
+    assert suggested("out").fields["mask"].follows == "image"
+    with pytest.raises(infeed.DataError, match=r"a\.jpg: the run 760 10 lies outside"):
+        read({"train.csv": "id,rle\na,760 10\nb,\n"}, "images", labels="train.csv", masks="rle")
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "masks"),
+    [
+        ("masks/x/{}.png", "data/images", "data/masks"),
+        ("masks/x/{}_mask.gif", "data", "masks"),
+        ("images/x/{}_seg.png", "data/images", "_seg"),
+    ],
+)
+def test_masks_as_files(read, name, path, masks):
+    labels = {key: noise(n, SHAPE[:2]) % 3 for n, key in enumerate(["a_1", "b_1"])}
+    files = {f"data/{name.format(key)}": encode(it) for key, it in labels.items()}
+    files |= {f"data/images/x/{key}.jpg": PHOTO for key in labels}
+    dataset, notes = read(files, path, masks=masks)
+    assert ([it.keys() for it in dataset], notes) == ([{"id", "image", "mask"}] * 2, "")
+    np.testing.assert_array_equal(pixels_of(dataset[1]["mask"][0]), labels["b_1"])
+    with pytest.raises(infeed.DataError, match=r"c\.jpg: no mask has its name"):
+        read({"data/images/x/c.jpg": PHOTO}, path, masks=masks)
+    with pytest.raises(infeed.DataError, match=r"c\.jpg: the image is .*, but its mask is"):
+        read({f"data/{name.format('c')}": encode(noise(0, (12, 16)))}, path, masks=masks)
+
+
+def test_a_black_and_white_mask_is_never_ignored_silently(read):
+    flags = noise(0, SHAPE[:2]) > 127
+    dataset, _ = read(
+        {"images/a.jpg": PHOTO, "masks/a.png": encode(flags * np.uint8(255))},
+        "images",
+        masks="masks",
+    )
+    image = infeed.Image("image", [ops.Pad(1), ops.CenterCrop((26, 34))])
+    with pytest.warns(infeed.InfeedWarning, match="threshold=128"):
+        batch_of(dataset, image=image, mask=infeed.Mask("mask", "image"))
+    batch = batch_of(dataset, image=image, mask=infeed.Mask("mask", "image", threshold=128))
+    np.testing.assert_array_equal(
+        batch["mask"][0], np.pad(flags.astype(int), 1, constant_values=255)
+    )
+    assert suggested("out").fields["mask"].threshold == 128
+
+
+def test_yolo(read):
+    files = {f"set/images/train/{name}.jpg": PHOTO for name in "abc"}
+    files["set/data.yaml"] = "path: .\nnames:\n  0: cat\n  1: 'hot dog'\n"
+    files["set/labels/train/a.txt"] = (
+        "1 0.5 0.5 0.5 0.25\r\n0 0.25 0.25 0.75 0.25 0.75 0.75 0.25 0.75\r\n"
+    )
+    files["set/labels/train/b.txt"] = ""
+    dataset, notes = read(
+        files, "set/images/train", labels="set/labels/train", masks="segmentation"
+    )
+    assert (dataset.classes, "no file for 1 image" in notes) == (["cat", "hot dog"], True)
+    with pytest.warns(infeed.InfeedWarning):
+        batch = batch_of(
+            dataset,
+            image=infeed.Image("image", shape=SHAPE),
+            boxes=infeed.Boxes(CORNERS, "image", 2),
+            label=infeed.Int("image/object/class/label", follows="boxes"),
+            mask=infeed.Mask("mask", "image"),
+        )
+    assert batch["boxes"][0].tolist() == [[8, 9, 24, 15], [8, 6, 24, 18]]
+    assert batch["label"].tolist() == [[1, 0], [-1, -1], [-1, -1]]
+    assert batch["mask"][0].sum() == batch["mask"][0, 6:18, 8:24].size
+    for line, cause in [
+        ("2 .5 .5 .1 .1", "2 is not the number"),
+        ("0 10 10 5 5", "fractions"),
+        ("0 .5 .5 .1", "no box"),
+    ]:
+        with pytest.raises(infeed.DataError, match=rf"b\.txt, line 1: .*{cause}"):
+            read({"set/labels/train/b.txt": line}, "set/images/train", labels="set/labels/train")
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator"),
+    [(["dry", "dry wet", ""], " "), (["['dry']", "\"['dry', 'wet']\"", "[]"], ",")],
+)
+def test_several_labels_in_a_cell(read, cells, separator):
+    files = {f"images/{n}.jpg": PHOTO for n in range(3)}
+    files["t.csv"] = "image,tags\n" + "".join(f"{n}.jpg,{cell}\n" for n, cell in enumerate(cells))
+    dataset, _ = read(files, "images", labels="t.csv", label_separator=separator)
+    assert batch_of(dataset, y=infeed.Int("label", multi_hot=len(dataset.classes)))[
+        "y"
+    ].tolist() == [[1, 0], [1, 1], [0, 0]]
+    assert suggested("out").fields["label"].multi_hot == 2
+    assert (
+        "--label-separator"
+        in read({"t.csv": "image,tags\n0,a\n1,a b\n2,b\n"}, "images", labels="t.csv")[1]
+    )
+
+
+def test_a_row_for_each_box_or_caption(read):
+    files = {f"images/{name}.jpg": PHOTO for name in "abc"}
+    files["t.csv"] = (
+        "file,width,height,class,x,y,w,h,score\na,32,24,u,1,2,3,4,\nb,32,24,,,,,,\na,32,24,v,5,6,7,8,0.5\nc,32,24,v,1,1,2,2,1\n"
+    )
+    dataset, _ = read(files, "images", labels="t.csv")
+    assert [(it["x"], it["label"], it["width"]) for it in dataset] == [
+        ([1, 5], [0, 1], [32]),
+        ([], [], [32]),
+        ([1], [1], [32]),
+    ]
+    np.testing.assert_array_equal(dataset[0]["score"], [np.nan, 0.5])
+    fields = suggested("out").fields
+    assert (fields["boxes"].format, fields["boxes"].normalized, fields["label"].follows) == (
+        "xywh",
+        False,
+        "boxes",
+    )
+
+    files = {"t.csv": "file,caption,n\na,one,1\na,two,1\nb,x,2\nc,y,3\n"}
+    with pytest.raises(infeed.DataError, match="--several-rows"):
+        read(files, "images", labels="t.csv")
+    assert read(files, "images", labels="t.csv", several_rows=True)[0][0]["caption"] == [
+        b"one",
+        b"two",
+    ]
+
+
+def test_nothing_vanishes_without_a_word(read, tmp_path):
+    files = {"data/a/0.jpg": PHOTO, "data/c/1.jpg": PHOTO}
+    (tmp_path / "data" / "b").mkdir(parents=True)
+    assert 'no image is in "b"' in read(files, "data")[1]
+    assert read({}, "data", classes=["a", "b", "c"])[0][1]["label"] == [2]
+
+    rows = [
+        {
+            "file": "0.jpg",
+            "t": [0.25, float("nan"), 1],
+            "o": [{"a": 1}, {"a": 2, "b": "x"}],
+            "lat": 48.1234567,
+        }
+    ]
+    dataset, notes = read({"t.jsonl": json.dumps(rows)}, "data/a", labels="t.jsonl")
+    assert "loses digits" in notes
+    assert repr([dataset[0][name] for name in ("t", "o/b")]) == "[[0.25, nan, 1.0], [b'', b'x']]"
+
+
+def test_one_odd_coco_entry_costs_only_itself(read):
+    sizes = [(32, 24), (None, None), (32, 24), (32, 24), (24, 32)]
+    images = [
+        {"id": id, "file_name": f"{n}.jpg", "width": w, "height": h}
+        for n, (id, (w, h)) in enumerate(zip([0, 1, 2, 2, 4], sizes, strict=True))
+    ]
+    boxes = [[8, 6, 8, 6], [], [9, 9, -2, 1], "?"]
+    annotations = [{"image_id": 0, "category_id": 1, "bbox": it} for it in boxes]
+    coco = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "x"}]}
+    files = {f"images/{n}.jpg": PHOTO for n in range(4)} | {"coco.json": json.dumps(coco)}
+    dataset, notes = read(files, "images", labels="coco.json", skip_bad=True)
+    assert [it[CORNERS[0]] for it in dataset] == [[0.25], []]
+    assert all(it in notes for it in ["has 0 numbers", "negative", "annotation 3", "the id 2 too"])
+    with pytest.raises(
+        infeed.DataError, match=r"4\.jpg: the image is .*, but its annotations are for"
+    ):
+        read({"images/4.jpg": PHOTO}, "images", labels="coco.json", skip_bad=True)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [("gbk", ["狗和猫的照片", "金鱼"]), ("shift_jis", ["いぬのしゃしん", "ねこ"])],
+)
+def test_other_encodings_are_read_and_named(read, encoding, names):
+    files = {f"images/{n}.jpg": PHOTO for n in range(4)}
+    files["t.csv"] = ("file,label\n" + "".join(f"{n},{names[n % 2]}\n" for n in range(4))).encode(
+        encoding
+    )
+    dataset, notes = read(files, "images", labels="t.csv")
+    assert dataset.classes == sorted(names) and encoding in notes.lower()
+    assert read({}, "images", labels="t.csv", encoding=encoding)[1] == ""
+
+
+def test_verify_finds_what_would_not_load(write_shard):
+    good = {
+        "image": PHOTO,
+        "mask": encode(noise(0, SHAPE[:2]) % 2),
+        **dict(zip(CORNERS, [0.1, 0.1, 0.5, 0.5], strict=True)),
+    }
+    records = [good, good | {CORNERS[2]: 0.0}, good | {"mask": encode(noise(0, (5, 5)) % 2)}]
+    assert [it["record"] for it in infeed.verify(write_shard(records))["problems"]] == [1, 2]
