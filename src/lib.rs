@@ -34,10 +34,10 @@ pub use infeed_datatools::{
 };
 pub use infeed_engine::{
     BadRecord, Batch, BlockShuffle, BoxFormat, Boxes, Bytes, Colorspace, Dataset, Error, ErrorKind,
-    Field, FieldShape, Filter, Float, Fold, Image, Int, JpegCoefficients, JpegTables, LoadOptions,
-    Loader, Mask, MixPartner, MixWeight, OnError, Parameter, Pipeline, PipelineBuilder, RawImage,
-    RecordIndex, Records, Remainder, Result, SampleInfo, State, Stats, Tensor, Value, arrayrecord,
-    mixture, parse_bytes, tfrecord, webdataset,
+    Field, FieldShape, Filter, Float, Fold, Geometry, Image, Int, JpegCoefficients, JpegTables,
+    Keypoints, LoadOptions, Loader, Mask, MixPartner, MixWeight, OnError, Parameter, Pipeline,
+    PipelineBuilder, RawImage, RecordIndex, Records, Remainder, Result, SampleInfo, State, Stats,
+    Tensor, Value, arrayrecord, mixture, parse_bytes, tfrecord, webdataset,
 };
 pub use infeed_formats::{ExampleBuilder, RecordWriter};
 pub use infeed_storage::IoMode;

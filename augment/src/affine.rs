@@ -50,6 +50,12 @@ impl Affine {
         Self::shift([-x, -y]).then(Self([[d / area, -b / area, 0.0], [-c / area, a / area, 0.0]]))
     }
 
+    /// Whether it turns left into right.
+    pub fn mirrors(self) -> bool {
+        let [[a, b, _], [c, d, _]] = self.0;
+        a * d < b * c
+    }
+
     pub fn apply(self, [x, y]: Point) -> Point {
         self.0.map(|[a, b, c]| a * x + b * y + c)
     }

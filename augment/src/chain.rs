@@ -3,9 +3,13 @@
 use infeed_tensor::{DType, Size};
 
 use crate::error::{Error, Result, ensure};
+use crate::facts::{Facts, Needs};
 use crate::form::{Form, Layout};
 use crate::plan::Output;
 use crate::{Key, Op, Plan};
+
+/// The most records that one sample may be made of.
+const MOST_RECORDS: usize = 64;
 
 /// What a spec says of the stored images.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +42,9 @@ impl Shape {
 /// A field's ops, with the type and shape that they produce.
 #[derive(Clone, Debug)]
 pub struct Chain {
-    ops: Vec<Op>,
+    pub(crate) ops: Vec<Op>,
+    needs: Needs,
+    most_records: usize,
     input: Input,
     output: Form,
     layout: Layout,
@@ -77,7 +83,31 @@ impl Chain {
         );
         let output = Form { size, channels: shape.channels, dtype };
         ensure!(output.bytes() < 1 << 40, "a sample of {size} is too large; correct the size");
-        Ok(Self { ops: ops.to_vec(), input, output, layout })
+        let joins = ops.iter().filter_map(|op| op.transform().as_join());
+        let most_records = joins.map(|join| join.inputs().0).fold(1, usize::saturating_mul);
+        ensure!(
+            most_records <= MOST_RECORDS,
+            "the ops would join more than {MOST_RECORDS} records; use fewer Mosaic and MixUp ops"
+        );
+        Ok(Self { ops: ops.to_vec(), needs: Needs::of(ops)?, most_records, input, output, layout })
+    }
+
+    /// What the ops ask for beside pixels.
+    pub fn needs(&self) -> &Needs {
+        &self.needs
+    }
+
+    /// The most records that a sample is made of.
+    pub fn most_records(&self) -> usize {
+        self.most_records
+    }
+
+    pub(crate) fn input_channels(&self) -> usize {
+        self.input.channels
+    }
+
+    pub(crate) fn output(&self) -> Output {
+        Output::Pixels(self.output.dtype, self.layout)
     }
 
     /// The type of the output.
@@ -99,8 +129,16 @@ impl Chain {
         self.ops.iter().any(|op| op.transform().is_random())
     }
 
-    /// Draws every random parameter for an image of `size`, op `i` from `key.with(i)`.
+    /// Draws every random parameter for an image of `size`, op `i` from `key.with(i)`. Ops that
+    /// have [`needs`](Self::needs) or join images take [`arrange`](Self::arrange) instead.
     pub fn plan(&self, size: Size, key: Key, plan: &mut Plan) -> Result {
+        self.check_size(size)?;
+        plan.start(size, self.input.channels, self.output());
+        (plan.facts, plan.view) = (Facts::of_size(size), 0);
+        plan.add_all(&self.ops, key)
+    }
+
+    pub(crate) fn check_size(&self, size: Size) -> Result {
         ensure!(size.area() > 0, "the image is empty ({size})");
         if let Some(stated) = self.input.size {
             ensure!(
@@ -109,7 +147,6 @@ impl Chain {
                  leave it out and resize"
             );
         }
-        plan.start(size, self.input.channels, Output::Pixels(self.output.dtype, self.layout));
-        plan.add_all(&self.ops, key)
+        Ok(())
     }
 }

@@ -6,6 +6,7 @@
 pub struct Error {
     message: String,
     is_out_of_memory: bool,
+    record: usize,
 }
 
 impl Error {
@@ -14,14 +15,23 @@ impl Error {
         self.is_out_of_memory
     }
 
+    /// Which of a sample's records could not be planned for.
+    pub fn record(&self) -> usize {
+        self.record
+    }
+
+    pub(crate) fn in_record(self, record: usize) -> Self {
+        Self { record, ..self }
+    }
+
     pub(crate) fn out_of_memory(bytes: usize) -> Self {
         let message =
             format!("the system refused {bytes} bytes for the ops; free memory or resize first");
-        Self { message, is_out_of_memory: true }
+        Self { message, is_out_of_memory: true, record: 0 }
     }
 
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), is_out_of_memory: false }
+        Self { message: message.into(), is_out_of_memory: false, record: 0 }
     }
 
     /// Names the op at `index` of its list as the place.

@@ -1,21 +1,21 @@
-//! Masks and boxes, which follow an image's geometry and nothing else that happens to it.
+//! Masks, boxes, points and other images, which follow an image's geometry and nothing else that happens to it.
 
 use infeed_tensor::{DType, Rect, Size};
 
-use crate::affine::Affine;
+use crate::affine::{Affine, Point};
 use crate::error::{Result, ensure};
-use crate::geometry::{Fill, Geometry, Sampling};
-use crate::kernels::labels;
+use crate::geometry::{Border, Fill, Geometry, Sampling, corners};
 use crate::kernels::resize::Filter;
-use crate::ops::Interpolation;
+use crate::kernels::{labels, warp};
+use crate::ops::{Interpolation, PaddingMode};
 use crate::pass::Pass;
-use crate::plan::{Output, Plan};
+use crate::plan::{Output, PerChannel, Plan};
 
 /// How a mask's labels come out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MaskFormat {
-    dtype: DType,
-    ignore: i64,
+    pub(crate) dtype: DType,
+    pub(crate) ignore: i64,
 }
 
 impl MaskFormat {
@@ -59,54 +59,148 @@ impl PlacedBox {
         let share = clipped.area() / self.area();
         (share > 1e-9).then_some(Self { visible: self.visible * share.min(1.0), ..clipped })
     }
-}
 
-impl Plan {
-    fn geometries(&self) -> impl Iterator<Item = (&'static str, Geometry)> {
-        self.passes.iter().filter_map(|(name, pass)| match pass {
-            Pass::Geometry(geometry) => Some((*name, *geometry)),
-            _ => None,
+    /// Its whole self, before any geometry.
+    pub(crate) fn new(corners: [f64; 4]) -> Self {
+        Self { corners, visible: 1.0 }
+    }
+
+    pub(crate) fn through(self, geometry: Geometry) -> Option<Self> {
+        let on_canvas = self.within(geometry.window)?.moved(geometry.window_to_canvas());
+        let turn = geometry.orientation.affine(geometry.view.size());
+        Some(on_canvas.within(geometry.view)?.moved(turn))
+    }
+
+    pub(crate) fn is_centred_in(self, rect: Rect) -> bool {
+        let bounds = corners(rect);
+        (0..2).all(|axis| {
+            let centre = self.corners[axis].midpoint(self.corners[axis + 2]);
+            bounds[axis] < centre && centre < bounds[axis + 2]
         })
     }
 
-    /// Makes `mask` the plan that takes a mask of `size` through this plan's geometry, by nearest
-    /// neighbours. It runs like any other, on integers at full size, and writes channels last.
-    pub fn follow_with_mask(
-        &self,
-        size: Size,
-        channels: usize,
-        format: MaskFormat,
-        mask: &mut Plan,
-    ) -> Result {
-        ensure!(
-            size == self.source_size,
-            "the mask is {size} but its image is {}; store both at the same size",
-            self.source_size
-        );
-        mask.start(size, channels, Output::Labels(format.dtype));
+    /// The intersection with `rect` over their union.
+    pub(crate) fn overlap(self, rect: Rect) -> f64 {
+        let shared = self.within(rect).map_or(0.0, Self::area);
+        shared / (self.area() + rect.size().area() as f64 - shared)
+    }
+}
+
+/// A crop that drops the boxes whose centre it cuts off.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Gate {
+    /// The passes that were complete, and the one into which the crop may since have been folded.
+    passes: usize,
+    last: Option<Geometry>,
+    crop: Rect,
+}
+
+impl Pass {
+    fn geometry(&self) -> Option<Geometry> {
+        if let Self::Geometry(geometry) = self { Some(*geometry) } else { None }
+    }
+}
+
+impl Geometry {
+    /// Where a point of the input shows, if it does. One on an edge counts as inside.
+    pub(crate) fn follow_with_point(self, point: Point) -> Option<Point> {
+        let is_inside = |point: Point, rect: Rect| {
+            let bounds = corners(rect);
+            (0..2)
+                .all(|axis| (bounds[axis] - 1e-6..=bounds[axis + 2] + 1e-6).contains(&point[axis]))
+        };
+        let moved = self.affine().apply(point);
+        (is_inside(point, self.window) && is_inside(moved, Rect::whole(self.size())))
+            .then_some(moved)
+    }
+}
+
+impl Plan {
+    fn named_geometries(&self) -> impl Iterator<Item = (&'static str, Geometry)> {
+        self.passes.iter().filter_map(|(name, pass)| Some((*name, pass.geometry()?)))
+    }
+
+    pub(crate) fn geometries(&self) -> impl Iterator<Item = Geometry> {
+        self.named_geometries().map(|(_, geometry)| geometry)
+    }
+
+    /// Makes `mask` the plan that takes a mask of the image's size through this plan's geometry, by
+    /// nearest neighbours. It runs like any other, on integers at full size, and writes channels last.
+    pub fn follow_with_mask(&self, channels: usize, format: MaskFormat, mask: &mut Plan) {
+        mask.start(self.source_size, channels, Output::Labels(format.dtype));
         mask.passes.clear();
-        for (name, mut geometry) in self.geometries() {
+        for (name, mut geometry) in self.named_geometries() {
             match &mut geometry.sampling {
-                Sampling::Copy => {}
                 Sampling::Resize { filter, .. } => *filter = Filter::Nearest,
-                Sampling::Pad { border, .. } => border.fill = Fill::Label(format.ignore),
-                Sampling::Warp { border, interpolation, .. } => {
-                    border.fill = Fill::Label(format.ignore);
-                    *interpolation = Interpolation::Nearest;
-                }
+                Sampling::Warp { interpolation, .. } => *interpolation = Interpolation::Nearest,
+                Sampling::Copy | Sampling::Pad { .. } => {}
             }
-            mask.passes.push((name, Pass::Geometry(geometry)));
+            if let Some(border) = geometry.border_mut() {
+                border.fill = Fill::Label(format.ignore);
+            }
+            mask.append(name, geometry);
+        }
+    }
+
+    /// Starts `image` as the plan that takes an image `scale` times as large through this plan's
+    /// geometry. Its own ops can be added after that.
+    pub(crate) fn follow_with_image(
+        &self,
+        (scale, channels): (usize, usize),
+        output: Output,
+        image: &mut Plan,
+    ) -> Result {
+        let Size { height, width } = self.source_size;
+        image.start(Size::new(height * scale, width * scale), channels, output);
+        image.passes.clear();
+        for (name, geometry) in self.named_geometries() {
+            let mut geometry = geometry.enlarged(scale);
+            let (size, warps) =
+                (geometry.window.size(), matches!(geometry.sampling, Sampling::Warp { .. }));
+            ensure!(!warps || warp::can_read(size), "an image of {size} is too large to warp");
+            if let Some(Border { mode, fill: Fill::Colour(colour) }) = geometry.border_mut() {
+                ensure!(
+                    *mode != PaddingMode::Constant || self.is_level(*colour),
+                    "the image that it follows is filled by {name} after it is normalised, and that \
+                     value is no colour; normalise both images last"
+                );
+                *colour = image.borrow_colour(self, *colour);
+            }
+            image.append(name, geometry);
         }
         Ok(())
     }
 
+    /// Another plan's colour, repeated or cut to this one's channels.
+    pub(crate) fn borrow_colour(&mut self, other: &Self, colour: PerChannel) -> PerChannel {
+        let values = other.numbers(colour);
+        self.per_channel(|channel| values[channel % values.len()].into())
+    }
+
     /// Takes `x0, y0, x1, y1` in pixels of the full-size image through the plan's geometry. A
-    /// warped box is the upright one around its corners. `None` if none of its area is left.
+    /// warped box is the upright one around its corners. `None` if it is dropped.
     pub fn follow_with_box(&self, corners: [f64; 4]) -> Option<PlacedBox> {
-        self.geometries().try_fold(PlacedBox { corners, visible: 1.0 }, |placed, (_, geometry)| {
-            let on_canvas = placed.within(geometry.window)?.moved(geometry.window_to_canvas());
-            let turn = geometry.orientation.affine(geometry.view.size());
-            Some(on_canvas.within(geometry.view)?.moved(turn))
-        })
+        self.carry(PlacedBox::new(corners))
+    }
+
+    pub(crate) fn carry(&self, placed: PlacedBox) -> Option<PlacedBox> {
+        let passes = |gate: &Gate| {
+            let before = self.passes[..gate.passes].iter().filter_map(|(_, pass)| pass.geometry());
+            let at_gate = before.chain(gate.last).try_fold(placed, PlacedBox::through);
+            at_gate.is_some_and(|placed| placed.is_centred_in(gate.crop))
+        };
+        let moved = self.geometries().try_fold(placed, PlacedBox::through);
+        moved.filter(|_| self.gates.iter().all(passes))
+    }
+
+    /// The record's boxes after the ops so far.
+    pub(crate) fn boxes_so_far(&self) -> impl Iterator<Item = PlacedBox> {
+        self.facts.boxes.iter().filter_map(|&corners| self.follow_with_box(corners))
+    }
+
+    /// Drops the boxes whose centre lies outside `crop` of the image so far.
+    pub(crate) fn keep_boxes_centred_in(&mut self, crop: Rect) {
+        let last = self.passes.last().and_then(|(_, pass)| pass.geometry());
+        self.gates.push(Gate { passes: self.passes.len() - 1, last, crop });
     }
 }

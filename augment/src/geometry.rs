@@ -181,6 +181,37 @@ impl Geometry {
         }
     }
 
+    /// Where it takes the positions of its input.
+    pub fn affine(&self) -> Affine {
+        let from_corner = |rect: Rect| Affine::shift([-(rect.left as f64), -(rect.top as f64)]);
+        let on_canvas = from_corner(self.window).then(self.window_to_canvas());
+        on_canvas.then(from_corner(self.view)).then(self.orientation.affine(self.view.size()))
+    }
+
+    /// The same for an input and a result that are `factor` times as large.
+    pub fn enlarged(mut self, factor: usize) -> Self {
+        for Rect { top, left, height, width } in [&mut self.window, &mut self.view] {
+            [top, left, height, width].into_iter().for_each(|pixels| *pixels *= factor);
+        }
+        match &mut self.sampling {
+            Sampling::Copy => {}
+            Sampling::Resize { to, .. } => *to = Size::new(to.height * factor, to.width * factor),
+            Sampling::Pad { top, left, .. } => (*top, *left) = (*top * factor, *left * factor),
+            Sampling::Warp { to_canvas, .. } => {
+                to_canvas.0.iter_mut().for_each(|row| row[2] *= factor as f64);
+            }
+        }
+        self
+    }
+
+    /// What it shows beyond its window, if anything.
+    pub fn border_mut(&mut self) -> Option<&mut Border> {
+        match &mut self.sampling {
+            Sampling::Pad { border, .. } | Sampling::Warp { border, .. } => Some(border),
+            Sampling::Copy | Sampling::Resize { .. } => None,
+        }
+    }
+
     /// The rows and columns of a resize, from an input that is `reduction` times smaller.
     pub fn axes(&self, to: Size, filter: Filter, reduction: usize) -> [Axis; 2] {
         let Self { window, view, orientation, .. } = *self;
@@ -217,9 +248,27 @@ impl Geometry {
                     seen(columns(self.window), left, columns(self.view)),
                 )
             }
+            Sampling::Warp { to_canvas, border, .. } if border.mode == PaddingMode::Constant => {
+                let (to_window, view) = (to_canvas.inverse(), corners(self.view));
+                let bounds = to_window.bounds(view);
+                let seen = |axis: usize, window: Range<usize>| {
+                    // For a cubic's taps, and for the rounding of positions to `f32`.
+                    let [across, down, shift] = to_window.0[axis].map(f64::abs);
+                    let slack = 3.0 + 1e-6 * (across * view[2] + down * view[3] + shift);
+                    let first = ((bounds[axis] - slack) as usize).min(window.len() - 1);
+                    let end = ((bounds[axis + 2] + slack) as usize).clamp(first + 1, window.len());
+                    window.start + first..window.start + end
+                };
+                spanning(seen(1, rows(self.window)), seen(0, columns(self.window)))
+            }
             _ => self.window,
         }
     }
+}
+
+/// `x0, y0, x1, y1`.
+pub(crate) fn corners(rect: Rect) -> [f64; 4] {
+    [rect.left, rect.top, rect.right(), rect.bottom()].map(|at| at as f64)
 }
 
 fn rows(rect: Rect) -> Range<usize> {

@@ -2,14 +2,17 @@
 //!
 //! A [`Chain`] is a field's validated list of [`Op`]s. For each sample it draws a [`Plan`] from the
 //! image's size alone, so that the decoder knows which region is needed. The plan then runs its
-//! passes over that region, and the last of them writes straight into the batch.
+//! passes over that region, and the last of them writes straight into the batch. A
+//! [`Collage`] holds the plans of a sample that may be made of several records.
 //!
 //! Internal to infeed, with no stable API: depend on the `infeed` crate.
 
 mod affine;
 mod chain;
+mod collage;
 mod custom;
 mod error;
+mod facts;
 mod follow;
 mod form;
 mod geometry;
@@ -26,8 +29,10 @@ mod scratch;
 mod step;
 
 pub use chain::{Chain, Input};
+pub use collage::{Canvases, Collage};
 pub use custom::{CustomOp, ImageMut, ValuesMut};
 pub use error::Error;
+pub use facts::{Facts, Needs};
 pub use follow::{MaskFormat, PlacedBox};
 pub use form::Layout;
 pub use kernels::stack::interleave;

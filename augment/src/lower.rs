@@ -113,10 +113,12 @@ impl<'p> Lowering<'p, '_> {
                 if interpolation != Interpolation::Nearest {
                     self.widen();
                 }
-                let (source, margin) = (window.size(), warp::MARGIN as isize);
-                self.pad(margin, margin, border, warp::with_margin(source));
+                let (read, margin) = (geometry.region(1), warp::MARGIN as isize);
+                let region =
+                    Rect { top: read.top - window.top, left: read.left - window.left, ..read };
+                self.pad(margin, margin, border, warp::with_margin(region.size()));
                 let (to_source, mode) = (to_canvas.inverse(), border.mode);
-                let warp = Warp { to_source, source, view, orientation, interpolation, mode };
+                let warp = Warp { to_source, region, view, orientation, interpolation, mode };
                 return self.map(Map::Warp(warp), geometry.size());
             }
         }

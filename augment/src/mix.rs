@@ -19,11 +19,20 @@ pub struct Mix {
     p: f64,
     switch_p: f64,
     group_size: usize,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    per_batch: bool,
 }
 
 impl Default for Mix {
     fn default() -> Self {
-        Self { mixup_alpha: 0.0, cutmix_alpha: 0.0, p: 1.0, switch_p: 0.5, group_size: 2 }
+        Self {
+            mixup_alpha: 0.0,
+            cutmix_alpha: 0.0,
+            p: 1.0,
+            switch_p: 0.5,
+            group_size: 2,
+            per_batch: false,
+        }
     }
 }
 
@@ -63,6 +72,13 @@ impl Mix {
     pub fn group_size(self, group_size: usize) -> Self {
         Self { group_size, ..self }
     }
+
+    /// Draws once for the whole batch, so that all pairs on all hosts get the same kind of mix,
+    /// weight and box. Off by default.
+    #[must_use]
+    pub fn per_batch(self, per_batch: bool) -> Self {
+        Self { per_batch, ..self }
+    }
 }
 
 /// A [`Mix`] whose arguments have been checked.
@@ -72,7 +88,7 @@ pub struct Mixer(Mix);
 impl Mixer {
     /// Refuses arguments that are out of range.
     pub fn new(mix: Mix) -> Result<Self> {
-        let Mix { mixup_alpha, cutmix_alpha, p, switch_p, group_size } = mix;
+        let Mix { mixup_alpha, cutmix_alpha, p, switch_p, group_size, .. } = mix;
         for (name, alpha) in [("mixup_alpha", mixup_alpha), ("cutmix_alpha", cutmix_alpha)] {
             ensure!((0.0..=1e6).contains(&alpha), "{name} is {alpha}, but must be from 0 to 1e6");
         }
@@ -95,6 +111,11 @@ impl Mixer {
         self.0.group_size
     }
 
+    /// Whether every group of a batch is to get the same key.
+    pub fn is_per_batch(&self) -> bool {
+        self.0.per_batch
+    }
+
     /// Whether some pairs are blended, which suits neither masks nor other labels of pixels.
     pub fn blends(&self) -> bool {
         self.0.mixup_alpha > 0.0
@@ -102,9 +123,9 @@ impl Mixer {
 
     /// Draws the pairs of the group whose key is `key`, for images of `size`.
     pub fn pairs(&self, size: Size, key: Key) -> impl Iterator<Item = Pair> + use<> {
-        let Mix { mixup_alpha, cutmix_alpha, p, switch_p, group_size } = self.0;
+        let Mix { mixup_alpha, cutmix_alpha, p, switch_p, group_size, per_batch } = self.0;
         (0..group_size / 2).map(move |first| {
-            let mut rng = key.with(first as u64).rng();
+            let mut rng = key.with(if per_batch { 0 } else { first as u64 }).rng();
             let (weight, cut) = if !rng.chance(p) {
                 (1.0, None)
             } else if mixup_alpha == 0.0 || (cutmix_alpha > 0.0 && rng.chance(switch_p)) {

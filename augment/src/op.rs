@@ -7,8 +7,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 use serde_json::{Map, Value};
 
 use crate::chain::Shape;
+use crate::collage::Join;
 use crate::custom::{Custom, CustomOp};
 use crate::error::{Error, Result, ensure};
+use crate::facts::Needs;
 use crate::{Key, Plan, ops};
 
 /// What every op does.
@@ -22,6 +24,19 @@ pub(crate) trait Transform {
     /// Whether the plan may depend on the key.
     fn is_random(&self) -> bool {
         true
+    }
+
+    /// The ops that it is made of.
+    fn parts(&self) -> &[Op] {
+        &[]
+    }
+
+    /// Says what it needs beside the image.
+    fn declare(&self, _: &mut Needs) {}
+
+    /// Itself, if it makes one image of several.
+    fn as_join(&self) -> Option<&dyn Join> {
+        None
     }
 }
 
@@ -96,17 +111,27 @@ macro_rules! kinds {
 }
 
 kinds!(
+    AutoAugment,
+    BigVisionRandAugment,
     CenterCrop,
+    CenterResizedCrop,
     CoarseDropout,
     ColorJitter,
     Compose,
+    FiveCrop,
     GaussianBlur,
     GaussianNoise,
     Grayscale,
+    InceptionCrop,
     Invert,
     Letterbox,
+    MixUp,
+    Mosaic,
     Normalize,
+    NormalizeByFeatures,
     Pad,
+    PadIfSmaller,
+    PerView,
     RandAugment,
     RandomAdjustSharpness,
     RandomAffine,
@@ -119,15 +144,21 @@ kinds!(
     RandomErasing,
     RandomGainBias,
     RandomGrayscale,
+    RandomHSV,
     RandomHorizontalFlip,
     RandomInvert,
+    RandomIoUCrop,
     RandomPosterize,
+    RandomResize,
     RandomResizedCrop,
     RandomRotation,
     RandomSolarize,
     RandomVerticalFlip,
+    RandomZoomOut,
     Resize,
+    ScaleJitter,
     Standardize,
+    TimmRandAugment,
     TrivialAugmentWide,
     TurnIfTall,
 );

@@ -4,6 +4,8 @@ use infeed_tensor::{DType, Rect, Size};
 
 use crate::affine::Affine;
 use crate::error::{Result, ensure};
+use crate::facts::Facts;
+use crate::follow::Gate;
 use crate::geometry::{Border, Fill, Geometry, Orientation, Sampling};
 use crate::kernels::resize::Filter;
 use crate::kernels::warp;
@@ -56,6 +58,10 @@ pub struct Plan {
     pub(crate) source_channels: usize,
     pub(crate) reduction: usize,
     pub(crate) output: Output,
+    /// What ops may ask about: the record, and which of its field's views this is.
+    pub(crate) facts: Facts,
+    pub(crate) view: usize,
+    pub(crate) gates: Vec<Gate>,
     numbers: Vec<f32>,
     notes: Vec<Note>,
     /// The index and name of the op that is being planned.
@@ -63,7 +69,8 @@ pub struct Plan {
     /// The image after the passes so far.
     size: Size,
     channels: usize,
-    normalized: bool,
+    /// How many numbers there were when it was normalised.
+    normalized: Option<usize>,
 }
 
 impl Plan {
@@ -120,16 +127,22 @@ impl Plan {
         self.passes.clear();
         self.numbers.clear();
         self.notes.clear();
+        self.gates.clear();
         self.passes.push(("copy", Pass::Geometry(Geometry::identity(size))));
         (self.source_size, self.source_channels) = (size, channels);
         (self.reduction, self.output) = (1, output);
-        (self.size, self.channels, self.normalized) = (size, channels, false);
+        (self.size, self.channels, self.normalized) = (size, channels, None);
+    }
+
+    /// Files the passes and the notes that come next under an op.
+    pub(crate) fn begin(&mut self, index: usize, op: &Op) {
+        self.op = (index, op.name());
+        self.notes.push(Note::Op(op.name()));
     }
 
     /// Plans the op at `index` of a list whose key is `key`.
     pub(crate) fn add(&mut self, index: usize, op: &Op, key: Key) -> Result {
-        self.op = (index, op.name());
-        self.notes.push(Note::Op(op.name()));
+        self.begin(index, op);
         op.transform().plan(key.with(index as u64), self).map_err(|e| e.in_op(index, op.name()))
     }
 
@@ -142,7 +155,7 @@ impl Plan {
     }
 
     pub(crate) fn is_normalized(&self) -> bool {
-        self.normalized
+        self.normalized.is_some()
     }
 
     pub(crate) fn op_index(&self) -> usize {
@@ -185,7 +198,7 @@ impl Plan {
 
     /// Keeps pixel values that a user gave: levels up to 255, or themselves once normalised.
     pub(crate) fn colour(&mut self, levels: &Channels) -> PerChannel {
-        let unit = if self.normalized { 1.0 } else { 255.0 };
+        let unit = if self.is_normalized() { 1.0 } else { 255.0 };
         self.per_channel(|channel| levels.get(channel) / unit)
     }
 
@@ -194,7 +207,12 @@ impl Plan {
     }
 
     pub(crate) fn mark_normalized(&mut self) {
-        self.normalized = true;
+        self.normalized.get_or_insert(self.numbers.len());
+    }
+
+    /// Whether a colour is on the scale from 0 to 1, and so means the same for another image.
+    pub(crate) fn is_level(&self, colour: PerChannel) -> bool {
+        self.normalized.is_none_or(|count| colour.start < count)
     }
 
     /// Multiplies and adds, in the same pass as a rescaling just before.
@@ -220,6 +238,12 @@ impl Plan {
             if let Some((_, Pass::Rescale(earlier))) = earlier { earlier.last } else { first };
         let standardize = Some(Standardization { first, per_channel });
         self.push(Pass::Rescale(Rescale { standardize, last }));
+    }
+
+    /// Adds another plan's geometry as a pass of its own.
+    pub(crate) fn append(&mut self, name: &'static str, geometry: Geometry) {
+        self.size = geometry.size();
+        self.passes.push((name, Pass::Geometry(geometry)));
     }
 
     pub(crate) fn crop(&mut self, rect: Rect) {

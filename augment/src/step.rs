@@ -84,11 +84,7 @@ impl Map {
             }
             Self::Resize(axes) => resize::run(isa, from, axes, to.bytes, arena),
             Self::Pad { top, left, border } => {
-                let paint = match border.fill {
-                    Fill::Colour(colour) => Paint::Colour(plan.numbers(colour)),
-                    Fill::Label(label) => Paint::Label(label),
-                };
-                pad::run(from, [*top, *left], border.mode, paint, to);
+                pad::run(from, [*top, *left], border.mode, border.fill.paint(plan), to);
             }
             Self::Warp(warp) => warp::run(isa, from, warp, to.bytes, arena),
             Self::Grey => colour::grey(isa, from, to.bytes),
@@ -101,6 +97,15 @@ impl Map {
             Self::CastLabels => return labels::cast(isa, from, to, arena),
         }
         Ok(())
+    }
+}
+
+impl Fill {
+    pub fn paint(self, plan: &Plan) -> Paint<'_> {
+        match self {
+            Self::Colour(colour) => Paint::Colour(plan.numbers(colour)),
+            Self::Label(label) => Paint::Label(label),
+        }
     }
 }
 

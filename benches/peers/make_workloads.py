@@ -1,10 +1,11 @@
 """Writes the benchmark shards with TensorFlow's own writer: make_workloads.py PHOTOS OUT.
 
 A record has `image` (bytes), `label` (int64) and `id` (bytes), except in `tokens`, where it has
-only `tokens` (int64).
+only `tokens` (int64). In `detection` it also has `boxes` (floats) and their `classes` (int64).
 """
 
 import io
+import json
 import sys
 import tarfile
 from collections.abc import Callable, Iterable
@@ -17,6 +18,9 @@ from PIL import Image, ImageOps
 SHARDS = 8
 MOST_RECORDS = {"large": 64}
 SMALL_RECORDS = 50_000
+CLASSES = 1000
+# About as many as a photo in COCO has.
+BOXES = 7
 # The data that some peers read as loose files, with its suffix.
 LOOSE = {"photos": "jpg", "web": "jpg", "progressive": "jpg", "png": "png", "webp": "webp"}
 
@@ -65,11 +69,14 @@ ENCODERS: dict[str, Callable[[int, Path], bytes]] = {
 }
 
 
-def example(image: bytes, label: int, name: str) -> bytes:
+def example(image: bytes, label: int, name: str, boxes: np.ndarray | None = None) -> bytes:
     message = tf.train.Example()
     message.features.feature["image"].bytes_list.value.append(image)
-    message.features.feature["label"].int64_list.value.append(label)
+    message.features.feature["label"].int64_list.value.append(label % CLASSES)
     message.features.feature["id"].bytes_list.value.append(name.encode())
+    if boxes is not None:
+        message.features.feature["boxes"].float_list.value.extend(boxes.ravel().tolist())
+        message.features.feature["classes"].int64_list.value.extend(range(len(boxes)))
     return message.SerializeToString()
 
 
@@ -106,7 +113,14 @@ def main(photos: Path, out: Path) -> None:
     files = list(enumerate(sorted(jpegs)))
     thumbnails = [encoded(square(file, 32), "PNG", icc_profile=None) for _, file in files]
     rng = np.random.default_rng(0)
+    corners = np.random.default_rng(1).random((len(files), BOXES, 2, 2))
+    boxes = np.sort(corners, axis=2).reshape(-1, BOXES, 4)
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "boxes.json").write_text(json.dumps(boxes.tolist()))
     for shard in range(SHARDS):
+        chosen = files[shard::SHARDS]
+        records = (example(file.read_bytes(), n, file.stem, boxes[n]) for n, file in chosen)
+        write_shard(out, "detection", shard, records)
         for name, encode in ENCODERS.items():
             chosen = files[shard : MOST_RECORDS.get(name) : SHARDS]
             images = [(encode(label, file), label, file.stem) for label, file in chosen]

@@ -13,8 +13,10 @@ import psutil
 # Small samples come in larger batches, and in shards that take longer to go through once.
 SMALL = {"cifar": 51_200, "tokens": 51_200}
 BATCH = 256 if sys.argv[1] in SMALL else 64
+CLASSES = 1000
 THREADS = len(os.sched_getaffinity(0))
 WARM_UP_SAMPLES = {"large": 128, "cached": 4096, **SMALL}
+ON_PHOTOS = ["train", "eval", "randaugment", "cached", "multicrop", "big_vision", "timm", "yolo"]
 SECONDS = float(os.environ.get("PEERS_SECONDS", "6"))
 
 
@@ -25,11 +27,12 @@ def arguments() -> tuple[str, Path]:
 
 def images_of(workload: str) -> str:
     """The name of the data that a workload reads."""
-    return "photos" if workload in ("train", "eval", "randaugment", "cached") else workload
+    return "photos" if workload in ON_PHOTOS else workload
 
 
 def shards(root: Path, workload: str) -> list[str]:
-    return sorted(str(path) for path in (root / images_of(workload)).glob("*.tfrec"))
+    name = "detection" if workload == "yolo" else images_of(workload)
+    return sorted(str(path) for path in (root / name).glob("*.tfrec"))
 
 
 def files(root: Path, workload: str) -> list[str]:
@@ -46,7 +49,8 @@ def _cpu_seconds() -> float:
 
 
 def report(peer: str, workload: str, batches: Iterator[Any]) -> None:
-    for _ in range(WARM_UP_SAMPLES.get(workload, 1024) // BATCH):
+    warm_up = int(os.environ.get("PEERS_WARM_UP", WARM_UP_SAMPLES.get(workload, 1024)))
+    for _ in range(warm_up // BATCH):
         next(batches)
     samples, cpu, start = 0, _cpu_seconds(), time.perf_counter()
     while (wall := time.perf_counter() - start) < SECONDS:

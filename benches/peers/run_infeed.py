@@ -2,11 +2,12 @@
 
 import os
 import tempfile
+from functools import partial
 
-from measure import BATCH, arguments, report, shards
+from measure import BATCH, CLASSES, arguments, report, shards
 
 import infeed
-from infeed import ops
+from infeed import ops, recipes
 
 
 def train():
@@ -45,21 +46,43 @@ RECIPES = {
     "cells": lambda: infeed.RawImage("image", [ops.RandomDihedral()], shape=(512, 512, 6)),
 }
 
+
+def views(count, size, scale):
+    steps = [
+        ops.RandomResizedCrop(size, scale, interpolation="bicubic"),
+        ops.RandomHorizontalFlip(),
+        ops.RandomApply([ops.ColorJitter(0.4, 0.4, 0.2, 0.1)], p=0.8),
+        ops.RandomGrayscale(0.2),
+        ops.RandomApply([ops.GaussianBlur(9)], p=0.5),
+    ]
+    return infeed.Image("image", steps, views=count)
+
+
+# big_vision's MixUp is left out, as it is of the peer, since the original does it on the device.
+PUBLISHED = {
+    "big_vision": partial(recipes.big_vision_vit, classes=CLASSES, mix=None),
+    "timm": partial(recipes.timm, classes=CLASSES, strong=True),
+    "yolo": partial(recipes.yolo, boxes="boxes", format="xyxy", label="classes"),
+}
+
 workload, root = arguments()
 
 
-def batches(epochs):
+def fields():
     if workload == "tokens":
-        main, fields = "tokens", {"tokens": infeed.Int("tokens", shape=512)}
+        return {"tokens": infeed.Int("tokens", shape=512)}
+    if workload == "multicrop":
+        return {"global": views(2, 224, (0.32, 1)), "local": views(8, 96, (0.05, 0.32))}
+    return {"image": RECIPES[workload](), "label": infeed.Int("label")}
+
+
+def batches(epochs):
+    dataset = infeed.tfrecord(shards(root, workload))
+    if workload in PUBLISHED:
+        pipeline = PUBLISHED[workload](dataset, BATCH, epochs=epochs)
     else:
-        main, fields = "image", {"image": RECIPES[workload](), "label": infeed.Int("label")}
-    pipeline = infeed.Pipeline(
-        infeed.tfrecord(shards(root, workload)),
-        fields=fields,
-        batch_size=BATCH,
-        shuffle=True,
-        epochs=epochs,
-    )
+        pipeline = infeed.Pipeline(dataset, fields(), BATCH, shuffle=True, epochs=epochs)
+    main = next(iter(pipeline.fields))
     return (batch[main] for batch in pipeline.load(cache="8GiB" if workload == "cached" else None))
 
 

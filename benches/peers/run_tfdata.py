@@ -3,7 +3,8 @@
 import math
 
 import tensorflow as tf
-from measure import BATCH, SMALL, arguments, report, shards
+from measure import BATCH, CLASSES, SMALL, arguments, report, shards
+from tf_randaugment import randaugment
 
 FEATURES = {
     "image": tf.io.FixedLenFeature([], tf.string),
@@ -22,14 +23,14 @@ def dihedral(image):
     return tf.image.rot90(image, tf.random.uniform([], 0, 4, tf.int32))
 
 
-def random_window(shape, least_area=0.08):
+def random_window(shape, least_area=0.08, attempts=10):
     start, size, _ = tf.image.sample_distorted_bounding_box(
         shape,
         tf.zeros([0, 0, 4]),
         min_object_covered=0.0,
         aspect_ratio_range=(3 / 4, 4 / 3),
         area_range=(least_area, 1.0),
-        max_attempts=10,
+        max_attempts=attempts,
         use_image_if_no_bounding_boxes=True,
     )
     return tf.concat([start[:2], size[:2]], 0)
@@ -38,6 +39,15 @@ def random_window(shape, least_area=0.08):
 def train(data, least_area=0.08):
     window = random_window(tf.io.extract_jpeg_shape(data), least_area)
     return tf.image.random_flip_left_right(to_224(tf.io.decode_and_crop_jpeg(data, window, **FAST)))
+
+
+def big_vision(data):
+    """Without its MixUp, which it does on the device."""
+    window = random_window(tf.io.extract_jpeg_shape(data), least_area=0.05, attempts=100)
+    image = tf.image.random_flip_left_right(
+        to_224(tf.io.decode_and_crop_jpeg(data, window, **FAST))
+    )
+    return tf.cast(randaugment(image, 2, 10), tf.float32) / 127.5 - 1
 
 
 def train_decoded(image):
@@ -78,6 +88,7 @@ def melanoma(data):
 
 RECIPES = {
     "train": train,
+    "big_vision": big_vision,
     "large": train,
     "progressive": train,
     "web": lambda data: train(data, least_area=0.9),
@@ -96,7 +107,8 @@ workload, root = arguments()
 
 def prepare(record):
     example = tf.io.parse_single_example(record, FEATURES)
-    return RECIPES[workload](example["image"]), example["label"]
+    label = tf.one_hot(example["label"], CLASSES) if workload == "big_vision" else example["label"]
+    return RECIPES[workload](example["image"]), label
 
 
 def augment(image, label):

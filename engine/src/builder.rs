@@ -52,6 +52,9 @@ impl PipelineBuilder {
         epochs: u64 => epochs;
         /// What happens to the records that do not fill an epoch's last batch.
         remainder: Remainder => remainder;
+        /// Puts each record of a batch into so many of its slots, each with its own augmentation.
+        /// An epoch then has so many times the steps. The default is 1.
+        repeats: usize => repeats;
         /// Applies MixUp or CutMix to all images, masks and mixed labels.
         mix: Mix => mix;
         /// What happens to bad records.

@@ -36,9 +36,10 @@ pub use role::Role;
 pub use sample::{Parameter, SampleInfo};
 pub use spec::forms::size as deserialize_size;
 pub use spec::{
-    BlockShuffle, BoxFormat, Boxes, Bytes, Colorspace, Dataset, Field, Filter, Float, Fold, Image,
-    Int, JpegCoefficients, JpegTables, Mask, MixPartner, MixWeight, OnError, RawImage, RecordIndex,
-    Remainder, Tensor, Value, arrayrecord, mixture, tfrecord, webdataset,
+    BlockShuffle, BoxFormat, Boxes, Bytes, Colorspace, Dataset, Field, Filter, Float, Fold,
+    Geometry, Image, Int, JpegCoefficients, JpegTables, Keypoints, Mask, MixPartner, MixWeight,
+    OnError, RawImage, RecordIndex, Remainder, Tensor, Value, arrayrecord, mixture, tfrecord,
+    webdataset,
 };
 pub use stats::Stats;
 pub use system::memory_share;

@@ -16,7 +16,7 @@ use crate::loader::LastCache;
 use crate::order::{Order, Position};
 use crate::plan::StepPlan;
 use crate::records::{LastChoice, Listing};
-use crate::sample::Recipe;
+use crate::sample::{Mixing, Recipe};
 use crate::snapshot::Snapshot;
 use crate::spec::{Spec, ensure};
 use crate::{
@@ -103,7 +103,7 @@ impl Pipeline {
     /// Each field's name and meaning.
     #[doc(hidden)]
     pub fn roles(&self) -> impl Iterator<Item = (&str, Role<'_>)> {
-        self.spec.fields.iter().map(|(name, field)| (name.as_str(), Role::of(&field.0)))
+        self.spec.fields.iter().map(|(name, field)| (name.as_str(), Role::of(&field.0, &self.spec)))
     }
 
     /// Whether any op draws random numbers.
@@ -189,7 +189,10 @@ impl Pipeline {
         arrays: &mut Vec<(String, Array)>,
     ) -> Result<()> {
         let root = Key::new(self.spec.seed);
-        let keys = positions.iter().map(|&index| Position { epoch, index }.key(root, "mix"));
+        let is_per_batch = self.recipe.mixing().is_some_and(Mixing::is_per_batch);
+        let span = if is_per_batch { self.spec.batch_size as u64 } else { 1 };
+        let position = |index: u64| Position { epoch, index: index / span * span };
+        let keys = positions.iter().map(|&index| position(index).key(root, "mix"));
         self.recipe.mix_arrays(keys, valid, arrays)
     }
 
@@ -211,7 +214,7 @@ impl Pipeline {
         let order = snapshot.records.order(&self.spec)?;
         let steps =
             only_step.map_or_else(|| options.steps(&self.spec, &order), |it| Ok(it..it + 1))?;
-        let mut plan = StepPlan::new(order, steps, rows, self.shapes());
+        let mut plan = StepPlan::new(order, steps, rows, &self.recipe);
         if let Some(host) = options.remainder_host() {
             plan.spread_remainder(host, self.spec.batch_size, self.recipe.group_size());
         }

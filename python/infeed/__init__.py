@@ -19,7 +19,7 @@
 import importlib
 from types import ModuleType
 
-from . import _native, ops
+from . import _native, ops, recipes
 from ._batch import Batch
 from ._dataset import Dataset, arrayrecord, mixture, tfrecord, webdataset
 from ._decode import decode_image
@@ -31,10 +31,12 @@ from ._fields import (
     Bytes,
     Field,
     Float,
+    Geometry,
     Image,
     Int,
     JpegCoefficients,
     JpegTables,
+    Keypoints,
     Mask,
     Mix,
     MixPartner,
@@ -61,11 +63,13 @@ __all__ = [
     "Field",
     "FieldShape",
     "Float",
+    "Geometry",
     "Image",
     "InfeedWarning",
     "Int",
     "JpegCoefficients",
     "JpegTables",
+    "Keypoints",
     "Loader",
     "Mask",
     "Mix",
@@ -88,6 +92,7 @@ __all__ = [
     "inspect",
     "mixture",
     "ops",
+    "recipes",
     "repair",
     "tfrecord",
     "verify",

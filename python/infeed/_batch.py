@@ -108,8 +108,10 @@ def assemble(
     """The engine's batch, given the pipeline's `fields`."""
     arrays = {name: to_array(memory) for name, memory in parts["tensors"]}
     for name, values in parts["strings"]:
-        field = fields[name]
-        rows = [fields[field.follows].count] if field.follows else []
+        field, rows = fields[name], []
+        if field.follows:
+            views, count = fields[fields[field.follows].follows].views, fields[field.follows].count
+            rows = [views, count] if views else [count]
         shape = [*parts["ids"].shape, *rows, *np.atleast_1d(field.shape)]
         arrays[name] = np.array(values, dtype=object).reshape(shape)
     batch = Batch({name: arrays[name] for name in fields if name in arrays} | arrays)

@@ -37,6 +37,10 @@ class Image(Field):
             the output. Much faster, and changes pixels slightly.
         colorspace: `"ycbcr"` gives a JPEG's own luma and chroma, as floats from 0 to 255 that are
             neither rounded nor clipped.
+        views: Applies the ops so many times, each with its own draws. The results are stacked as
+            (batch, views, ...), and so are those of the fields that follow it.
+        follows: An image field whose geometry it takes, before its own ops.
+        scale: How many times as large as that image it is stored and delivered; 1 by default.
     """
 
     feature: str | Sequence[str]
@@ -49,11 +53,14 @@ class Image(Field):
     exif_orientation: bool = False
     reduced_idct: bool = False
     colorspace: str = "rgb"
+    views: int | None = None
+    follows: str | None = None
+    scale: int | None = None
 
 
 @dataclass(frozen=True)
 class RawImage(Field):
-    """Pixels stored without encoding, with any number of channels.
+    """Pixels with any number of channels, stored as bytes, a serialised tensor or a list.
 
     Args:
         feature: The feature's name, or several names whose channels are stacked.
@@ -63,6 +70,9 @@ class RawImage(Field):
         stored_layout: Whether the stored channels come last, `"NHWC"`, or first, `"NCHW"`.
         dtype: The type to deliver, as for `Image`.
         layout: The layout to deliver.
+        views: As for `Image`, and so are the next two.
+        follows: An image field whose geometry it takes.
+        scale: How many times as large it is as that image.
     """
 
     feature: str | Sequence[str]
@@ -73,6 +83,9 @@ class RawImage(Field):
     stored_layout: str = "NHWC"
     dtype: DType = None
     layout: str = "NHWC"
+    views: int | None = None
+    follows: str | None = None
+    scale: int | None = None
 
 
 @dataclass(frozen=True)
@@ -84,9 +97,10 @@ class Mask(Field):
 
     Args:
         feature: The feature's name.
-        follows: The image field whose geometry it shares.
+        follows: The image field whose geometry it shares. Or a `Boxes` field: the feature then
+            lists a mask for each box, and the shape is (batch, count, height, width).
         dtype: `uint8` by default. Labels keep their values.
-        ignore: The label of pixels that come from outside the image, 255 by default.
+        ignore: The label of pixels from outside the image: 255 by default, or 0 for boxes.
         channels: The stored channels, 1 by default.
         raw: Reads the feature as one byte for each pixel and channel, with no encoding.
     """
@@ -113,6 +127,8 @@ class Boxes(Field):
         format: The stored numbers: `"xyxy"`, `"yxyx"`, `"xywh"` or `"cxcywh"`.
         normalized: Whether they are shares of the image's sides, or pixels.
         min_visible: Drops a box when less than this share of its area is left.
+        min_size: Drops a box when a side of it comes out shorter than so many pixels.
+        max_ratio: Drops a box when one side comes out more than so many times the other.
         truncate: Keeps the first `count` boxes when more are left, in place of an error.
     """
 
@@ -123,7 +139,46 @@ class Boxes(Field):
     format: str = "xyxy"
     normalized: bool = True
     min_visible: float = 0.0
+    min_size: float = 0.0
+    max_ratio: float | None = None
     truncate: bool = False
+
+
+@dataclass(frozen=True)
+class Keypoints(Field):
+    """Points on an image, or on each of its boxes, moved with it.
+
+    They come out as `float32` rows of x and y in output pixels, and the stored visibility or else
+    1. A point that is not labelled or has left the image is three zeros.
+
+    Args:
+        feature: One feature in which x, y and any visibility alternate, or one for each of them.
+        follows: An image field, or a `Boxes` field for a row of points on each box.
+        count: The points on the image, or on each box.
+        normalized: Whether x and y are shares of the image's sides, or pixels.
+        flip_pairs: The points that trade places when the image is mirrored, such as the two eyes.
+    """
+
+    feature: str | Sequence[str]
+    follows: str
+    count: int
+    _: KW_ONLY
+    normalized: bool = True
+    flip_pairs: Sequence[Sequence[int]] = ()
+
+
+@dataclass(frozen=True)
+class Geometry(Field):
+    """An image's stored size and its crop, as diffusion models are conditioned on them.
+
+    It is six `int32`: the stored height and width, the crop's top and left in the image as it was
+    resized and flipped, and the delivered height and width.
+
+    Args:
+        follows: The image field.
+    """
+
+    follows: str
 
 
 @dataclass(frozen=True)
@@ -301,6 +356,8 @@ class Mix(Node):
         switch_p: The probability of CutMix when both are on.
         group_size: The even number of neighbouring samples within which pairs are formed. It must
             divide each host's part of the batch.
+        per_batch: Draws once for the whole batch, so that all pairs on all hosts get the same kind
+            of mix, weight and box.
     """
 
     mixup_alpha: float = 0.0
@@ -308,3 +365,4 @@ class Mix(Node):
     p: float = 1.0
     switch_p: float = 0.5
     group_size: int = 2
+    per_batch: bool = False

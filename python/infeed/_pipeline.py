@@ -66,6 +66,8 @@ class Pipeline:
         seed: Decides the order and every augmentation.
         epochs: The passes over the dataset; `None` never ends.
         remainder: `"drop"` (the default when shuffling) or `"pad"` an epoch's last batch.
+        repeats: Puts each record of a batch into so many of its slots, each with its own
+            augmentation. An epoch then has so many times the steps.
         on_error: `"fail"` on a bad record, `"mask"` its slot or `"substitute"` another record.
         mix: MixUp or CutMix, after each image's ops.
         max_bad_records: Tolerated in an epoch on a host, whatever their share; 10 by default.
@@ -83,6 +85,7 @@ class Pipeline:
     seed: int = 0
     epochs: int | None = 1
     remainder: str | None = None
+    repeats: int = 1
     on_error: str = "fail"
     mix: Mix | None = None
     max_bad_records: int | None = None

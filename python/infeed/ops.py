@@ -2,7 +2,8 @@
 
 Unlike torchvision's, every op interpolates bilinearly by default. Arguments are checked when the
 pipeline is built. A size is one number or (height, width); a fill is one level from 0 to 255, or
-one for each channel; an interpolation is `"nearest"`, `"bilinear"` or `"bicubic"`.
+one for each channel; an interpolation is `"nearest"`, `"bilinear"` or `"bicubic"`, and for a resize
+also `"lanczos"` or `"area"`.
 """
 
 from collections.abc import Sequence
@@ -41,6 +42,67 @@ class RandomResizedCrop(Op):
     size: _Size
     scale: Sequence[float] = (0.08, 1.0)
     ratio: Sequence[float] = (3 / 4, 4 / 3)
+    interpolation: str = "bilinear"
+    antialias: bool = True
+
+
+@dataclass(frozen=True)
+class InceptionCrop(Op):
+    """Crops as TensorFlow's `sample_distorted_bounding_box` does, and resizes.
+
+    It draws the ratio and then the height evenly, so it gives more small crops than
+    `RandomResizedCrop`, which draws the area.
+
+    Args:
+        size: The size of the result.
+        scale: The range of the crop's share of the area.
+        ratio: The range of its width over its height.
+        interpolation: How values between pixels are found.
+        antialias: Off by default, as in TensorFlow.
+        min_object_covered: An attempt fails if it has less than this share of the image.
+        max_attempts: After so many failures the whole image is taken.
+        fallback_fraction: In place of the whole image, takes this much as `CenterResizedCrop` does.
+    """
+
+    size: _Size
+    scale: Sequence[float] = (0.05, 1.0)
+    ratio: Sequence[float] = (0.75, 1.33)
+    interpolation: str = "bilinear"
+    antialias: bool = False
+    min_object_covered: float = 0.0
+    max_attempts: int = 100
+    fallback_fraction: float | None = None
+
+
+@dataclass(frozen=True)
+class CenterResizedCrop(Op):
+    """Keeps a `fraction` of the sides of the largest central crop like `size`, and resizes it."""
+
+    size: _Size
+    fraction: float = 0.875
+    interpolation: str = "bilinear"
+    antialias: bool = True
+
+
+@dataclass(frozen=True)
+class RandomResize(Op):
+    """Resizes so that the shorter side is at least `min_size` and below `max_size`, at random."""
+
+    min_size: int
+    max_size: int
+    interpolation: str = "bilinear"
+    antialias: bool = True
+
+
+@dataclass(frozen=True)
+class ScaleJitter(Op):
+    """Resizes to fit inside `target_size` with the ratio kept, times a factor from `scale_range`.
+
+    `target_size` is one number, or (width, height) as in torchvision.
+    """
+
+    target_size: _Size
+    scale_range: Sequence[float] = (0.1, 2.0)
     interpolation: str = "bilinear"
     antialias: bool = True
 
@@ -86,6 +148,40 @@ class Pad(Op):
 
 
 @dataclass(frozen=True)
+class PadIfSmaller(Op):
+    """Pads an image that is smaller than `size`, below and to the right."""
+
+    size: _Size
+    fill: _Channels = 0
+
+
+@dataclass(frozen=True)
+class RandomZoomOut(Op):
+    """Puts the image anywhere on a canvas `side_range` times as large, with probability `p`."""
+
+    fill: _Channels = 0
+    side_range: Sequence[float] = (1.0, 4.0)
+    p: float = 0.5
+
+
+@dataclass(frozen=True)
+class RandomIoUCrop(Op):
+    """SSD's crop, for an image that `Boxes` follow. Boxes whose centre it cuts off are dropped.
+
+    It draws one of `sampler_options`, and then up to `trials` crops until one holds the centre of a
+    box and overlaps it by that much. An option of 1 leaves the image whole. The scales are shares
+    of each side.
+    """
+
+    min_scale: float = 0.3
+    max_scale: float = 1.0
+    min_aspect_ratio: float = 0.5
+    max_aspect_ratio: float = 2.0
+    sampler_options: Sequence[float] = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
+    trials: int = 40
+
+
+@dataclass(frozen=True)
 class RandomHorizontalFlip(Op):
     """Swaps left and right with probability `p`."""
 
@@ -117,6 +213,18 @@ class Normalize(Op):
 
     mean: _Channels
     std: _Channels
+
+
+@dataclass(frozen=True)
+class NormalizeByFeatures(Op):
+    """`Normalize` with the numbers that each record holds in the features `mean` and `std`.
+
+    `max_value` is what stands for white in them: 255 if they were measured on bytes.
+    """
+
+    mean: str
+    std: str
+    max_value: float
 
 
 @dataclass(frozen=True)
@@ -182,6 +290,18 @@ class ColorJitter(Op):
     contrast: _Range | None = None
     saturation: _Range | None = None
     hue: _Range | None = None
+
+
+@dataclass(frozen=True)
+class RandomHSV(Op):
+    """Turns the hue by up to `hue` turns, and multiplies HSV's saturation and value, as YOLO does.
+
+    The factors are drawn from `1 - x` to `1 + x`.
+    """
+
+    hue: float = 0.015
+    saturation: float = 0.7
+    value: float = 0.4
 
 
 @dataclass(frozen=True)
@@ -324,6 +444,94 @@ class TrivialAugmentWide(Op):
     num_magnitude_bins: int = 31
     interpolation: str = "bilinear"
     fill: _Channels | None = 0
+
+
+@dataclass(frozen=True)
+class AutoAugment(Op):
+    """Applies one of 25 pairs of changes, learned on `"imagenet"`, `"cifar10"` or `"svhn"`."""
+
+    policy: str = "imagenet"
+    interpolation: str = "bilinear"
+    fill: _Channels | None = 0
+
+
+@dataclass(frozen=True)
+class BigVisionRandAugment(Op):
+    """big_vision's RandAugment: `num_ops` of sixteen changes, at a magnitude from 0 to 20."""
+
+    num_ops: int = 2
+    magnitude: float = 10.0
+
+
+@dataclass(frozen=True)
+class TimmRandAugment(Op):
+    """timm's RandAugment. The defaults are those of `rand-m9-mstd0.5-inc1`.
+
+    Args:
+        num_ops: How many of the fifteen changes are drawn.
+        magnitude: Their mean strength, where 10 is full.
+        magnitude_std: Its standard deviation. Above 100, it is drawn evenly from 0 to `magnitude`.
+        magnitude_max: Its limit.
+        increasing: Whether every change grows with the magnitude.
+        p: The probability that a change which was drawn is applied.
+        interpolation: By default, each warp is bilinear or bicubic at random.
+        fill: The colour beyond the edge.
+    """
+
+    num_ops: int = 2
+    magnitude: float = 9.0
+    magnitude_std: float = 0.5
+    magnitude_max: float = 10.0
+    increasing: bool = True
+    p: float = 0.5
+    interpolation: str | None = None
+    fill: _Channels = 128
+
+
+@dataclass(frozen=True)
+class Mosaic(Op):
+    """Lays four records' images around a random point of a canvas, each with a corner there.
+
+    The ops before it apply to each image apart, and those after it to the canvas. Masks and boxes
+    come from all four records.
+
+    Args:
+        size: The canvas's.
+        p: The probability. Otherwise one image lies in the middle of the canvas.
+        center: The range of the point, as shares of each side.
+        fill: The colour of the canvas.
+    """
+
+    size: _Size
+    p: float = 1.0
+    center: Sequence[float] = (0.25, 0.75)
+    fill: _Channels = 114
+
+
+@dataclass(frozen=True)
+class MixUp(Op):
+    """Blends two records' images with probability `p`, and keeps the boxes of both.
+
+    The weights come from Beta(alpha, alpha). The ops before it apply to each image apart, and must
+    fix their size. For class labels, use the pipeline's `mix`.
+    """
+
+    alpha: float = 32.0
+    p: float = 1.0
+
+
+@dataclass(frozen=True)
+class PerView(Op):
+    """Gives the first of a field's `views` the first op of a list, the second the second, etc."""
+
+    transforms: Sequence[Op]
+
+
+@dataclass(frozen=True)
+class FiveCrop(Op):
+    """Gives five `views` the top left, top right, bottom left and bottom right, and the middle."""
+
+    size: _Size
 
 
 @dataclass(frozen=True)

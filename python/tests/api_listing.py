@@ -36,7 +36,7 @@ def rust_names(folder):
 
 
 def python_names():
-    for module in ["", ".ops", ".device", ".jax"]:
+    for module in ["", ".ops", ".recipes", ".device", ".jax"]:
         module = importlib.import_module(f"infeed{module}")
         defined = (name for name, it in vars(module).items() if inspect.getmodule(it) is module)
         for name in getattr(module, "__all__", [it for it in defined if not it.startswith("_")]):

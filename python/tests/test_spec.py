@@ -120,8 +120,11 @@ def test_python_has_every_op_of_the_engine():
 @pytest.mark.parametrize("kind", ops.Op.__subclasses__())
 def test_the_defaults_that_python_shows_are_the_engines(kind):
     required = [it.name for it in dataclasses.fields(kind) if it.default is dataclasses.MISSING]
-    op = kind(**{name: [ops.Invert()] if name == "transforms" else 3 for name in required})
-    pipeline = with_field(infeed.Image("image", [op, ops.Resize((8, 8))]))
+    values = {"transforms": [ops.Invert()]}
+    values |= {"mean": "a", "std": "b"} if kind is ops.NormalizeByFeatures else {}
+    op = kind(**{name: values.get(name, 3) for name in required})
+    image = infeed.Image("image", [op, ops.Resize((8, 8))], shape=(9, 9, 3), views=5)
+    pipeline = infeed.Pipeline(SHARDS, {"x": image, "boxes": infeed.Boxes("boxes", "x", 1)}, 4)
     assert infeed.Pipeline.from_toml(pipeline.to_toml()).fields["x"].ops[0] == op
 
 

@@ -1,6 +1,8 @@
 //! However a pipeline is run, it equals the reference loop.
 
-use infeed::{BlockShuffle, ExampleBuilder, Image, IoMode, OnError, Pipeline, Remainder};
+use infeed::{
+    BlockShuffle, ExampleBuilder, Image, IoMode, LoadOptions, OnError, Pipeline, Remainder,
+};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -10,8 +12,10 @@ use crate::support::*;
 fn pipeline(shards: &Shards, run: Run) -> Pipeline {
     let remainder = if run.pad { Remainder::Pad } else { Remainder::Drop };
     let (ops, dtype, layout) = run.recipe.parts();
+    let image = Image::new("image").ops(ops).dtype(dtype).layout(layout);
     let builder = labels(shards.dataset(), run.batch_size)
-        .field("image", Image::new("image").ops(ops).dtype(dtype).layout(layout))
+        .field("image", run.recipe.views().into_iter().fold(image, Image::views))
+        .repeats(run.repeats)
         .on_error(run.on_error)
         .max_bad_records(1000);
     let builder = match run.shuffle {
@@ -30,6 +34,7 @@ const RUN: Run = Run {
     epochs: 3,
     shuffle: Shuffle::Global,
     pad: false,
+    repeats: 1,
     recipe: Recipe::Crop,
     on_error: OnError::Fail,
 };
@@ -63,8 +68,11 @@ fn bad_records_are_masked_or_substituted_as_in_the_reference() {
     let shards = Shards::new(&[20, 0, 7, 16], record);
     let blocks = Shuffle::Blocks { block: 4, window: 16, lanes: 2 };
     for on_error in [OnError::Mask, OnError::Substitute] {
-        for shuffle in [Shuffle::Off, Shuffle::Global, blocks] {
-            let run = Run { on_error, shuffle, epochs: 2, ..RUN };
+        let shuffles = [Shuffle::Off, Shuffle::Global, blocks];
+        for (shuffle, recipe) in
+            shuffles.into_iter().flat_map(|it| [(it, Recipe::Crop), (it, Recipe::Mosaic)])
+        {
+            let run = Run { on_error, shuffle, recipe, epochs: 2, ..RUN };
             let expected = reference::batches(&shards, run);
             let has_masked = expected.iter().any(|batch| batch.valid.contains(&false));
             assert_eq!(has_masked, on_error == OnError::Mask);
@@ -111,7 +119,8 @@ proptest! {
         sizes in prop::collection::vec(0..12usize, 1..5),
         (seed, epochs, pad) in (0..1000u64, 1..4u64, any::<bool>()),
         (shuffle, block, window) in (0..3usize, 1..6u64, 1..30u64),
-        recipe in prop::sample::select(vec![Recipe::Crop, Recipe::Crop, Recipe::Warp]),
+        recipe in prop::sample::select(vec![Recipe::Crop, Recipe::Crop, Recipe::Warp, Recipe::Views, Recipe::Mosaic]),
+        (repeats, cache) in (prop::sample::select(vec![1, 1, 2, 3]), prop::option::weighted(0.2, 0..400_000u64)),
         on_error in prop::sample::select(vec![OnError::Fail, OnError::Fail, OnError::Mask, OnError::Substitute]),
         (hosts, later_hosts) in prop::sample::select(vec![(1, 1), (1, 2), (2, 1), (4, 2), (2, 3)]),
         (slots, threads) in (1..3usize, 1..9usize),
@@ -121,7 +130,9 @@ proptest! {
     ) {
         let lanes = hosts * later_hosts;
         let shuffle = [Shuffle::Off, Shuffle::Global, Shuffle::Blocks { block, window, lanes }][shuffle];
-        let run = Run { seed, batch_size: lanes * slots, epochs, shuffle, pad, recipe, on_error };
+        let batch_size = lanes * slots * if matches!(shuffle, Shuffle::Blocks { .. }) { repeats } else { 1 };
+        let repeats = repeats.min(batch_size);
+        let run = Run { seed, batch_size, epochs, shuffle, pad, repeats, recipe, on_error };
         let shards = Shards::new(&sizes, if on_error == OnError::Fail { photo_record } else { damaged_photo });
         let expected = reference::batches(&shards, run);
         prop_assume!(!expected.is_empty());
@@ -130,6 +141,7 @@ proptest! {
         if let Some(spare) = spare_memory {
             options = options.memory(least_memory(&pipeline, quietly()) + spare);
         }
+        let options = cache.into_iter().fold(options, LoadOptions::cache);
         prop_assert_eq!(&load_on_hosts(&pipeline, hosts, &options), &expected);
 
         let stop = stop.index(expected.len());

@@ -2,6 +2,7 @@
 
 mod bad_records;
 mod blocks;
+mod detection;
 mod errors;
 mod exactness;
 mod fields;

@@ -8,7 +8,7 @@ use infeed_augment::{Chain, Input, Key, Plan, Scratch};
 use infeed_codec::{Decoder, Options, Request};
 use infeed_engine::Permutation;
 use infeed_formats::Example;
-use infeed_tensor::Rect;
+use infeed_tensor::{Pixels, Rect, Size};
 
 use crate::support::{Contents, Shards, training_ops};
 
@@ -19,6 +19,7 @@ pub struct Run {
     pub epochs: u64,
     pub shuffle: Shuffle,
     pub pad: bool,
+    pub repeats: usize,
     pub recipe: Recipe,
     pub on_error: OnError,
 }
@@ -37,12 +38,33 @@ pub enum Recipe {
     Crop,
     /// Several passes, through a warp and colours to planes of floats.
     Warp,
+    /// Three views of the first.
+    Views,
+    /// Crops of four records, or of one, on a canvas that is then warped.
+    Mosaic,
 }
 
+const CANVAS: usize = 60;
+const MOSAIC_P: f64 = 0.7;
+
 impl Recipe {
+    pub fn views(self) -> Option<usize> {
+        matches!(self, Self::Views).then_some(3)
+    }
+
     pub fn parts(self) -> (Vec<Op>, DType, Layout) {
         match self {
-            Self::Crop => (training_ops(), DType::UInt8, Layout::ChannelsLast),
+            Self::Crop | Self::Views => (training_ops(), DType::UInt8, Layout::ChannelsLast),
+            Self::Mosaic => {
+                let ops = vec![
+                    ops::RandomResizedCrop::new((26, 34)).into(),
+                    ops::Mosaic::new(CANVAS).p(MOSAIC_P).into(),
+                    ops::RandomAffine::new(10).translate(0.1, 0.1).scale(0.6, 2.0).fill(9).into(),
+                    ops::CenterCrop::new((24, 28)).into(),
+                    ops::RandomHSV::new().into(),
+                ];
+                (ops, DType::UInt8, Layout::ChannelsFirst)
+            }
             Self::Warp => {
                 let ops = vec![
                     ops::RandomAffine::new(30).scale(0.8, 1.2).into(),
@@ -57,35 +79,50 @@ impl Recipe {
 }
 
 pub fn batches(shards: &Shards, run: Run) -> Vec<Contents> {
-    let records = payloads(shards);
-    let (ops, dtype, layout) = run.recipe.parts();
-    let chain = Chain::new(&ops, Input { size: None, channels: 3 }, Some(dtype), layout).unwrap();
-    let image_len = chain.shape().iter().product::<usize>() * dtype.size();
-    let (root, len, batch_size) = (Key::new(run.seed), records.len() as u64, run.batch_size as u64);
-    let steps = if run.pad { len.div_ceil(batch_size) } else { len / batch_size };
+    let records: Vec<_> = payloads(shards).iter().map(|payload| decode(payload)).collect();
+    let (root, len, batch_size) = (Key::new(run.seed), records.len(), run.batch_size);
+    let distinct = batch_size.div_ceil(run.repeats);
+    let steps = if run.pad { len.div_ceil(distinct) } else { len / distinct };
+    let (order_run, delivered) = (Run { batch_size: distinct, ..run }, len.min(steps * distinct));
+    let blank = image(run.recipe, &[&Decoded::default(); 4], root).len();
     let mut batches = Vec::new();
     for epoch in (0..run.epochs).filter(|_| steps > 0) {
-        let order = order(run, epoch, len, len.min(steps * batch_size));
+        let order = order(order_run, epoch, len as u64, delivered as u64);
         for step in 0..steps {
-            let mut batch = Contents::default();
-            for position in step * batch_size..(step + 1) * batch_size {
+            let (mut batch, held) = (Contents::default(), distinct.min(len - step * distinct));
+            for slot in 0..batch_size {
+                let position = (step * batch_size + slot) as u64;
                 let key = |purpose| root.named(purpose).with(epoch).with(position);
-                let read = |id: u64| {
-                    sample(&records[id as usize], &chain, key("augment").named("image"), image_len)
+                let (turn, image_key) =
+                    (step * distinct + slot % held, key("augment").named("image"));
+                let parts = if slot < held * run.repeats {
+                    tile_keys(run.recipe, image_key).len()
+                } else {
+                    0
                 };
-                let mut id = order.get(position as usize).copied();
-                let mut sample = id.and_then(read);
-                for attempt in 0.. {
-                    if id.is_none() || sample.is_some() || run.on_error == OnError::Mask {
-                        break;
+                let ids = (0..parts as u64).map(|part| {
+                    let other = partner(order_run, turn, delivered, len, key("partner").with(part));
+                    let mut id = order[if part == 0 { turn } else { other }];
+                    for attempt in 0.. {
+                        if records[id as usize].is_some() || run.on_error == OnError::Mask {
+                            break;
+                        }
+                        assert_eq!(run.on_error, OnError::Substitute, "record {id} is bad");
+                        let key = key("substitute").with(attempt);
+                        let key = if part == 0 { key } else { key.with(part) };
+                        id = order[key.rng().below(len as u64) as usize];
                     }
-                    assert_eq!(run.on_error, OnError::Substitute, "record {id:?} is bad");
-                    id = Some(order[key("substitute").with(attempt).rng().below(len) as usize]);
-                    sample = id.and_then(read);
-                }
-                batch.ids.push(id.map_or(-1, |id| id as i64));
+                    id
+                });
+                let ids: Vec<_> = ids.collect();
+                let found: Option<Vec<_>> =
+                    ids.iter().map(|&id| records[id as usize].as_ref()).collect();
+                let sample = found.filter(|_| parts > 0);
+                let sample =
+                    sample.map(|found| (found[0].label, image(run.recipe, &found, image_key)));
+                batch.ids.push(ids.first().map_or(-1, |&id| id as i64));
                 batch.valid.push(sample.is_some());
-                let (label, image) = sample.unwrap_or((0, vec![0; image_len]));
+                let (label, image) = sample.unwrap_or((0, vec![0; blank]));
                 batch.tensors.entry("label".into()).or_default().extend(label.to_ne_bytes());
                 batch.tensors.entry("image".into()).or_default().extend(image);
             }
@@ -93,6 +130,19 @@ pub fn batches(shards: &Shards, run: Run) -> Vec<Contents> {
         }
     }
     batches
+}
+
+/// The place in the order of a further record for the slot whose own is at `turn`.
+fn partner(run: Run, turn: usize, delivered: usize, len: usize, key: Key) -> usize {
+    let mut rng = key.rng();
+    let mut below = |bound: usize| rng.below(bound as u64) as usize;
+    let Shuffle::Blocks { window, lanes, .. } = run.shuffle else { return below(len) };
+    let (window, lane) =
+        ((window as usize).next_multiple_of(run.batch_size), run.batch_size / lanes);
+    let start = turn / window * window;
+    let step = below(window.min(delivered - start).div_ceil(run.batch_size));
+    let other = start + step * run.batch_size + turn % run.batch_size / lane * lane + below(lane);
+    if other < delivered { other } else { turn }
 }
 
 /// An epoch's records, of which the first `delivered` are in a batch.
@@ -142,16 +192,85 @@ fn payloads(shards: &Shards) -> Vec<Vec<u8>> {
     records
 }
 
-/// A record's label and augmented image, or `None` if it is bad.
-fn sample(payload: &[u8], chain: &Chain, key: Key, image_len: usize) -> Option<(i64, Vec<u8>)> {
+/// A record's label and whole image.
+struct Decoded {
+    label: i64,
+    size: Size,
+    rgb: Vec<u8>,
+}
+
+impl Default for Decoded {
+    fn default() -> Self {
+        Self { label: 0, size: Size::new(40, 40), rgb: vec![0; 40 * 40 * 3] }
+    }
+}
+
+/// `None` if the record is bad.
+fn decode(payload: &[u8]) -> Option<Decoded> {
     let example = Example::parse(payload).ok()?;
-    let label = example.get("label")?.ints().next()?;
-    let (mut decoder, mut plan) = (Decoder::portable(), Plan::default());
+    let (label, mut decoder) = (example.get("label")?.ints().next()?, Decoder::portable());
     let image = decoder.open(example.get("image")?.bytes().next()?, Options::default()).ok()?;
     let whole = Request::new(Rect::whole(image.size()));
     let pixels = image.decode(&whole).ok()?.pixels;
-    chain.plan(pixels.size(), key, &mut plan).unwrap();
-    let mut out = vec![0; image_len];
+    Some(Decoded { label, size: pixels.size(), rgb: pixels.to_vec() })
+}
+
+/// The key for the ops on each record of a slot.
+fn tile_keys(recipe: Recipe, key: Key) -> Vec<Key> {
+    let Recipe::Mosaic = recipe else { return vec![key] };
+    let key = key.with(1).named("inputs");
+    (0..if key.rng().chance(MOSAIC_P) { 4 } else { 1 }).map(|tile| key.with(tile)).collect()
+}
+
+/// A slot's augmented image.
+fn image(recipe: Recipe, records: &[&Decoded], key: Key) -> Vec<u8> {
+    let (mut ops, dtype, layout) = recipe.parts();
+    match recipe {
+        Recipe::Crop | Recipe::Warp => apply(&ops, (dtype, layout), records[0], key),
+        Recipe::Views => {
+            let view =
+                |view| apply(&ops, (dtype, layout), records[0], key.named("view").with(view));
+            (0..3).flat_map(view).collect()
+        }
+        Recipe::Mosaic => {
+            let tile = |(key, record): (Key, &&Decoded)| {
+                apply(&ops[..1], (dtype, Layout::ChannelsLast), record, key)
+            };
+            let tiles: Vec<_> = tile_keys(recipe, key).into_iter().zip(records).map(tile).collect();
+            let canvas = mosaic(&tiles, [26, 34], key.with(1));
+            // Ops that do nothing keep the others at their places, from which their keys come.
+            ops[..2].fill(ops::Compose::new(Vec::<Op>::new()).into());
+            apply(&ops, (dtype, layout), &canvas, key)
+        }
+    }
+}
+
+fn mosaic(tiles: &[Vec<u8>], [height, width]: [usize; 2], key: Key) -> Decoded {
+    let mut rng = key.rng();
+    let [y, x] = [(); 2].map(|()| (rng.uniform(0.25, 0.75) * CANVAS as f64) as usize);
+    let (above, before) = (y.wrapping_sub(height), x.wrapping_sub(width));
+    let corners = match tiles.len() {
+        1 => vec![((CANVAS - height) / 2, (CANVAS - width) / 2)],
+        _ => vec![(above, before), (above, x), (y, before), (y, x)],
+    };
+    let mut canvas = vec![[114; 3]; CANVAS * CANVAS];
+    for (tile, (top, left)) in tiles.iter().zip(corners) {
+        for (index, &pixel) in tile.as_chunks().0.iter().enumerate() {
+            let (y, x) = (top.wrapping_add(index / width), left.wrapping_add(index % width));
+            if y < CANVAS && x < CANVAS {
+                canvas[y * CANVAS + x] = pixel;
+            }
+        }
+    }
+    Decoded { label: 0, size: Size::new(CANVAS, CANVAS), rgb: canvas.into_flattened() }
+}
+
+fn apply(ops: &[Op], (dtype, layout): (DType, Layout), image: &Decoded, key: Key) -> Vec<u8> {
+    let chain = Chain::new(ops, Input { size: None, channels: 3 }, Some(dtype), layout).unwrap();
+    let mut out = vec![0; chain.shape().iter().product::<usize>() * dtype.size()];
+    let (pixels, mut plan) =
+        (Pixels::packed(&image.rgb, DType::UInt8, image.size, 3), Plan::default());
+    chain.plan(image.size, key, &mut plan).unwrap();
     plan.run(pixels.crop(plan.region()), &mut Scratch::portable(), &mut out, &mut |_| {}).unwrap();
-    Some((label, out))
+    out
 }

@@ -138,7 +138,7 @@ fn followers_need_the_right_kind_of_leader() {
         &["field \"extra\"", "follows"],
     );
     assert_refused(
-        with(Mask::new("mask", "boxes").into()),
+        with(Boxes::new(["box"], "boxes", 1).into()),
         ErrorKind::Spec,
         &["must follow an Image"],
     );

@@ -309,6 +309,34 @@ pub enum Interpolation {
     Bilinear,
     /// Cubic along each axis.
     Bicubic,
+    /// Lanczos' filter of three lobes. Only for resizes.
+    Lanczos,
+    /// The mean of what each output pixel covers. Only for resizes.
+    Area,
+}
+
+impl Interpolation {
+    pub(crate) fn check_warps(self) -> Result {
+        ensure!(
+            !matches!(self, Self::Lanczos | Self::Area),
+            "lanczos and area are for resizes; warp with nearest, bilinear or bicubic"
+        );
+        Ok(())
+    }
+}
+
+/// The dataset on which an [`AutoAugment`](super::AutoAugment) policy was learned.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum AutoAugmentPolicy {
+    /// ImageNet.
+    #[default]
+    Imagenet,
+    /// CIFAR-10.
+    Cifar10,
+    /// Street View House Numbers.
+    Svhn,
 }
 
 /// What lies beyond an image's edge, shown for a row `1 2 3`.

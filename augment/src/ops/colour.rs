@@ -96,6 +96,42 @@ impl Transform for ColorJitter {
 }
 
 op! {
+    /// Turns the hue, and multiplies the saturation and the value of HSV, as YOLO's recipes do.
+    RandomHSV() {
+        /// The largest turn, as a share of the colour wheel: 0.015 by default.
+        value hue: f64 = 0.015,
+        /// The largest distance of the saturation's factor from 1, 0.7 by default.
+        value saturation: f64 = 0.7,
+        /// The same for the value, 0.4 by default.
+        value value: f64 = 0.4,
+    }
+}
+
+impl Transform for RandomHSV {
+    fn check(&self, shape: &mut Shape) -> Result {
+        check_range("hue", [self.hue; 2], [0.0, 0.5])?;
+        check_range("saturation", [self.saturation; 2], [0.0, 1.0])?;
+        check_range("value", [self.value; 2], [0.0, 1.0])?;
+        shape.require_rgb_or_grey("HSV")?;
+        shape.require_unit_range()
+    }
+
+    fn plan(&self, key: Key, plan: &mut Plan) -> Result {
+        let mut rng = key.rng();
+        let hue = plan.note("hue", rng.uniform(-self.hue, self.hue));
+        let [saturation, value] = [("saturation", self.saturation), ("value", self.value)]
+            .map(|(name, most)| plan.note(name, rng.uniform(1.0 - most, 1.0 + most)) as f32);
+        // The gains come first, or they would magnify the rounding of the turn.
+        plan.recolour(match plan.channels() == 1 || (saturation, value) == (1.0, 1.0) {
+            true => Colour::Brightness(value),
+            false => Colour::Gains { saturation, value },
+        });
+        plan.recolour(Colour::Hue(hue as f32));
+        Ok(())
+    }
+}
+
+op! {
     /// Keeps only the brightness of an RGB image.
     Grayscale() {
         /// 1 (the default), or 3 for an RGB image whose channels are equal.

@@ -5,7 +5,7 @@ use super::{Transforms, op};
 use crate::chain::Shape;
 use crate::error::{Result, ensure};
 use crate::op::Transform;
-use crate::{Key, Plan};
+use crate::{Key, Op, Plan};
 
 impl Shape {
     /// What is known of an image that is either this or `other`.
@@ -21,6 +21,18 @@ impl Shape {
             "only some samples would be normalised; normalise all of them, in an op of its own"
         );
         Ok(Self { size: self.size.filter(|_| self.size == other.size), ..self })
+    }
+
+    /// Checks ops of which each image gets one.
+    pub(super) fn through_one_of(&mut self, ops: &[Op]) -> Result {
+        ensure!(!ops.is_empty(), "there is nothing to choose from; give it at least one op");
+        let before = *self;
+        for (index, op) in ops.iter().enumerate() {
+            let mut after = before;
+            op.transform().check(&mut after).map_err(|error| error.in_op(index, op.name()))?;
+            *self = if index == 0 { after } else { self.or(after)? };
+        }
+        Ok(())
     }
 }
 
@@ -40,6 +52,10 @@ impl Transform for Compose {
 
     fn is_random(&self) -> bool {
         self.transforms.ops().iter().any(|op| op.transform().is_random())
+    }
+
+    fn parts(&self) -> &[Op] {
+        self.transforms.ops()
     }
 }
 
@@ -64,6 +80,10 @@ impl Transform for RandomApply {
         let applied = plan.happens(&mut key.rng(), self.p);
         plan.add_all(if applied { self.transforms.ops() } else { &[] }, key)
     }
+
+    fn parts(&self) -> &[Op] {
+        self.transforms.ops()
+    }
 }
 
 op! {
@@ -76,8 +96,7 @@ op! {
 
 impl Transform for RandomChoice {
     fn check(&self, shape: &mut Shape) -> Result {
-        let (ops, before) = (self.transforms.ops(), *shape);
-        ensure!(!ops.is_empty(), "there is nothing to choose from; give it at least one op");
+        let ops = self.transforms.ops();
         if let Some(p) = &self.p {
             ensure!(p.len() == ops.len(), "p has {} weights for {} ops", p.len(), ops.len());
             let total: f64 = p.iter().sum();
@@ -86,12 +105,7 @@ impl Transform for RandomChoice {
                 "the weights in p must be finite, none negative and not all zero"
             );
         }
-        for (index, op) in ops.iter().enumerate() {
-            let mut after = before;
-            op.transform().check(&mut after).map_err(|error| error.in_op(index, op.name()))?;
-            *shape = if index == 0 { after } else { shape.or(after)? };
-        }
-        Ok(())
+        shape.through_one_of(ops)
     }
 
     fn plan(&self, key: Key, plan: &mut Plan) -> Result {
@@ -109,5 +123,9 @@ impl Transform for RandomChoice {
         };
         plan.note("choice", index as f64);
         plan.add(index, &ops[index], key)
+    }
+
+    fn parts(&self) -> &[Op] {
+        self.transforms.ops()
     }
 }

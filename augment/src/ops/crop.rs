@@ -8,7 +8,7 @@ use crate::error::{Result, ensure};
 use crate::op::Transform;
 use crate::{Key, Plan};
 
-fn check_fits(crop: Size, image: Size, way_out: &str) -> Result {
+pub(super) fn check_fits(crop: Size, image: Size, way_out: &str) -> Result {
     ensure!(
         Rect::whole(crop).fits(image),
         "the crop is {crop} but the image is only {image}; {way_out}"
@@ -22,6 +22,11 @@ pub(super) fn crop_anywhere(crop: Size, rng: &mut crate::Rng, plan: &mut Plan) {
     let top = rng.up_to(image.height - crop.height);
     let left = rng.up_to(image.width - crop.width);
     crop_noted(Rect { top, left, ..Rect::whole(crop) }, plan);
+}
+
+/// Halves round to even, as Python's do.
+pub(super) fn half(spare: usize) -> usize {
+    (spare as f64 / 2.0).round_ties_even() as usize
 }
 
 pub(super) fn crop_noted(rect: Rect, plan: &mut Plan) {
@@ -47,8 +52,6 @@ impl Transform for CenterCrop {
     fn plan(&self, _: Key, plan: &mut Plan) -> Result {
         let (crop, image) = (self.size.size(), plan.size());
         let kept = Size::new(crop.height.min(image.height), crop.width.min(image.width));
-        // Halves round to even, as Python's do.
-        let half = |spare: usize| (spare as f64 / 2.0).round_ties_even() as usize;
         let (top, left) = (half(image.height - kept.height), half(image.width - kept.width));
         plan.crop(Rect { top, left, ..Rect::whole(kept) });
         plan.centre_on(crop, &0.into());

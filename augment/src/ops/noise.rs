@@ -71,8 +71,23 @@ impl Transform for GaussianNoise {
     }
 }
 
+/// A rectangle that is centred on a random pixel and cut by the edges. `len_for` gives each of its
+/// sides from the image's.
+pub(super) fn rect_around_a_pixel(
+    image: Size,
+    len_for: impl Fn(usize) -> usize,
+    rng: &mut Rng,
+) -> Rect {
+    let [(top, height), (left, width)] = [image.height, image.width].map(|side| {
+        let (centre, len) = (rng.up_to(side - 1), len_for(side));
+        let start = centre.saturating_sub(len / 2);
+        (start, (centre + len.div_ceil(2)).min(side) - start)
+    });
+    Rect { top, left, height, width }
+}
+
 impl Plan {
-    fn erase(&mut self, rect: Rect, value: &Erasure, rng: &mut Rng) {
+    pub(super) fn erase(&mut self, rect: Rect, value: &Erasure, rng: &mut Rng) {
         self.note_rect(rect);
         let edit = match value.colour() {
             _ if rect.size().area() == 0 => return,
@@ -151,12 +166,9 @@ impl Transform for CoarseDropout {
         let holes = if plan.happens(rng, self.p) { self.holes } else { 0 };
         for _ in 0..holes {
             let share = rng.uniform(low, high);
-            let [(top, height), (left, width)] = [image.height, image.width].map(|side| {
-                let (centre, len) = (rng.up_to(side - 1), (share * side as f64).round() as usize);
-                let start = centre.saturating_sub(len / 2);
-                (start, (centre + len.div_ceil(2)).min(side) - start)
-            });
-            plan.erase(Rect { top, left, height, width }, &self.value, rng);
+            let hole =
+                rect_around_a_pixel(image, |side| (share * side as f64).round() as usize, rng);
+            plan.erase(hole, &self.value, rng);
         }
         Ok(())
     }

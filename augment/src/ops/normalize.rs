@@ -1,9 +1,10 @@
 //! Ops that multiply and add.
 
-use super::checks::{ANY, check_range};
+use super::checks::{ANY, POSITIVE, check_range};
 use super::{Channels, op};
 use crate::chain::Shape;
 use crate::error::{Result, ensure};
+use crate::facts::Needs;
 use crate::op::Transform;
 use crate::pass::Linear;
 use crate::{Key, Plan};
@@ -33,6 +34,44 @@ impl Transform for Normalize {
 
     fn is_random(&self) -> bool {
         false
+    }
+}
+
+op! {
+    /// [`Normalize`] with the mean and the deviation that each record holds in two features, such
+    /// as those of its experiment. Each has one number, or one for each channel.
+    ///
+    /// `max_value` is what stands for white in them: 255 if they were measured on bytes.
+    NormalizeByFeatures(mean: String, std: String, max_value: f64) {}
+}
+
+impl Transform for NormalizeByFeatures {
+    fn check(&self, shape: &mut Shape) -> Result {
+        shape.normalized = true;
+        check_range("max_value", [self.max_value; 2], [POSITIVE[0], 1e10])
+    }
+
+    fn plan(&self, key: Key, plan: &mut Plan) -> Result {
+        let [mean, std] = [&self.mean, &self.std].map(|name| {
+            let numbers = plan.facts.feature(name).iter().map(|number| number / self.max_value);
+            Channels::from(numbers.collect::<Vec<_>>())
+        });
+        mean.check(&format!("feature {:?}", self.mean), plan.channels())?;
+        std.check(&format!("feature {:?}", self.std), plan.channels())?;
+        ensure!(
+            std.all().iter().all(|&std| std > 1e-30),
+            "feature {:?} holds a deviation that is not above zero; correct it",
+            self.std
+        );
+        Normalize::new(mean, std).plan(key, plan)
+    }
+
+    fn is_random(&self) -> bool {
+        false
+    }
+
+    fn declare(&self, needs: &mut Needs) {
+        needs.features.extend([self.mean.clone(), self.std.clone()]);
     }
 }
 

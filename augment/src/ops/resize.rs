@@ -61,6 +61,74 @@ impl Transform for Resize {
 }
 
 op! {
+    /// Resizes so that the shorter side is at least `min_size` and below `max_size`, at random.
+    RandomResize(value min_size: usize, value max_size: usize) {
+        /// Bilinear by default.
+        value interpolation: Interpolation = Interpolation::Bilinear,
+        /// On by default. Off gives TensorFlow's default resize.
+        value antialias: bool = true,
+    }
+}
+
+impl Transform for RandomResize {
+    fn check(&self, shape: &mut Shape) -> Result {
+        let Self { min_size, max_size, .. } = *self;
+        Extent::from(min_size).checked("min_size")?;
+        Extent::from(max_size).checked("max_size")?;
+        ensure!(min_size <= max_size, "min_size is {min_size}, above max_size; swap them");
+        shape.size = None;
+        Ok(())
+    }
+
+    fn plan(&self, key: Key, plan: &mut Plan) -> Result {
+        let size = self.min_size + key.rng().below((self.max_size - self.min_size) as u64) as usize;
+        plan.note("size", size as f64);
+        let resize = Resize::new(size).interpolation(self.interpolation);
+        resize.antialias(self.antialias).plan(key, plan)
+    }
+}
+
+op! {
+    /// Resizes the image to fit inside `target_size` with its ratio kept, times a random factor.
+    ///
+    /// `target_size` is one number, or `(width, height)` as in torchvision.
+    ScaleJitter(target_size: Extent) {
+        /// The range of the factor, 0.1 to 2 by default.
+        pair scale_range: [f64; 2] = [0.1, 2.0],
+        /// Bilinear by default.
+        value interpolation: Interpolation = Interpolation::Bilinear,
+        /// On by default. Off gives TensorFlow's default resize.
+        value antialias: bool = true,
+    }
+}
+
+impl Transform for ScaleJitter {
+    fn check(&self, shape: &mut Shape) -> Result {
+        self.target_size.checked("target_size")?;
+        shape.size = None;
+        check_range("scale_range", self.scale_range, [POSITIVE[0], 100.0])
+    }
+
+    fn plan(&self, key: Key, plan: &mut Plan) -> Result {
+        let (image, [low, high]) = (plan.size(), self.scale_range);
+        let scale = plan.note("scale", key.rng().uniform(low, high));
+        let Size { height: across, width: down } = self.target_size.size();
+        let side = |side: usize| {
+            // Dividing last keeps the side that limits the fit exact.
+            let fitted = |target: usize, limit: usize| side as f64 * target as f64 / limit as f64;
+            ((fitted(down, image.height).min(fitted(across, image.width)) * scale) as usize).max(1)
+        };
+        let filter = Filter::new(self.interpolation, self.antialias);
+        plan.resize(Size::new(side(image.height), side(image.width)), filter);
+        Ok(())
+    }
+
+    fn is_random(&self) -> bool {
+        self.scale_range[0] != self.scale_range[1]
+    }
+}
+
+op! {
     /// Crops a part of random area and aspect ratio, and resizes it to `size`.
     RandomResizedCrop(size: Extent) {
         /// The range of the crop's share of the area, 0.08 to 1 by default.

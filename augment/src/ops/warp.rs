@@ -67,6 +67,7 @@ impl Transform for RandomAffine {
             check_range("shear", range, [-STEEPEST, STEEPEST])?;
         }
         check_centre(self.center)?;
+        self.interpolation.check_warps()?;
         self.fill.check_colour("fill", shape)
     }
 
@@ -130,6 +131,7 @@ impl Transform for RandomRotation {
         let [low, high] = self.degrees.signed();
         check_range("degrees", [low, high], ANY)?;
         check_centre(self.center)?;
+        self.interpolation.check_warps()?;
         if self.expand {
             ensure!(self.center.is_none(), "expand rotates about the centre; leave center out");
             shape.size = shape.size.filter(|_| low == high).map(|size| expanded(size, low));

@@ -43,7 +43,13 @@ fn rgb_ops() -> Vec<Op> {
 pub fn every_pixel_op() -> Vec<Op> {
     let choice = RandomChoice::new(ops![Invert::new(), Compose::new(smooth_ops())]).p([3.0, 1.0]);
     let rest = ops![RandomPosterize::new(3), RandAugment::new(), TrivialAugmentWide::new(), choice];
-    [smooth_ops(), rgb_ops(), rest.into()].concat()
+    let published = ops![
+        AutoAugment::new(),
+        BigVisionRandAugment::new(),
+        RandomHSV::new().saturation(1.0).value(1.0),
+        TimmRandAugment::new().p(1.0),
+    ];
+    [smooth_ops(), rgb_ops(), rest.into(), published.into()].concat()
 }
 
 proptest! {

@@ -2,7 +2,7 @@
 
 use infeed_augment::ops::*;
 use infeed_augment::{Chain, Input, Key, Layout, MaskFormat, Op, Plan};
-use infeed_tensor::{DType, Size};
+use infeed_tensor::DType;
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -14,7 +14,7 @@ pub const MODES: &[PaddingMode] =
     &[PaddingMode::Constant, PaddingMode::Edge, PaddingMode::Reflect, PaddingMode::Symmetric];
 
 fn exact_op(modes: &'static [PaddingMode]) -> impl Strategy<Value = Op> {
-    (0..7usize, (1..50usize, 1..50usize), select(modes)).prop_map(|(kind, size, mode)| {
+    (0..9usize, (1..50usize, 1..50usize), select(modes)).prop_map(|(kind, size, mode)| {
         ops![
             RandomHorizontalFlip::new(),
             RandomVerticalFlip::new(),
@@ -23,6 +23,8 @@ fn exact_op(modes: &'static [PaddingMode]) -> impl Strategy<Value = Op> {
             Pad::new((size.0 % 7, size.1 % 5, size.0 % 3, size.1 % 11)).padding_mode(mode),
             RandomCrop::new(size).pad_if_needed(true).padding_mode(mode),
             CenterCrop::new(size),
+            PadIfSmaller::new(size),
+            RandomZoomOut::new().side_range(1.0, 1.5),
         ][kind]
             .clone()
     })
@@ -33,12 +35,14 @@ pub fn geometric_op(
     interpolations: &'static [Interpolation],
     modes: &'static [PaddingMode],
 ) -> impl Strategy<Value = Op> {
-    let arguments = (0..5usize, (8..70usize, 8..70usize), select(interpolations), select(modes));
+    let arguments = (0..7usize, (8..70usize, 8..70usize), select(interpolations), select(modes));
     let sampling = arguments.prop_map(|(kind, size, how, mode)| {
         let affine = RandomAffine::new(180).translate(0.2, 0.1).scale(0.6, 1.5).keep_ratio(false);
         ops![
             Resize::new(size).interpolation(how),
             RandomResizedCrop::new(size).interpolation(how),
+            InceptionCrop::new(size).interpolation(how),
+            CenterResizedCrop::new(size).interpolation(how),
             Letterbox::new(size).interpolation(how),
             affine.shear((-20.0, 20.0, -9.0, 9.0)).interpolation(how).padding_mode(mode),
             RandomRotation::new(180).expand(size.0 < 40).interpolation(how).padding_mode(mode),
@@ -60,7 +64,7 @@ pub fn run_open(image: &Image, ops: &[Op], seed: u64) -> Option<(Image, Plan)> {
 
 fn follow(mask: &Image, plan: &Plan, like: &Image, dtype: DType, ignore: i64) -> Image {
     let (format, mut mask_plan) = (MaskFormat::new(dtype, ignore).unwrap(), Plan::default());
-    plan.follow_with_mask(mask.size, mask.channels, format, &mut mask_plan).unwrap();
+    plan.follow_with_mask(mask.channels, format, &mut mask_plan);
     let bytes = mask.execute(&mask_plan, like.size.area() * mask.channels * dtype.size());
     Image { size: like.size, channels: mask.channels, dtype, bytes }
 }
@@ -139,7 +143,9 @@ proptest! {
 /// The source pixels by which several resamplings in a row can miss. One alone misses by none.
 fn blur(ops: &[Op]) -> f64 {
     let resamples = |op: &&Op| {
-        ["Resize", "Letterbox", "Affine", "Rotation"].iter().any(|n| op.name().contains(n))
+        ["Resize", "Inception", "Letterbox", "Affine", "Rotation"]
+            .iter()
+            .any(|n| op.name().contains(n))
     };
     ops.iter().filter(resamples).count().saturating_sub(1) as f64 * 8.0
 }
@@ -202,9 +208,7 @@ fn masks_that_do_not_fit_are_errors() {
     assert!(MaskFormat::new(DType::Float16, 0).unwrap_err().to_string().contains("cannot be"));
     let (mask, mut mask_plan) = (Image::from_fn([2, 2, 1], |_, _, _| 200), Plan::default());
     let (plan, format) = (mask.apply_with_plan(&[], 0).1, MaskFormat::new(DType::Int8, 0).unwrap());
-    let error = plan.follow_with_mask(Size::new(2, 3), 1, format, &mut mask_plan).unwrap_err();
-    assert!(error.to_string().contains("the mask is 2x3 but its image is 2x2"));
-    plan.follow_with_mask(mask.size, 1, format, &mut mask_plan).unwrap();
+    plan.follow_with_mask(1, format, &mut mask_plan);
     let result = mask_plan.run(mask.pixels(), &mut Default::default(), &mut [0; 4], &mut |_| {});
     assert!(result.unwrap_err().to_string().contains("holds 200, which does not fit int8"));
 }

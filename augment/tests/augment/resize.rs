@@ -1,61 +1,71 @@
-//! Resizing, against the definition of Pillow's filters in `f64`.
+//! Resizing, against the definition of its filters in `f64`.
+
+use std::f64::consts::PI;
 
 use infeed_augment::ops::*;
 use infeed_tensor::{DType, Size};
 use proptest::prelude::*;
+use proptest::sample::select;
 
 use crate::image::{Image, drawn, open_chain, ops, plan_for, seeded};
 
-fn weights(from: usize, to: usize, pixel: usize, cubic: bool, antialias: bool) -> Vec<f64> {
+const FILTERS: &[Interpolation] =
+    &[Interpolation::Bilinear, Interpolation::Bicubic, Interpolation::Lanczos, Interpolation::Area];
+
+fn weights(from: usize, to: usize, pixel: usize, how: Interpolation, antialias: bool) -> Vec<f64> {
     let step = from as f64 / to as f64;
     let stretch = if antialias { step.max(1.0) } else { 1.0 };
-    let filter = |x: f64| match x {
-        ..1.0 if cubic => 1.5 * x.powi(3) - 2.5 * x * x + 1.0,
-        ..2.0 if cubic => -0.5 * x.powi(3) + 2.5 * x * x - 4.0 * x + 2.0,
-        _ => (1.0 - x).max(0.0),
+    let sinc = |x: f64| if x == 0.0 { 1.0 } else { (PI * x).sin() / (PI * x) };
+    let filter = |distance: f64| match (how, distance.abs() / stretch) {
+        (Interpolation::Bicubic, x @ ..1.0) => 1.5 * x.powi(3) - 2.5 * x * x + 1.0,
+        (Interpolation::Bicubic, x @ ..2.0) => -0.5 * x.powi(3) + 2.5 * x * x - 4.0 * x + 2.0,
+        (Interpolation::Lanczos, x @ ..3.0) => sinc(x) * sinc(x / 3.0),
+        (Interpolation::Area, _) => {
+            ((distance + 0.5).min(step / 2.0) - (distance - 0.5).max(-step / 2.0)).max(0.0)
+        }
+        (_, x) => (1.0 - x).max(0.0),
     };
     let centre = (pixel as f64 + 0.5) * step;
-    let raw: Vec<_> =
-        (0..from).map(|i| filter((i as f64 + 0.5 - centre).abs() / stretch)).collect();
+    let raw: Vec<_> = (0..from).map(|i| filter(i as f64 + 0.5 - centre)).collect();
     let sum: f64 = raw.iter().sum();
     raw.iter().map(|weight| weight / sum).collect()
 }
 
 /// Columns first, clipped in between as Pillow's bytes are.
-fn reference(image: &Image, to: Size, cubic: bool, antialias: bool) -> Image {
+fn reference(image: &Image, to: Size, how: Interpolation, antialias: bool) -> Image {
     let [height, width, channels] = image.shape();
     let blend = |weights: &[f64], value: &dyn Fn(usize) -> f64| {
         weights.iter().enumerate().map(|(i, w)| w * value(i)).sum::<f64>().clamp(0.0, 255.0)
     };
     let mut narrow = Vec::new();
     for x in 0..to.width {
-        let weights = weights(width, to.width, x, cubic, antialias);
+        let weights = weights(width, to.width, x, how, antialias);
         for i in 0..height * channels {
             narrow.push(blend(&weights, &|x| image.at(i % height, x)[i / height].into()));
         }
     }
     let rows: Vec<_> =
-        (0..to.height).map(|y| weights(height, to.height, y, cubic, antialias)).collect();
+        (0..to.height).map(|y| weights(height, to.height, y, how, antialias)).collect();
     Image::from_fn([to.height, to.width, channels], |y, x, c| {
         blend(&rows[y], &|y| narrow[(x * channels + c) * height + y]).round() as u8
     })
 }
 
 proptest! {
-    #![proptest_config(seeded(200))]
+    #![proptest_config(seeded(400))]
 
     #[test]
     fn bytes_are_within_a_level_of_the_definition(
-        shape in [1..70usize, 1..70, 1..8], to in (1..70usize, 1..70usize), cubic: bool, antialias: bool,
+        shape in [1..70usize, 1..70, 1..8], to in (1..70usize, 1..70usize),
+        interpolation in select(FILTERS), antialias: bool,
     ) {
         let mut image = Image::noise(shape, 1);
-        if cubic {
+        if matches!(interpolation, Interpolation::Bicubic | Interpolation::Lanczos) {
             // Whether overshoots are clipped between the axes is left open under wide filters.
             image.bytes.iter_mut().for_each(|value| *value = *value / 2 + 64);
         }
-        let interpolation = if cubic { Interpolation::Bicubic } else { Interpolation::Bilinear };
         let resize = ops![Resize::new(to).interpolation(interpolation).antialias(antialias)];
-        let expected = reference(&image, Size::new(to.0, to.1), cubic, antialias);
+        let expected = reference(&image, Size::new(to.0, to.1), interpolation, antialias);
         prop_assert!(image.apply(&resize, 0).distance(&expected) <= 1);
         for dtype in [DType::UInt16, DType::Float32] {
             prop_assert!(image.to(dtype).apply(&resize, 0).to(DType::UInt8).distance(&expected) <= 1);
@@ -63,8 +73,7 @@ proptest! {
     }
 
     #[test]
-    fn flat_images_stay_flat(shape in [1..400usize, 1..400, 1..2], to in (1..9usize, 1..9usize), level: u8, cubic: bool) {
-        let interpolation = if cubic { Interpolation::Bicubic } else { Interpolation::Bilinear };
+    fn flat_images_stay_flat(shape in [1..400usize, 1..400, 1..2], to in (1..9usize, 1..9usize), level: u8, interpolation in select(FILTERS)) {
         let image = Image::from_fn(shape, |_, _, _| level);
         let out = image.apply(&ops![Resize::new(to).interpolation(interpolation)], 0);
         prop_assert!(out.bytes.iter().all(|&value| value == level));

@@ -18,7 +18,7 @@ const INK: [u8; 3] = [225, 225, 225];
 
 /// Draws the first `samples` valid samples of one of the pipeline's batches, as a PNG file.
 ///
-/// Masks are tinted, boxes outlined and labelled, and other fields written underneath.
+/// Masks are tinted, boxes outlined and labelled, keypoints dotted, and other fields written underneath.
 pub fn preview(pipeline: &Pipeline, batch: &Batch, samples: usize) -> Result<Vec<u8>> {
     let fields = pipeline.roles().filter_map(|(name, role)| {
         let values =
@@ -63,7 +63,7 @@ impl Sheet<'_> {
         let slots: Vec<_> =
             (0..self.valid.len()).filter(|&slot| self.valid[slot]).take(samples).collect();
         let pictures: Vec<_> =
-            self.fields.iter().filter_map(|field| Picture::of(field, &slots)).collect();
+            self.fields.iter().flat_map(|field| Picture::all_of(field, &slots)).collect();
         if pictures.is_empty() || slots.is_empty() {
             let cause =
                 if slots.is_empty() { "no valid sample" } else { "no Image or RawImage field" };

@@ -1,4 +1,4 @@
-//! One image of one sample, with its masks and boxes.
+//! One image of one sample, with its masks, boxes and keypoints.
 
 use infeed_augment::Layout;
 use infeed_engine::Role;
@@ -10,6 +10,8 @@ use super::{Sheet, Shown, Values};
 
 /// Images are enlarged or shrunk by a whole factor until their longer side is about in this range.
 const SIDES: std::ops::RangeInclusive<usize> = 160..=448;
+
+const MOST_VIEWS: usize = 10;
 
 const PALETTE: [Colour; 8] = [
     [255, 214, 0],
@@ -23,10 +25,12 @@ const PALETTE: [Colour; 8] = [
 ];
 const IGNORED: Colour = [128, 128, 128];
 
-/// An image field, and how to show it.
+/// One view of an image field, and how to show it.
 pub(super) struct Picture<'a> {
     name: &'a str,
     tensor: &'a Array,
+    /// Which view this is, and of how many.
+    view: (usize, usize),
     stored: Size,
     /// The distance between neighbouring pixels, and between channels.
     strides: (usize, usize),
@@ -37,13 +41,26 @@ pub(super) struct Picture<'a> {
 }
 
 impl<'a> Picture<'a> {
-    pub(super) fn of(field: &Shown<'a>, slots: &[usize]) -> Option<Self> {
+    /// A picture for each view, if the field is an image.
+    pub(super) fn all_of(field: &Shown<'a>, slots: &[usize]) -> Vec<Self> {
+        let views = match field.values {
+            Values::Array(tensor) if tensor.shape().len() == 5 => tensor.shape()[1],
+            _ => 1,
+        };
+        (0..views.min(MOST_VIEWS))
+            .filter_map(|view| Self::of(field, (view, views), slots))
+            .collect()
+    }
+
+    fn of(field: &Shown<'a>, view: (usize, usize), slots: &[usize]) -> Option<Self> {
         let (Role::Image(layout), Values::Array(tensor)) = (field.role, field.values) else {
             return None;
         };
         let (stored, channels, strides) = match (layout, tensor.shape()) {
-            (Layout::ChannelsFirst, &[_, c, h, w]) => (Size::new(h, w), c, (1, h * w)),
-            (_, &[_, h, w, c]) => (Size::new(h, w), c, (c, 1)),
+            (Layout::ChannelsFirst, &[_, c, h, w] | &[_, _, c, h, w]) => {
+                (Size::new(h, w), c, (1, h * w))
+            }
+            (_, &[_, h, w, c] | &[_, _, h, w, c]) => (Size::new(h, w), c, (c, 1)),
             _ => return None,
         };
         let side =
@@ -55,7 +72,7 @@ impl<'a> Picture<'a> {
         };
         // Normalised values leave their type's range, and are stretched to fit.
         let mut ranges = vec![(0.0, white); if channels >= 3 { 3 } else { 1 }];
-        for values in slots.iter().map(|&slot| numbers(tensor, slot)) {
+        for values in slots.iter().map(|&slot| in_view(numbers(tensor, slot), view)) {
             for (channel, (low, high)) in ranges.iter_mut().enumerate() {
                 let all =
                     values.iter().skip(channel * strides.1).step_by(strides.0).take(stored.area());
@@ -63,7 +80,16 @@ impl<'a> Picture<'a> {
             }
         }
         let (enlarge, shrink) = (SIDES.start().div_ceil(side), side.div_ceil(*SIDES.end()));
-        Some(Self { name: field.name, tensor, stored, strides, channels: ranges, enlarge, shrink })
+        Some(Self {
+            name: field.name,
+            tensor,
+            view,
+            stored,
+            strides,
+            channels: ranges,
+            enlarge,
+            shrink,
+        })
     }
 
     pub(super) fn size(&self) -> Size {
@@ -72,10 +98,16 @@ impl<'a> Picture<'a> {
     }
 
     pub(super) fn tile(&self, sheet: &Sheet, slot: usize) -> Canvas {
-        let (size, values) = (self.size(), numbers(self.tensor, slot));
+        let (size, values) = (self.size(), self.numbers(self.tensor, slot));
+        let is_own_boxes = |name: &str| {
+            sheet.fields.iter().any(|it| it.name == name && it.role == Role::Boxes(self.name))
+        };
         let masks = sheet.fields.iter().filter_map(|field| match (field.role, field.values) {
             (Role::Mask { image, ignore }, Values::Array(mask)) if image == self.name => {
-                Some((numbers(mask, slot), ignore))
+                Some((self.numbers(mask, slot), ignore))
+            }
+            (Role::Mask { image, ignore }, Values::Array(masks)) if is_own_boxes(image) => {
+                Some((self.numbered_instances(masks, slot, ignore), 0))
             }
             _ => None,
         });
@@ -94,10 +126,52 @@ impl<'a> Picture<'a> {
             };
             tile.set(y, x, masks.iter().fold(self.mean_colour(&values, top, left), tint));
         }
-        for field in sheet.fields.iter().filter(|field| field.role == Role::Boxes(self.name)) {
-            self.draw_boxes(&mut tile, sheet, field, slot);
+        for field in &sheet.fields {
+            match (field.role, field.values) {
+                (Role::Boxes(image), _) if image == self.name => {
+                    self.draw_boxes(&mut tile, sheet, field, slot);
+                }
+                (Role::Keypoints(on), Values::Array(points))
+                    if on == self.name || is_own_boxes(on) =>
+                {
+                    self.draw_keypoints(&mut tile, points, slot);
+                }
+                _ => {}
+            }
         }
         tile
+    }
+
+    fn numbers(&self, tensor: &Array, slot: usize) -> Vec<f64> {
+        in_view(numbers(tensor, slot), self.view)
+    }
+
+    /// For each pixel, the number from 1 of the last instance that covers it.
+    fn numbered_instances(&self, masks: &Array, slot: usize, ignore: i64) -> Vec<f64> {
+        let (masks, mut labels) = (self.numbers(masks, slot), vec![0.0; self.stored.area()]);
+        for (number, mask) in (1..).zip(masks.chunks_exact(labels.len())) {
+            for (label, &value) in labels.iter_mut().zip(mask) {
+                *label =
+                    if value != 0.0 && value != ignore as f64 { f64::from(number) } else { *label };
+            }
+        }
+        labels
+    }
+
+    /// Each of an object's points has its own colour, so that a swap shows.
+    fn draw_keypoints(&self, tile: &mut Canvas, points: &Array, slot: usize) {
+        let count = points.shape().iter().nth_back(1).map_or(1, |&count| count.max(1));
+        let scale = self.enlarge as f64 / self.shrink as f64;
+        for (index, &[x, y, visibility]) in
+            self.numbers(points, slot).as_chunks().0.iter().enumerate()
+        {
+            let dots = [(5, [0; 3]), (3, PALETTE[index % count % PALETTE.len()])];
+            for (side, colour) in dots.into_iter().filter(|_| visibility > 0.0) {
+                let [left, top] =
+                    [x, y].map(|at| ((at * scale).min(1e6) as usize).saturating_sub(side / 2));
+                tile.fill(Rect { top, left, height: side, width: side }, colour);
+            }
+        }
     }
 
     /// The colour of the stored pixels that shrink to one.
@@ -118,10 +192,11 @@ impl<'a> Picture<'a> {
 
     fn draw_boxes(&self, tile: &mut Canvas, sheet: &Sheet, boxes: &Shown, slot: usize) {
         let Values::Array(corners) = boxes.values else { return };
-        let corners = numbers(corners, slot);
+        let corners = self.numbers(corners, slot);
         let labels = sheet.fields.iter().find(|field| field.role == Role::BoxLabels(boxes.name));
         let labels =
             labels.map(|field| texts(field.values, slot, sheet.valid.len())).unwrap_or_default();
+        let labels = in_view(labels, self.view);
         let scale = self.enlarge as f64 / self.shrink as f64;
         for (index, corners_of_one) in corners.as_chunks::<4>().0.iter().enumerate() {
             let [left, top, right, bottom] =
@@ -143,6 +218,12 @@ impl<'a> Picture<'a> {
             tile.write(label, top + 1, left, [0; 3]);
         }
     }
+}
+
+/// One view's share of a slot's values.
+fn in_view<T>(mut values: Vec<T>, (view, views): (usize, usize)) -> Vec<T> {
+    let len = values.len() / views;
+    values.drain(view * len..(view + 1) * len).collect()
 }
 
 /// A pixel under a mask's label. Label 0 is the background, and leaves it alone.

@@ -88,7 +88,7 @@ impl Loader {
                 _ => panic!("a task started without its record"),
             };
             if self.has_bad_records && value < SLOTS as u64 {
-                self.scheduler.recover(task, slots, Fault::Unusable(Error(ErrorKind::Data)));
+                self.scheduler.recover(task, slots, Fault::Unusable(0, Error(ErrorKind::Data)));
                 continue;
             }
             let shadow = &self.shadows[task.step as usize * SLOTS + slot];

@@ -118,7 +118,7 @@ impl StepPlan {
         slots.map(move |slot| plan::Draw { slot, id: step * self.slots as u64 + slot as u64 })
     }
 
-    pub fn substitute(&self, step: u64, slot: usize, _: u64) -> u64 {
+    pub fn substitute(&self, step: u64, slot: usize, _: usize, _: u64) -> u64 {
         SUBSTITUTE + step * self.slots as u64 + slot as u64
     }
 

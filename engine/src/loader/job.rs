@@ -34,6 +34,7 @@ impl Job {
         // A second epoch that is requested with the first would miss the caches.
         let may_request_whole =
             plan.is_shuffled() && options.disk_cache.is_none() && self.cache.is_none();
+        let for_a_slot = |len: u64| self.cost_of(len) * plan.most_draws();
         Workload {
             slots: plan.slots(),
             slot_bytes: plan.largest_shapes().slot_lens.iter().sum(),
@@ -42,8 +43,8 @@ impl Job {
                 recipe.string_fields().map(|(_, count)| count).sum(),
                 recipe.string_overhead(),
             ),
-            mean_record: self.cost_of(shards.mean_record().min(shards.largest_record())),
-            largest_record: self.cost_of(shards.largest_record()),
+            mean_record: for_a_slot(shards.mean_record().min(shards.largest_record())),
+            largest_record: for_a_slot(shards.largest_record()),
             least_scratch: recipe.least_scratch(),
             has_substitutes: spec.on_error == OnError::Substitute,
             access: shards.access(options.io),

@@ -211,7 +211,7 @@ impl Loader {
             step,
             epoch: plan.epoch(step),
             state: plan.state_before(step + 1),
-            seeds: (plan.user_key(step), plan.rows(step).clone()),
+            seeds: (plan.step_key("user", step), plan.rows(step).clone()),
             traces: Vec::new(),
         };
         let share =

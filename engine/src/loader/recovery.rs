@@ -7,13 +7,13 @@ use infeed_formats::RecordReader;
 use super::bad_records::BadRecord;
 use super::budget::Budget;
 use super::job::Job;
-use super::task::{Content, Fault, Input, Task};
+use super::task::{Content, Fault, Input, Task, set_back};
 use crate::{Error, ErrorKind, OnError, Result};
 
 /// If this many substitutes in a row are bad too, the dataset is beyond help.
 const SUBSTITUTE_TRIES: u64 = 64;
 
-/// Applies `on_error` to the task's next input, whose bytes have been dropped.
+/// Applies `on_error` to a part of the task's next slot, which has been [`set_back`].
 pub(super) fn recover(
     job: &Job,
     reader: &RecordReader,
@@ -21,54 +21,61 @@ pub(super) fn recover(
     fault: Fault,
     substitutes: &Arc<Budget>,
 ) {
-    let input = &mut task.inputs[0];
+    let (count, on_error) = (task.parts_of(task.inputs[0].draw.slot), job.snapshot.spec.on_error);
+    let parts = &mut task.inputs.make_contiguous()[..count];
     let mut outcome = match fault {
         // A copy tells a changed shard from a damaged record, and may turn out whole.
-        Fault::Unverified => read(job, reader, input, substitutes),
-        Fault::Unusable(error) => Err(error),
+        Fault::Unverified(_) => read(job, reader, parts, substitutes),
+        Fault::Unusable(part, error) => Err((part, error)),
     };
-    input.content = loop {
-        let on_error = job.snapshot.spec.on_error;
-        let error = match outcome {
-            Ok(content) => break content,
-            // Storage that fails now may work later, so going on would make runs differ.
-            Err(error) if error.kind() != ErrorKind::Data || on_error == OnError::Fail => {
-                break Content::Failed(error);
-            }
-            Err(error) if input.substitutes == SUBSTITUTE_TRIES => {
-                let place =
-                    format!("{SUBSTITUTE_TRIES} substitutes in a row were bad too, the last");
-                break Content::Failed(error.at(place));
-            }
-            Err(error) => error,
-        };
-        let id = input.draw.id;
-        task.filled.bad_records.push(BadRecord::new(
-            id,
-            &job.shards().place(id),
-            task.step,
-            &error,
-        ));
-        if on_error == OnError::Mask {
-            break Content::Masked;
+    while let Err((part, error)) = outcome {
+        set_back(parts, part);
+        let input = &mut parts[part];
+        // Storage that fails now may work later, so going on would make runs differ.
+        if error.kind() != ErrorKind::Data || on_error == OnError::Fail {
+            input.content = Content::Failed(error);
+            return;
         }
-        input.draw.id = job.plan.substitute(task.step, input.draw.slot, input.substitutes);
+        if input.substitutes == SUBSTITUTE_TRIES {
+            let place = format!("{SUBSTITUTE_TRIES} substitutes in a row were bad too, the last");
+            input.content = Content::Failed(error.at(place));
+            return;
+        }
+        let id = input.draw.id;
+        let bad = BadRecord::new(id, &job.shards().place(id), task.step, &error);
+        task.filled.bad_records.push(bad);
+        if on_error == OnError::Mask {
+            input.content = Content::Masked;
+            return;
+        }
+        input.draw.id = job.plan.substitute(task.step, input.draw.slot, part, input.substitutes);
         input.substitutes += 1;
-        outcome = read(job, reader, input, substitutes);
-    };
+        outcome = read(job, reader, parts, substitutes);
+    }
 }
 
+/// Reads the parts that are pending, up to the first that fails.
 fn read(
     job: &Job,
     reader: &RecordReader,
-    input: &Input,
+    parts: &mut [Input],
     substitutes: &Arc<Budget>,
-) -> Result<Content> {
-    let (shards, id) = (job.shards(), input.draw.id);
+) -> Result<(), (usize, Error)> {
+    let cost = |input: &Input| match input.substitutes {
+        0 => 0,
+        _ => job.cost_of(job.shards().record_len(input.draw.id)),
+    };
     // Whoever holds this budget is on its way to a worker, which gives it back in any case.
-    let lease =
-        (input.substitutes > 0).then(|| substitutes.take(job.cost_of(shards.record_len(id))));
-    Error::if_cancelled()?;
-    let record = reader.read_verified(id).map_err(Error::storage)?;
-    Ok(Content::Record(record, lease.flatten()))
+    let bytes: usize = parts.iter().map(cost).sum();
+    let mut lease = (bytes > 0).then(|| substitutes.take(bytes)).flatten();
+    for (part, input) in parts.iter_mut().enumerate() {
+        if matches!(input.content, Content::Pending) {
+            let record = Error::if_cancelled()
+                .and_then(|()| reader.read_verified(input.draw.id).map_err(Error::storage))
+                .map_err(|error| (part, error))?;
+            let share = lease.as_mut().map(|lease| lease.split_off(cost(input)));
+            input.content = Content::Record(record, share);
+        }
+    }
+    Ok(())
 }

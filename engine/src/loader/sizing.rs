@@ -36,7 +36,8 @@ const SMALL_EPOCH_BYTES: usize = 256 << 20;
 /// A request costs about as much memory and time as this many bytes.
 const REQUEST_BYTES: usize = 16 << 10;
 
-/// What a pipeline needs on one host. A record's size is all that it takes in memory.
+/// What a pipeline needs on one host. A record's size is all that it takes in memory, together
+/// with any others in its slot.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Workload {
     pub(super) slots: usize,

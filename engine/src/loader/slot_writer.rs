@@ -1,18 +1,30 @@
 //! Filling a task's slots from the first to the last, from records and from the sample cache.
 
+use std::borrow::Cow;
 use std::mem;
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 
 use infeed_formats::Record;
+use smallvec::SmallVec;
 
 use super::job::Job;
-use super::sample_cache::{Entry, SampleCache};
+use super::sample_cache::{Entry, Room, SampleCache};
 use super::scheduler::NewSeekPoints;
 use super::slots::Slots;
-use super::task::{Fault, Filled};
+use super::task::{Content, Fault, Filled, Input};
 use crate::sample::{CachedSample, DecodedSample, Group, Output, Sample, Workspace};
 use crate::{Error, Parameter, Result, SampleInfo};
+
+/// One item for each of a slot's records. Most slots have one, which needs no allocation.
+type Parts<T> = SmallVec<[T; 1]>;
+
+/// A record of the slot that is being filled.
+enum Part<'a> {
+    /// With its payload.
+    Read(&'a Record, Cow<'a, [u8]>),
+    Cached(&'a Entry),
+}
 
 pub(super) struct SlotWriter<'a> {
     job: &'a Job,
@@ -41,50 +53,44 @@ impl<'a> SlotWriter<'a> {
         self.filled.first_slot + self.filled.ids.len()
     }
 
-    pub(super) fn fill_from_record(
+    /// Fills the slot from its records, each of which has been read or is in the sample cache.
+    pub(super) fn fill_slot(
         &mut self,
-        record: &Record,
+        inputs: &[Input],
         workspace: &mut Workspace,
     ) -> Result<(), Fault> {
-        let (job, location) = (self.job, &record.location);
-        let payload = record.payload(job.shards().source_of(location)).ok_or(Fault::Unverified)?;
-        let outcome = self.attempt(workspace, |writer, workspace| {
-            let sample = writer.sample(location.shard, &payload, record.seek_points())?;
-            match &job.cache {
-                Some(cache) => writer.fill_for(cache, record, &sample, workspace),
-                None => job.snapshot.recipe.fill(&sample, workspace, writer).map(|()| None),
-            }
-        });
-        if !record.is_intact() {
-            return Err(Fault::Unverified);
+        let (job, mut parts) = (self.job, Parts::new());
+        for (index, input) in inputs.iter().enumerate() {
+            parts.push(match &input.content {
+                Content::Record(record, _) => {
+                    let payload = record.payload(job.shards().source_of(&record.location));
+                    Part::Read(record, payload.ok_or(Fault::Unverified(index))?)
+                }
+                Content::Cached(entry) => Part::Cached(entry),
+                _ => unreachable!("a slot starts once it has all its records"),
+            });
         }
-        let keep = |(store, points)| NewSeekPoints { store, record: location.clone(), points };
-        self.new_seek_points.extend(workspace.new_seek_points.drain(..).map(keep));
-        let entry = outcome.map_err(|error| self.unusable(location.id, error))?;
-        self.new_entries.extend(entry.map(|entry| (location.id, entry)));
+        let outcome = self.attempt(workspace, |writer, workspace| writer.fill(&parts, workspace));
+        let has_changed =
+            |part: &Part| matches!(part, Part::Read(record, _) if !record.is_intact());
+        if let Some(index) = parts.iter().position(has_changed) {
+            return Err(Fault::Unverified(index));
+        }
+        for made in workspace.new_seek_points.drain(..) {
+            if let Part::Read(record, _) = parts[made.part] {
+                let (store, record, points) = (made.store, record.location.clone(), made.points);
+                self.new_seek_points.push(NewSeekPoints { store, record, points });
+            }
+        }
+        let entries = outcome.map_err(|error| {
+            let place = job.shards().place(inputs[workspace.part].draw.id);
+            Fault::Unusable(workspace.part, error.at(place))
+        })?;
+        self.new_entries.extend(entries);
         if job.traced {
-            self.trace(location.id);
+            self.trace(inputs);
         }
-        self.end_slot(location.id as i64, true, workspace);
-        Ok(())
-    }
-
-    pub(super) fn fill_from_cache(
-        &mut self,
-        id: u64,
-        entry: &Entry,
-        workspace: &mut Workspace,
-    ) -> Result<(), Fault> {
-        let recipe = &self.job.snapshot.recipe;
-        let outcome = self.attempt(workspace, |writer, workspace| match &entry.sample {
-            CachedSample::Decoded(sample) => writer.fill_decoded(entry.shard, sample, workspace),
-            CachedSample::Finished(sample) => {
-                recipe.fill_finished(sample, writer);
-                Ok(())
-            }
-        });
-        outcome.map_err(|error| self.unusable(id, error))?;
-        self.end_slot(id as i64, true, workspace);
+        self.end_slot(inputs[0].draw.id as i64, true, workspace);
         Ok(())
     }
 
@@ -96,6 +102,7 @@ impl<'a> SlotWriter<'a> {
     ) -> Result<T> {
         self.parameters.clear();
         workspace.new_seek_points.clear();
+        workspace.part = 0;
         self.cut_strings_to(self.filled.ids.len());
         panic::catch_unwind(AssertUnwindSafe(|| fill(self, workspace))).unwrap_or_else(|cause| {
             workspace.start_afresh(0);
@@ -103,75 +110,77 @@ impl<'a> SlotWriter<'a> {
         })
     }
 
-    fn unusable(&self, id: u64, error: Error) -> Fault {
-        Fault::Unusable(error.at(self.job.shards().place(id)))
+    /// Also makes the entries for the sample cache that it has room for, each with its record's id.
+    fn fill(&mut self, parts: &[Part], workspace: &mut Workspace) -> Result<Vec<(u64, Entry)>> {
+        let Job { snapshot, plan, cache, .. } = self.job;
+        let (recipe, key) = (&snapshot.recipe, plan.key("augment", self.step, self.slot()));
+        let mut samples = Parts::new();
+        for (index, part) in parts.iter().enumerate() {
+            let (shard, payload, images, seek_points) = match part {
+                Part::Read(it, payload) => {
+                    (it.location.shard, &**payload, &[][..], it.seek_points())
+                }
+                Part::Cached(Entry { sample: CachedSample::Decoded(it), shard, .. }) => {
+                    (*shard, &it.payload[..], &it.images[..], &it.seek_points[..])
+                }
+                Part::Cached(Entry { sample: CachedSample::Finished(sample), .. }) => {
+                    recipe.fill_finished(sample, self);
+                    return Ok(Vec::new());
+                }
+            };
+            workspace.part = index;
+            let features = snapshot.records.features(shard, payload)?;
+            let seek_features = &snapshot.seek_features;
+            samples.push(Sample { part: index, features, images, seek_points, key, seek_features });
+        }
+        match (cache, parts) {
+            (Some(cache), _) if recipe.is_random() => {
+                self.fill_and_keep(cache, parts, &samples, workspace)
+            }
+            (Some(cache), [Part::Read(record, _)]) => {
+                recipe.fill(&samples, workspace, self)?;
+                let room = cache.reserve(recipe.finished_bytes(self));
+                let finished =
+                    |room| entry(record, CachedSample::Finished(recipe.copy_slot(self)), room);
+                Ok(room.map(finished).into_iter().collect())
+            }
+            _ => recipe.fill(&samples, workspace, self).map(|()| Vec::new()),
+        }
     }
 
-    fn sample<'s>(
-        &self,
-        shard: usize,
-        payload: &'s [u8],
-        seek_points: &'s [(usize, Vec<u8>)],
-    ) -> Result<Sample<'s>>
-    where
-        'a: 's,
-    {
-        let Job { snapshot, plan, .. } = self.job;
-        Ok(Sample {
-            features: snapshot.records.features(shard, payload)?,
-            images: &[],
-            seek_points,
-            key: plan.key("augment", self.step, self.slot()),
-            seek_features: &snapshot.seek_features,
-        })
-    }
-
-    /// Fills the slot from a record, and makes that record's entry if the cache has room for it.
-    fn fill_for(
+    /// Fills the slot from whole images, as far as the cache has room to keep them.
+    fn fill_and_keep(
         &mut self,
         cache: &SampleCache,
-        record: &Record,
-        sample: &Sample,
+        parts: &[Part],
+        samples: &[Sample],
         workspace: &mut Workspace,
-    ) -> Result<Option<Entry>> {
-        let (recipe, shard) = (&self.job.snapshot.recipe, record.location.shard);
-        if !recipe.is_random() {
-            recipe.fill(sample, workspace, self)?;
-            let room = cache.reserve(recipe.finished_bytes(self));
-            return Ok(room.map(|room| Entry {
-                sample: CachedSample::Finished(recipe.copy_slot(self)),
-                shard,
-                _room: room,
-            }));
-        }
-        let images = recipe.decoded_bytes(sample, workspace).ok();
-        let at_most = images.map(|it| it + self.job.cost_of(record.location.extent.len));
-        let room = at_most.and_then(|bytes| cache.reserve(bytes));
+    ) -> Result<Vec<(u64, Entry)>> {
+        let (job, recipe) = (self.job, &self.job.snapshot.recipe);
         // What cannot be decoded whole is left to succeed or fail as it would with no cache.
-        let decoded = room.and_then(|room| Some((room, recipe.decode(sample, workspace).ok()?)));
-        let Some((mut room, mut decoded)) = decoded else {
-            return recipe.fill(sample, workspace, self).map(|()| None);
+        let decode = |(part, sample): (&Part, &Sample)| -> Option<(Room, DecodedSample)> {
+            let Part::Read(record, _) = part else { return None };
+            let images = recipe.decoded_bytes(sample, workspace).ok()?;
+            let room = cache.reserve(images + job.cost_of(record.location.extent.len))?;
+            Some((room, recipe.decode(sample, workspace).ok()?))
         };
-        let sample = Sample { images: &decoded.images, ..*sample };
-        recipe.fill(&sample, workspace, self)?;
-        // Those that were just made supersede any that came with the record.
-        decoded.seek_points.splice(..0, workspace.new_seek_points.iter().rev().cloned());
-        room.shrink_to(decoded.held_bytes());
-        Ok(Some(Entry { sample: CachedSample::Decoded(decoded), shard, _room: room }))
-    }
+        let decoded: Vec<_> = parts.iter().zip(samples).map(decode).collect();
+        let whole = samples.iter().zip(&decoded).map(|(sample, decoded)| Sample {
+            images: decoded.as_ref().map_or(sample.images, |(_, it)| &it.images),
+            ..*sample
+        });
+        recipe.fill(&whole.collect::<Vec<_>>(), workspace, self)?;
 
-    fn fill_decoded(
-        &mut self,
-        shard: usize,
-        decoded: &DecodedSample,
-        workspace: &mut Workspace,
-    ) -> Result<()> {
-        let stored = self.sample(shard, &decoded.payload, &decoded.seek_points)?;
-        self.job.snapshot.recipe.fill(
-            &Sample { images: &decoded.images, ..stored },
-            workspace,
-            self,
-        )
+        let mut entries = Vec::new();
+        for (index, pair) in parts.iter().zip(decoded).enumerate() {
+            let (Part::Read(record, _), Some((mut room, mut decoded))) = pair else { continue };
+            // Those that were just made supersede any that came with the record.
+            let made = workspace.new_seek_points.iter().rev().filter(|it| it.part == index);
+            decoded.seek_points.splice(..0, made.map(|it| (it.store, it.points.clone())));
+            room.shrink_to(decoded.held_bytes());
+            entries.push(entry(record, CachedSample::Decoded(decoded), room));
+        }
+        Ok(entries)
     }
 
     pub(super) fn blank_slot(&mut self, id: i64, workspace: &mut Workspace) {
@@ -192,7 +201,10 @@ impl<'a> SlotWriter<'a> {
         let Job { snapshot, plan, .. } = self.job;
         let (end, size) = (self.slot(), snapshot.recipe.group_size());
         if let Some(mixing) = snapshot.recipe.mixing().filter(|_| end.is_multiple_of(size)) {
-            let key = plan.key("mix", self.step, end - size);
+            let key = match mixing.is_per_batch() {
+                true => plan.step_key("mix", self.step),
+                false => plan.key("mix", self.step, end - size),
+            };
             let valid = &self.filled.valid[self.filled.valid.len() - size..];
             mixing.mix(key, valid, &mut (&mut *self.slots, end - size..end), workspace);
             let first = plan.rows(self.step).of_slot(end - size);
@@ -210,7 +222,9 @@ impl<'a> SlotWriter<'a> {
         }
     }
 
-    fn trace(&mut self, id: u64) {
+    fn trace(&mut self, inputs: &[Input]) {
+        let id = inputs[0].draw.id;
+        self.parameters.extend(inputs[1..].iter().map(|input| Parameter::partner(input.draw.id)));
         let place = self.job.shards().place(id);
         self.filled.traces.push(SampleInfo {
             slot: self.job.plan.rows(self.step).of_slot(self.slot()),
@@ -221,6 +235,10 @@ impl<'a> SlotWriter<'a> {
             parameters: mem::take(&mut self.parameters),
         });
     }
+}
+
+fn entry(record: &Record, sample: CachedSample, room: Room) -> (u64, Entry) {
+    (record.location.id, Entry { sample, shard: record.location.shard, _room: room })
 }
 
 impl Group for (&mut Slots, Range<usize>) {

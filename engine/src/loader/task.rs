@@ -26,6 +26,11 @@ pub(super) struct Task {
 }
 
 impl Task {
+    /// How many of the next inputs are for this slot.
+    pub(super) fn parts_of(&self, slot: usize) -> usize {
+        self.inputs.iter().take_while(|input| input.draw.slot == slot).count()
+    }
+
     /// The position and id of each input that is still to be read.
     pub(super) fn pending(&self) -> impl Iterator<Item = (usize, u64)> {
         let inputs = self.inputs.iter().enumerate();
@@ -39,8 +44,18 @@ impl Task {
 pub(super) struct Input {
     pub(super) draw: Draw,
     pub(super) content: Content,
-    /// How many substitutes the slot has had.
+    /// How many substitutes it has had.
     pub(super) substitutes: u64,
+}
+
+/// Drops the bytes of a slot's bad part and of its substitutes. No one may wait for the substitutes'
+/// budget while holding some of it, so they are all read again at once.
+pub(super) fn set_back(parts: &mut [Input], bad: usize) {
+    for (part, input) in parts.iter_mut().enumerate() {
+        if part == bad || input.substitutes > 0 {
+            input.content = Content::Pending;
+        }
+    }
 }
 
 pub(super) enum Content {
@@ -56,12 +71,19 @@ pub(super) enum Content {
     Failed(Error),
 }
 
-/// Why a worker could not use a task's next record.
+/// Why a worker could not use the record at some position among a task's inputs.
 pub(super) enum Fault {
     /// Its bytes are not what the index promised. Only storage can tell why.
-    Unverified,
+    Unverified(usize),
     /// It does not fit the fields.
-    Unusable(Error),
+    Unusable(usize, Error),
+}
+
+impl Fault {
+    pub(super) fn part(&self) -> usize {
+        let (Self::Unverified(part) | Self::Unusable(part, _)) = self;
+        *part
+    }
 }
 
 /// What a worker found out about a task's slots, beside the arrays' bytes.

@@ -1,7 +1,5 @@
 //! The workers: they turn records in memory into slots, and never touch storage.
 
-use std::mem;
-
 use infeed_runtime::Cancel;
 use infeed_runtime::sync::Mutex;
 
@@ -10,7 +8,7 @@ use super::ring::Ring;
 use super::scheduler::Scheduler;
 use super::slot_writer::SlotWriter;
 use super::slots::Slots;
-use super::task::{Content, Task};
+use super::task::{Content, Task, set_back};
 use crate::Stats;
 use crate::sample::{STRING_OVERHEAD, Workspace};
 use crate::stats::Stage;
@@ -29,36 +27,43 @@ impl Worker<'_> {
     /// Fills a task's slots, up to the first record that needs a reader thread.
     pub(super) fn work(&self, mut task: Task, mut slots: Slots, workspace: &mut Workspace) {
         task.filled.strings.resize(self.job.snapshot.recipe.string_fields().count(), Vec::new());
-        let mut writer = SlotWriter::new(self.job, task.step, &mut slots, &mut task.filled);
+        let mut filled = std::mem::take(&mut task.filled);
+        let mut writer = SlotWriter::new(self.job, task.step, &mut slots, &mut filled);
         let (mut samples, mut hits, mut bytes, mut fault) = (0, 0, 0, None);
         while writer.slot() < task.slots.end && writer.filled.error.is_none() && fault.is_none() {
             if self.cancel.is_cancelled() {
                 return;
             }
-            let Some(input) = task.inputs.front_mut().filter(|it| it.draw.slot == writer.slot())
-            else {
-                writer.blank_slot(-1, workspace);
-                continue;
-            };
-            match mem::replace(&mut input.content, Content::Pending) {
-                Content::Record(record, _lease) => {
-                    fault = writer.fill_from_record(&record, workspace).err();
-                    bytes += record.location.extent.len;
+            let count = task.parts_of(writer.slot());
+            let parts = &mut task.inputs.make_contiguous()[..count];
+            let (mut is_blank, mut is_cached) = (count == 0, count > 0);
+            for input in &*parts {
+                is_cached &= matches!(input.content, Content::Cached(_));
+                match &input.content {
+                    Content::Record(record, _lease) => bytes += record.location.extent.len,
+                    Content::Masked => is_blank = true,
+                    Content::Failed(error) => _ = writer.filled.error.get_or_insert(error.clone()),
+                    // Only what comes with a masked or failed part is still pending.
+                    Content::Cached(_) | Content::Pending => {}
                 }
-                Content::Cached(entry) => {
-                    fault = writer.fill_from_cache(input.draw.id, &entry, workspace).err();
-                    hits += u64::from(fault.is_none());
-                }
-                Content::Masked => writer.blank_slot(input.draw.id as i64, workspace),
-                Content::Failed(error) => writer.filled.error = Some(error),
-                Content::Pending => unreachable!("a task starts once it has all its records"),
             }
-            if fault.is_none() {
-                task.inputs.pop_front();
-                samples += 1;
+            match writer.filled.error {
+                Some(_) => {}
+                None if is_blank => {
+                    writer.blank_slot(parts.first().map_or(-1, |it| it.draw.id as i64), workspace);
+                }
+                None => fault = writer.fill_slot(parts, workspace).err(),
+            }
+            if let Some(fault) = &fault {
+                set_back(parts, fault.part());
+            } else {
+                task.inputs.drain(..count);
+                samples += u64::from(count > 0);
+                hits += u64::from(is_cached);
             }
         }
         let SlotWriter { new_seek_points, new_entries, .. } = writer;
+        task.filled = filled;
         if let Some(cache) = self.job.cache.as_ref().filter(|_| !new_entries.is_empty()) {
             cache.extend(new_entries);
         }

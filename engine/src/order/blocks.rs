@@ -3,7 +3,7 @@
 //! An epoch's records, permuted in blocks, form one stream. It is cut into windows of whole steps,
 //! and each window into one stretch for each lane, within which the records are permuted again.
 
-use infeed_augment::Key;
+use infeed_augment::{Key, Rng};
 
 use super::Permutation;
 use crate::BlockShuffle;
@@ -58,6 +58,17 @@ impl Lanes {
         let mixed =
             Permutation::new(key.with(window).with(lane), stretch).at(step * share + slot % share);
         window * window_len + lane_start(lane) + mixed
+    }
+
+    /// Any sample in the window and the lane of the one at `index`, and so in the blocks at hand.
+    pub(super) fn neighbour(&self, len: u64, index: u64, rng: &mut Rng) -> u64 {
+        let Self { batch_size, slots_per_lane: share, steps_per_window, .. } = *self;
+        let window_len = steps_per_window * batch_size;
+        let start = index / window_len * window_len;
+        let steps = steps_per_window.min((len - start).div_ceil(batch_size));
+        let lane_start = index % batch_size / share * share;
+        let other = start + rng.below(steps) * batch_size + lane_start + rng.below(share);
+        if other < len { other } else { index }
     }
 }
 

@@ -42,6 +42,9 @@ pub(crate) struct Order {
     shuffle: Option<Key>,
     lanes: Option<Lanes>,
     batch_size: u64,
+    /// The records in a full batch: fewer than its slots, if they are repeated.
+    distinct: u64,
+    samples_per_epoch: u64,
     steps_per_epoch: u64,
     start: State,
 }
@@ -53,33 +56,42 @@ impl Order {
         sampler: &Arc<Sampler>,
         dataset: DatasetIdentity,
     ) -> Result<Self> {
-        let (samples, batch_size) = (sampler.len(), spec.batch_size as u64);
+        let (records, batch_size) = (sampler.len(), spec.batch_size as u64);
+        let distinct = batch_size.div_ceil(spec.repeats as u64);
         let steps_per_epoch = match spec.remainder() {
-            Remainder::Drop => samples / batch_size,
-            Remainder::Pad => samples.div_ceil(batch_size),
+            Remainder::Drop => records / distinct,
+            Remainder::Pad => records.div_ceil(distinct),
         };
         if steps_per_epoch == 0 {
             return Err(Error::spec(format!(
                 "an epoch has {} records, fewer than one batch of {}, and the remainder is \
                  dropped, so there would be no batch; lower batch_size or set remainder=\"pad\"",
-                Thousands(samples),
-                Thousands(batch_size),
+                Thousands(records),
+                Thousands(distinct),
             )));
         }
+        let in_full_batches = (records / distinct).checked_mul(batch_size);
+        let samples_per_epoch = in_full_batches
+            .and_then(|full| full.checked_add(records % distinct * spec.repeats as u64))
+            .ok_or_else(|| Error::spec("an epoch would be too long to count; lower repeats"))?;
         let root = Key::new(spec.seed);
+        let lanes = spec.shuffle.spelled_out(spec.batch_size).blocks();
         Ok(Self {
             sampler: Arc::clone(sampler),
             root,
             shuffle: spec.shuffle.is_on().then(|| root.named("shuffle")),
-            lanes: spec.shuffle.blocks().map(|blocks| Lanes::new(blocks, spec.batch_size)),
+            lanes: lanes.map(|blocks| Lanes::new(blocks, distinct as usize)),
             batch_size,
+            distinct,
+            samples_per_epoch,
             steps_per_epoch,
-            start: State::start(spec, dataset, samples),
+            start: State::start(spec, dataset, samples_per_epoch),
         })
     }
 
+    /// The slots that an epoch could fill, those of a dropped remainder included.
     pub(crate) fn samples_per_epoch(&self) -> u64 {
-        self.sampler.len()
+        self.samples_per_epoch
     }
 
     pub(crate) fn steps_per_epoch(&self) -> u64 {
@@ -93,20 +105,45 @@ impl Order {
     }
 
     /// The record at a position, or `None` for padding.
-    pub(crate) fn record(&self, Position { epoch, index }: Position) -> Option<u64> {
-        let len = self.sampler.len();
-        (index < len).then(|| {
-            let Some(key) = self.shuffle else { return self.sampler.record(epoch, index, None, 1) };
-            let delivered = len.min(self.steps_per_epoch * self.batch_size);
-            let (block, place) = match self.lanes {
-                Some(lanes) if index < delivered => {
-                    (lanes.block, lanes.place(key.named("lanes").with(epoch), delivered, index))
-                }
-                lanes => (lanes.map_or(1, |lanes| lanes.block), index),
-            };
-            let shuffled = blocks::permute(key.with(epoch), len, block, place);
-            self.sampler.record(epoch, shuffled, Some(key.named("parts")), block)
-        })
+    pub(crate) fn record(&self, position: Position) -> Option<u64> {
+        let is_filled = position.index < self.samples_per_epoch;
+        is_filled.then(|| self.nth_record(position.epoch, self.turn(position.index)))
+    }
+
+    /// The `part`-th further record for a position that has one: any of the epoch's, or under a
+    /// block shuffle any that is read with its own.
+    pub(crate) fn partner(&self, position: Position, part: usize) -> u64 {
+        let rng = &mut self.key("partner", position).with(part as u64).rng();
+        let turn = match self.lanes {
+            Some(lanes) => lanes.neighbour(self.delivered(), self.turn(position.index), rng),
+            None => rng.below(self.sampler.len()),
+        };
+        self.nth_record(position.epoch, turn)
+    }
+
+    /// How many records come before a slot's in the epoch. A batch holds its records once each and
+    /// then again, which keeps repeats apart.
+    fn turn(&self, index: u64) -> u64 {
+        let before = index / self.batch_size * self.distinct;
+        before + index % self.batch_size % self.distinct.min(self.sampler.len() - before)
+    }
+
+    /// The records of an epoch that are in a batch.
+    fn delivered(&self) -> u64 {
+        self.sampler.len().min(self.steps_per_epoch * self.distinct)
+    }
+
+    fn nth_record(&self, epoch: u64, turn: u64) -> u64 {
+        let Some(key) = self.shuffle else { return self.sampler.record(epoch, turn, None, 1) };
+        let delivered = self.delivered();
+        let (block, place) = match self.lanes {
+            Some(lanes) if turn < delivered => {
+                (lanes.block, lanes.place(key.named("lanes").with(epoch), delivered, turn))
+            }
+            lanes => (lanes.map_or(1, |lanes| lanes.block), turn),
+        };
+        let shuffled = blocks::permute(key.with(epoch), self.sampler.len(), block, place);
+        self.sampler.record(epoch, shuffled, Some(key.named("parts")), block)
     }
 
     pub(crate) fn is_shuffled(&self) -> bool {
@@ -118,10 +155,12 @@ impl Order {
         self.lanes.map(|lanes| lanes.steps_per_window.min(self.steps_per_epoch))
     }
 
-    /// The record to try in place of a bad one, for the `attempt`-th time.
-    pub(crate) fn substitute(&self, position: Position, attempt: u64) -> u64 {
-        let index = self.key("substitute", position).with(attempt).rng().below(self.sampler.len());
-        self.record(Position { index, ..position }).expect("the index is within the epoch")
+    /// The record to try in place of a position's bad one, for the `attempt`-th time. `part` is 0
+    /// for its own record.
+    pub(crate) fn substitute(&self, position: Position, part: usize, attempt: u64) -> u64 {
+        let own = self.key("substitute", position).with(attempt);
+        let key = if part == 0 { own } else { own.with(part as u64) };
+        self.nth_record(position.epoch, key.rng().below(self.sampler.len()))
     }
 
     /// The root of the random choices made at a position for one purpose.

@@ -3,7 +3,7 @@
 use infeed_runtime::Thousands;
 use serde::{Deserialize, Serialize};
 
-use crate::spec::Shuffle;
+use crate::spec::{Shuffle, forms};
 use crate::{Error, Remainder, Result};
 
 const VERSION: u32 = 1;
@@ -21,6 +21,8 @@ pub struct State {
     shuffle: Shuffle,
     batch_size: usize,
     remainder: Remainder,
+    #[serde(default = "forms::one", skip_serializing_if = "forms::is_one")]
+    repeats: usize,
     shards: usize,
     records: u64,
     #[serde(with = "hex")]
@@ -50,6 +52,7 @@ impl State {
             shuffle: spec.shuffle.spelled_out(spec.batch_size),
             batch_size: spec.batch_size,
             remainder: spec.remainder(),
+            repeats: spec.repeats,
             shards: dataset.shards,
             records: dataset.records,
             contents: dataset.contents,
@@ -69,6 +72,7 @@ impl State {
             shuffle: Shuffle::OFF,
             batch_size: 0,
             remainder: Remainder::Pad,
+            repeats: 1,
             shards: 0,
             records: 0,
             contents: 0,
@@ -129,6 +133,7 @@ impl State {
         compare("shuffle", self.shuffle.to_string(), current.shuffle.to_string());
         compare("batch_size", self.batch_size.to_string(), current.batch_size.to_string());
         compare("remainder", lower(self.remainder), lower(current.remainder));
+        compare("repeats", self.repeats.to_string(), current.repeats.to_string());
         compare("the dataset", counts(self), counts(current));
         if counts(self) == counts(current) {
             if self.contents != current.contents {

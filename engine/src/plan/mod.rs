@@ -14,9 +14,11 @@ use infeed_augment::Key;
 pub(crate) use rows::Rows;
 
 use crate::order::{Order, Position};
+use crate::sample::Recipe;
 use crate::{FieldShape, State};
 
-/// One record that goes into a slot. A slot with no draw is padding.
+/// One record that goes into a slot. A slot with no draw is padding. Of several, which are its
+/// parts, the first is the slot's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Draw {
     pub(crate) slot: usize,
@@ -32,6 +34,7 @@ pub(crate) struct Shapes {
 
 pub(crate) struct StepPlan {
     order: Order,
+    recipe: Arc<Recipe>,
     steps: Range<u64>,
     rows: Rows,
     /// The rows of an epoch's last step, if they are others.
@@ -40,8 +43,9 @@ pub(crate) struct StepPlan {
 }
 
 impl StepPlan {
-    /// The plan for some rows of the global batch, whose arrays have the shapes `global`.
-    pub(crate) fn new(order: Order, steps: Range<u64>, rows: Rows, global: &[FieldShape]) -> Self {
+    /// The plan for some rows of the global batch.
+    pub(crate) fn new(order: Order, steps: Range<u64>, rows: Rows, recipe: &Arc<Recipe>) -> Self {
+        let global = recipe.shapes();
         let on_this_host = |field: &FieldShape| {
             FieldShape::new(
                 field.name(),
@@ -55,6 +59,7 @@ impl StepPlan {
         let fields = global.iter().map(on_this_host).collect();
         Self {
             order,
+            recipe: Arc::clone(recipe),
             steps,
             shapes: Shapes { fields, slot_lens: global.iter().map(slot_len).collect() },
             rows,
@@ -108,14 +113,25 @@ impl StepPlan {
 
     /// The records of some slots at a step, in the order of the slots.
     pub(crate) fn draws(&self, step: u64, slots: Range<usize>) -> impl Iterator<Item = Draw> {
-        slots.map_while(move |slot| {
-            Some(Draw { slot, id: self.order.record(self.position(step, slot))? })
+        let filled = slots.map_while(move |slot| {
+            let position = self.position(step, slot);
+            Some((slot, position, self.order.record(position)?))
+        });
+        filled.flat_map(move |(slot, position, own)| {
+            let records = self.recipe.records(|| self.order.key("augment", position));
+            let partners = (1..records).map(move |part| self.order.partner(position, part));
+            std::iter::once(own).chain(partners).map(move |id| Draw { slot, id })
         })
     }
 
-    /// The record to try in place of a slot's bad one, for the `attempt`-th time.
-    pub(crate) fn substitute(&self, step: u64, slot: usize, attempt: u64) -> u64 {
-        self.order.substitute(self.position(step, slot), attempt)
+    /// The most draws that a slot can have.
+    pub(crate) fn most_draws(&self) -> usize {
+        self.recipe.most_records()
+    }
+
+    /// The record to try in place of a slot's bad part, for the `attempt`-th time.
+    pub(crate) fn substitute(&self, step: u64, slot: usize, part: usize, attempt: u64) -> u64 {
+        self.order.substitute(self.position(step, slot), part, attempt)
     }
 
     /// The root of the random choices made for a slot, for one purpose.
@@ -123,9 +139,9 @@ impl StepPlan {
         self.order.key(purpose, self.position(step, slot))
     }
 
-    /// The root of the seeds for users' own code, the same on every host.
-    pub(crate) fn user_key(&self, step: u64) -> Key {
-        self.order.key("user", self.order.position(step, 0))
+    /// The root of the random choices made for a whole step, the same on every host.
+    pub(crate) fn step_key(&self, purpose: &str, step: u64) -> Key {
+        self.order.key(purpose, self.order.position(step, 0))
     }
 
     pub(crate) fn epoch(&self, step: u64) -> u64 {

@@ -118,7 +118,8 @@ impl Recipe {
             })?;
         }
         let stored = self.fields.iter().flat_map(|field| field.reader.features_read_as_stored());
-        let payload = sample.features.subset(stored.clone());
+        let for_ops = self.pixel_fields().flat_map(|field| &field.chain.needs().features);
+        let payload = sample.features.subset(stored.clone().chain(for_ops));
         let seekable: Vec<_> = stored.map(|name| sample.seekable_position(name)).collect();
         let is_needed = |it: &&(usize, Vec<u8>)| seekable.contains(&Some(it.0));
         let seek_points = sample.seek_points.iter().filter(is_needed).cloned().collect();

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use half::{bf16, f16};
+use infeed_formats::TensorProto;
 use infeed_tensor::DType;
 
 use crate::{Error, Result, Value};
@@ -27,8 +28,15 @@ impl Number {
         fits.map(|()| number).map_err(|error| Error::spec(format!("{argument}: {error}")))
     }
 
+    /// Writes as many of a tensor's elements as `out` has room for.
+    pub(super) fn cast_all(tensor: &TensorProto, dtype: DType, out: &mut [u8]) -> Result<()> {
+        let values = tensor.bytes.chunks_exact(tensor.dtype.size());
+        let mut cells = out.chunks_exact_mut(dtype.size()).zip(values);
+        cells.try_for_each(|(cell, value)| Self::read(tensor.dtype, value).write(dtype, cell))
+    }
+
     /// Reads one element.
-    pub(super) fn read(dtype: DType, bytes: &[u8]) -> Self {
+    fn read(dtype: DType, bytes: &[u8]) -> Self {
         macro_rules! element {
             ($type:ty) => {
                 <$type>::from_ne_bytes(bytes.try_into().expect("an element has its type's size"))

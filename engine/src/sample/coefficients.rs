@@ -61,6 +61,7 @@ impl CoefficientReader {
             reservation,
             stopwatch,
             new_seek_points,
+            ..
         } = workspace;
         let undecodable = |error| sample.in_feature(name, error);
         let encoded =
@@ -79,7 +80,7 @@ impl CoefficientReader {
         let points = sample.seek_points_of(seekable);
         let coefficients = encoded.coefficients(points).map_err(undecodable)?;
         stopwatch.count_seek(points.is_some() && coefficients.new_seek_points.is_none());
-        new_seek_points.extend(seekable.zip(coefficients.new_seek_points.map(<[u8]>::to_vec)));
+        new_seek_points.extend(sample.made(seekable, coefficients.new_seek_points));
 
         out.fill(0);
         jpeg_tables.clear();

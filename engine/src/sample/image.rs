@@ -1,15 +1,14 @@
 //! `Image` fields: read the header, plan, decode only the region needed, run the plan.
 
-use infeed_augment::{Chain, Input, Key, ops};
+use infeed_augment::{Chain, Input, ops};
 use infeed_codec::{Options, Request};
 use infeed_tensor::{DType, Rect, Size};
 
-use super::pixels::{PixelField, run};
-use super::source::Decoding;
+use super::pixels::{PixelField, Relations, run};
+use super::source::{Decoding, Seeking};
 use super::workspace::{Buffers, Unfinished};
-use super::{Sample, Workspace};
+use super::{Sample, Turn, Workspace};
 use crate::spec::ensure;
-use crate::stats::Stage;
 use crate::{Colorspace, Error, Image, Result};
 
 pub(super) struct ImageReader {
@@ -19,7 +18,7 @@ pub(super) struct ImageReader {
 }
 
 impl ImageReader {
-    pub(super) fn new(image: &Image, max_pixels: u64) -> Result<Self> {
+    pub(super) fn new(image: &Image, leader: Option<&PixelField>, max_pixels: u64) -> Result<Self> {
         let is_stacked = image.feature.len() > 1;
         let channels = image.channels.or(image.shape.map(|[_, _, channels]| channels));
         let input = Input {
@@ -28,7 +27,9 @@ impl ImageReader {
         };
         let is_ycbcr = image.colorspace == Colorspace::Ycbcr;
         let dtype = image.dtype.or(is_ycbcr.then_some(DType::Float32));
-        let field = PixelField::new(&image.feature, input, &image.ops, dtype, image.layout)?;
+        let relations = Relations { views: image.views, leader, scale: image.scale };
+        let field =
+            PixelField::new(&image.feature, input, &image.ops, (dtype, image.layout), relations)?;
         let channels = field.channels_each();
         ensure(
             channels <= 4,
@@ -61,64 +62,77 @@ impl ImageReader {
         self.field.least_scratch(dtype, 4)
     }
 
-    /// Fills `out`, and leaves the plan in `workspace` for the fields that follow this one.
+    /// Fills `out`, and leaves the plans in `workspace` for the fields that follow this one.
     pub(super) fn read(
         &self,
-        sample: &Sample,
-        key: Key,
+        samples: &[Sample],
+        turn: Turn,
         workspace: &mut Workspace,
         out: &mut [u8],
     ) -> Result<(), Unfinished> {
         let (field, held) = (&self.field, workspace.held_bytes());
-        let Workspace {
-            buffers: Buffers { decoder, scratch, stack, plan, source_size, .. },
-            reservation,
-            stopwatch,
-            new_seek_points,
-        } = workspace;
-        let (count, mut first) = (field.features.len(), None);
-        for (index, decoding) in self.decodings.iter().enumerate() {
-            let (name, source) = (&decoding.feature, decoding.open(sample, decoder)?);
-            let (size, dtype) = (source.size(), source.dtype());
-            self.check_form(name, (size, dtype), *first.get_or_insert((size, dtype)))?;
-            if index == 0 {
-                *source_size = size;
-                field.chain.plan(size, key, plan).map_err(Error::data)?;
-            }
-            let reduction =
-                if decoding.may_reduce { plan.reduce(source.max_reduction()) } else { 1 };
-
-            let seekable = sample.seekable_position(name).filter(|_| source.uses_seek_points());
-            // An earlier field of this sample may have made them.
-            let made = new_seek_points.iter().rfind(|it| Some(it.0) == seekable).cloned();
-            let points = made.as_ref().map(|it| &it.1[..]).or(sample.seek_points_of(seekable));
-            let request = Request { region: plan.region(), reduction, seek_points: points };
-            let for_source = |request: &Request| {
-                let stacking =
-                    if count > 1 { 2 * field.bytes_of(request.region.size(), dtype) } else { 0 };
-                stacking + source.memory_needed(request)
-            };
-            reservation.cover(held, for_source(&request) + plan.memory_needed(dtype), || {
-                for_source(&Request::new(Rect::whole(size))) + field.most_for_ops(size, dtype)
-            })?;
-
-            let decoded =
-                source.decode(&request).map_err(|error| sample.in_feature(name, error))?;
-            if let Some(seekable) = seekable {
-                stopwatch.count_seek(points.is_some() && decoded.new_seek_points.is_none());
-                new_seek_points.extend(decoded.new_seek_points.map(|it| (seekable, it.to_vec())));
-            }
-            let mut pixels = decoded.pixels;
-            if count > 1 {
-                stack.keep(pixels, index, count);
-                if index + 1 < count {
-                    continue;
+        let Workspace { buffers, reservation, stopwatch, new_seek_points, part } = workspace;
+        let Buffers { decoder, scratch, canvases, stack, shared, plans, .. } = buffers;
+        let samples = &samples[..field.records(turn, plans)];
+        // The slot's own record is noted below, which spares most images a second look at the header.
+        for sample in &samples[1..] {
+            *part = sample.part;
+            let source = self.decodings[0].open(sample, decoder)?;
+            field.note(sample, source.size(), source.dtype(), plans)?;
+        }
+        // The needs only ever grow, so an attempt that asks for more gets further the next time.
+        let (count, mut for_earlier, mut for_ops) = (field.features.len(), 0, 0);
+        for sample in samples {
+            *part = sample.part;
+            let (mut first, mut for_this) = (None, 0);
+            for (index, decoding) in self.decodings.iter().enumerate() {
+                let (name, source) = (&decoding.feature, decoding.open(sample, decoder)?);
+                let (size, dtype) = (source.size(), source.dtype());
+                self.check_form(name, (size, dtype), *first.get_or_insert((size, dtype)))?;
+                if (sample.part, index) == (0, 0) {
+                    field.note(sample, size, dtype, plans)?;
+                    field.arrange(samples.len(), turn, plans, part)?;
                 }
-                pixels =
-                    stack.join_kept(dtype, pixels.size(), pixels.channels(), count, scratch)?;
+                let collage = field.collage(plans);
+                let reduction = match decoding.may_reduce {
+                    true => collage.reduce(sample.part, source.max_reduction()),
+                    false => 1,
+                };
+                let region = collage.region(sample.part);
+                let ready = shared.get(decoding, dtype, region).filter(|_| sample.part == 0);
+
+                let seeking = Seeking::new(sample, name, &source, new_seek_points);
+                let request = seeking.request(region, reduction);
+                let for_source = |request: &Request| {
+                    let stacking = if count > 1 {
+                        2 * field.bytes_of(request.region.size(), dtype)
+                    } else {
+                        0
+                    };
+                    stacking + if ready.is_some() { 0 } else { source.memory_needed(request) }
+                };
+                for_this = for_source(&request).max(for_this);
+                for_ops = collage.memory_needed(sample.part, dtype).max(for_ops);
+                reservation.cover(held, for_earlier + for_this + for_ops, || {
+                    let whole = for_source(&Request::new(Rect::whole(size)));
+                    samples.len() * whole + field.most_for_ops(size, dtype)
+                })?;
+
+                let mut pixels = match ready {
+                    Some(pixels) => pixels,
+                    None => seeking.decode(source, &request, new_seek_points, stopwatch)?,
+                };
+                if count > 1 {
+                    stack.keep(pixels, index, count);
+                    if index + 1 < count {
+                        continue;
+                    }
+                    pixels =
+                        stack.join_kept(dtype, pixels.size(), pixels.channels(), count, scratch)?;
+                }
+                run(collage, (sample.part, pixels), (scratch, canvases), stopwatch, out)?;
             }
-            stopwatch.lap(Stage::Decode);
-            run(plan, pixels, scratch, stopwatch, out)?;
+            for_earlier += for_this;
         }
         Ok(())
     }
@@ -129,12 +143,6 @@ impl ImageReader {
         (size, dtype): (Size, DType),
         first: (Size, DType),
     ) -> Result<()> {
-        if let Some(stated) = self.field.stated_size.filter(|&stated| stated != size) {
-            return Err(Error::data(format!(
-                "the image is {size} but shape says {stated}; drop shape and add an op that fixes \
-                 the size, such as Resize"
-            )));
-        }
         if (size, dtype) != first {
             return Err(Error::data(format!(
                 "feature {name:?} is {size} {dtype} but {:?} is {} {}; stacked features must match",
@@ -151,9 +159,8 @@ fn check_ycbcr(image: &Image, field: &PixelField) -> Result<()> {
     ensure(!image.reduced_idct, "reduced_idct would change YCbCr; turn one of them off")?;
     // The ops that need values from 0 to 1 are those that cannot follow `Normalize`.
     let unbounded = [&[ops::Normalize::new(0, 1).into()], &image.ops[..]].concat();
-    let input = Input { size: field.stated_size, channels: field.channels };
     ensure(
-        Chain::new(&unbounded, input, None, image.layout).is_ok(),
+        Chain::new(&unbounded, field.input, None, image.layout).is_ok(),
         "colour ops and policies need RGB; with YCbCr use only geometry and Normalize",
     )
 }

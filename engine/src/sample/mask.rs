@@ -1,16 +1,17 @@
-//! `Mask` fields.
+//! `Mask` fields: one mask for an image, or one for each of its boxes.
 
-use infeed_augment::{MaskFormat, Plan};
+use infeed_augment::{Layout, MaskFormat};
 use infeed_codec::{Options, Request};
+use infeed_formats::{Feature, FeatureKind};
 use infeed_tensor::{DType, Pixels, Rect, Size};
 
-use super::pixels::run;
-use super::raw_image::raw_bytes;
-use super::source::Decoding;
+use super::pixels::{Plans, run};
+use super::source::{Decoding, Source};
+use super::stored_pixels::RawForm;
 use super::workspace::{Buffers, Unfinished};
 use super::{Sample, Workspace};
+use crate::records::Features;
 use crate::spec::ensure;
-use crate::stats::Stage;
 use crate::{Error, Mask, Result};
 
 pub(super) struct MaskReader {
@@ -20,74 +21,139 @@ pub(super) struct MaskReader {
     /// `None` for a raw mask.
     pub(super) decoding: Option<Decoding>,
     channels: usize,
+    /// The count of the boxes that it follows, if it does.
+    pub(super) boxes: Option<usize>,
+}
+
+/// The memory of one attempt at a field: what was held before, and the most that a mask has needed
+/// for decoding and for its ops.
+struct Needs {
+    held: usize,
+    most: [usize; 2],
 }
 
 impl MaskReader {
-    pub(super) fn new(mask: &Mask, max_pixels: u64) -> Result<Self> {
+    pub(super) fn new(mask: &Mask, boxes: Option<usize>, max_pixels: u64) -> Result<Self> {
         let (dtype, channels) = (mask.dtype.unwrap_or(DType::UInt8), mask.channels.unwrap_or(1));
         ensure(mask.raw || (1..=4).contains(&channels), "an encoded mask has 1 to 4 channels")?;
-        let format = MaskFormat::new(dtype, mask.ignore_label()).map_err(Error::spec)?;
+        let format =
+            MaskFormat::new(dtype, mask.ignore_label(boxes.is_some())).map_err(Error::spec)?;
         let options = Options { channels, max_pixels, labels: true, ..Options::default() };
         let feature = mask.feature.clone();
         let decoding =
             Decoding { feature: feature.clone(), options, is_ycbcr: false, may_reduce: false };
-        Ok(Self { feature, dtype, format, decoding: (!mask.raw).then_some(decoding), channels })
+        let decoding = (!mask.raw).then_some(decoding);
+        Ok(Self { feature, dtype, format, decoding, channels, boxes })
     }
 
     pub(super) fn shape(&self, size: Size) -> Vec<usize> {
-        [size.height, size.width]
-            .into_iter()
-            .chain(Some(self.channels).filter(|&c| c != 1))
-            .collect()
+        let channels = Some(self.channels).filter(|&c| c != 1);
+        self.boxes.into_iter().chain([size.height, size.width]).chain(channels).collect()
     }
 
-    /// Takes the mask through the plan that its image left in `workspace`.
+    /// What the sample cache may keep decoded.
+    pub(super) fn whole_decoding(&self) -> Option<&Decoding> {
+        self.decoding.as_ref().filter(|_| self.boxes.is_none())
+    }
+
+    pub(super) fn check_features(&self, features: &Features) -> Result<()> {
+        match self.boxes {
+            Some(_) => self.list(features).map(drop),
+            None => features.only_bytes(&self.feature).map(drop),
+        }
+    }
+
+    fn list<'a>(&self, features: &Features<'a>) -> Result<Feature<'a>> {
+        let list = features.get_of_kind(&self.feature, &[FeatureKind::Bytes])?;
+        list.ok_or_else(|| features.missing(&self.feature, "check the name"))
+    }
+
+    /// Takes the masks through the plans that their image left in `workspace`.
     pub(super) fn read(
         &self,
-        sample: &Sample,
+        samples: &[Sample],
         workspace: &mut Workspace,
         out: &mut [u8],
     ) -> Result<(), Unfinished> {
-        let (name, channels, held) = (&self.feature, self.channels, workspace.held_bytes());
-        let Workspace {
-            buffers: Buffers { decoder, scratch, plan, mask_plan, source_size, .. },
-            reservation,
-            stopwatch,
-            ..
-        } = workspace;
-        let follow = |size, mask_plan| {
-            plan.follow_with_mask(size, channels, self.format, mask_plan).map_err(Error::data)
+        let needs = &mut Needs { held: workspace.held_bytes(), most: [0; 2] };
+        let follow = |only, Plans { lead, follower, .. }: &mut Plans| {
+            lead.follow_with_mask(only, self.channels, self.format, follower);
         };
-        let pixels = if let Some(decoding) = &self.decoding {
-            let source = decoding.open(sample, decoder)?;
-            let stored = source.label_channels();
-            if stored != channels {
-                let cause = format!(
-                    "the mask has {stored} channels, not {channels}; set channels={stored}"
-                );
-                return Err(Error::data(cause).into());
+        let samples = &samples[..workspace.buffers.plans.lead.records()];
+        let Some(count) = self.boxes else {
+            follow(None, &mut workspace.buffers.plans);
+            return samples.iter().try_for_each(|it| self.add(it, None, needs, workspace, out));
+        };
+        let mut rows = out.chunks_exact_mut(out.len() / count);
+        for sample in samples {
+            workspace.part = sample.part;
+            let files = self.list(&sample.features)?;
+            let kept = workspace.buffers.boxes_kept.of(sample.part).to_vec();
+            if files.len() != kept.len() {
+                let (name, masks, boxes) = (&self.feature, files.len(), kept.len());
+                let cause =
+                    format!("feature {name:?} holds {masks} masks, but there are {boxes} boxes");
+                return Err(Error::data(format!("{cause}; store one for each")).into());
             }
-            follow(source.size(), mask_plan)?;
-            let request = Request::new(mask_plan.region());
-            let for_ops = mask_plan.memory_needed(source.dtype());
-            reservation.cover(held, source.memory_needed(&request) + for_ops, || {
-                let whole = Request::new(Rect::whole(source.size()));
-                source.memory_needed(&whole) + for_any_crop(for_ops, mask_plan, source.size())
-            })?;
-            source.decode(&request).map_err(|error| sample.in_feature(name, error))?.pixels
-        } else {
-            let bytes = raw_bytes(&sample.features, name, *source_size, channels, DType::UInt8)?;
-            follow(*source_size, mask_plan)?;
-            let for_ops = mask_plan.memory_needed(DType::UInt8);
-            reservation.cover(held, for_ops, || for_any_crop(for_ops, mask_plan, *source_size))?;
-            Pixels::packed(bytes, DType::UInt8, *source_size, channels).crop(mask_plan.region())
-        };
-        stopwatch.lap(Stage::Decode);
-        Ok(run(mask_plan, pixels, scratch, stopwatch, out)?)
+            follow(Some(sample.part), &mut workspace.buffers.plans);
+            for ((file, _), row) in files.bytes().zip(kept).filter(|it| it.1).zip(&mut rows) {
+                self.add(sample, Some(file), needs, workspace, row)?;
+            }
+        }
+        rows.for_each(|row| row.fill(0));
+        Ok(())
     }
-}
 
-/// What a plan that needs `bytes` for its region could need for all of a mask of this size.
-fn for_any_crop(bytes: usize, plan: &Plan, size: Size) -> usize {
-    bytes.saturating_mul(size.area().div_ceil(plan.region().size().area().max(1)))
+    /// Gives the collage a record's mask: its only one, or the one in `file`.
+    fn add(
+        &self,
+        sample: &Sample,
+        file: Option<&[u8]>,
+        needs: &mut Needs,
+        workspace: &mut Workspace,
+        out: &mut [u8],
+    ) -> Result<(), Unfinished> {
+        let (name, channels) = (&self.feature, self.channels);
+        let Workspace { buffers, reservation, stopwatch, part, .. } = workspace;
+        let Buffers { decoder, scratch, canvases, plans, .. } = buffers;
+        *part = sample.part;
+        let (collage, size) = (&plans.follower, plans.lead.source_size(*part));
+        let source = match (&self.decoding, file) {
+            (Some(decoding), Some(file)) => decoding.open_file(file, sample, decoder)?,
+            (Some(decoding), None) => decoding.open(sample, decoder)?,
+            (None, file) => {
+                let form =
+                    RawForm { size, channels, layout: Layout::default(), stated_dtype: None };
+                let bytes = file.map_or_else(|| sample.features.only_bytes(name), Ok)?;
+                Source::Decoded(Pixels::packed(
+                    form.check_bytes(name, bytes)?,
+                    form.dtype(),
+                    size,
+                    channels,
+                ))
+            }
+        };
+        let stored = source.label_channels();
+        if stored != channels {
+            let cause =
+                format!("the mask has {stored} channels, not {channels}; set channels={stored}");
+            return Err(Error::data(cause).into());
+        }
+        if source.size() != size {
+            let cause = format!("the mask is {} but its image is {size}", source.size());
+            return Err(Error::data(format!("{cause}; store both at the same size")).into());
+        }
+        let request = Request::new(collage.region(*part));
+        let [for_source, for_ops] = &mut needs.most;
+        *for_source = source.memory_needed(&request).max(*for_source);
+        *for_ops = collage.memory_needed(*part, source.dtype()).max(*for_ops);
+        reservation.cover(needs.held, *for_source + *for_ops, || {
+            // Another crop may need as much more as the mask is larger than this one.
+            let times = size.area().div_ceil(request.region.size().area());
+            source.memory_needed(&Request::new(Rect::whole(size))) + for_ops.saturating_mul(times)
+        })?;
+        let pixels =
+            source.decode(&request).map_err(|error| sample.in_feature(name, error))?.pixels;
+        Ok(run(collage, (*part, pixels), (scratch, canvases), stopwatch, out)?)
+    }
 }

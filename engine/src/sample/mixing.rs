@@ -50,15 +50,21 @@ impl Mixing {
         ensure(sizes.all(|other| other == size), "all image fields must come out at one size")?;
 
         let mut tensors = Vec::new();
-        for FieldReader { name, reader, output } in fields {
+        for FieldReader { name, reader, output, views, .. } in fields {
             let dtype = || shapes[*output].dtype();
             let treatment = match reader {
+                _ if views.is_some() => {
+                    Err(Error::spec("views cannot be mixed; remove them, or the mix"))
+                }
                 Reader::Numbers(numbers) if numbers.is_mixed() => Treatment::label(dtype()),
                 Reader::Mask(_) if mixer.blends() => {
                     Err(Error::spec("masks cannot be blended; use CutMix alone"))
                 }
                 Reader::Mask(_) => Ok(Treatment::Mask(dtype())),
-                Reader::Boxes(_) | Reader::Coefficients(_) => {
+                Reader::Boxes(_) => Err(Error::spec(
+                    "it cannot be mixed; remove it, or give its image the op MixUp in place of the mix",
+                )),
+                Reader::Keypoints(_) | Reader::Coefficients(_) => {
                     Err(Error::spec("it cannot be mixed; remove it, or the mix"))
                 }
                 Reader::MixPartner { follows, .. } => {
@@ -93,6 +99,11 @@ impl Mixing {
 
     pub(crate) fn group_size(&self) -> usize {
         self.mixer.group_size()
+    }
+
+    /// Whether all groups of a batch are mixed under the key of its first.
+    pub(crate) fn is_per_batch(&self) -> bool {
+        self.mixer.is_per_batch()
     }
 
     /// A group's pairs, without those in which a slot is not valid.

@@ -1,11 +1,13 @@
-//! From one record to one slot of a batch.
+//! From a record, or several, to one slot of a batch.
 
 mod boxes;
 mod cached;
 mod cast;
 mod coefficients;
 mod deferred_mixing;
+mod geometry;
 mod image;
+mod keypoints;
 mod mask;
 mod mixing;
 mod numbers;
@@ -15,10 +17,13 @@ mod reader;
 mod rows;
 mod scratch_pool;
 mod serialized;
+mod shared;
 mod source;
 mod stack;
+mod stored_pixels;
 mod strings;
 mod trace;
+mod views;
 mod workspace;
 
 use std::sync::Arc;
@@ -27,11 +32,15 @@ use infeed_augment::Key;
 
 pub(crate) use cached::{CachedSample, DecodedImage, DecodedSample};
 pub(crate) use mixing::{Group, Mixing};
+use pixels::PixelField;
 use reader::{PARTNER_NEEDS_NUMBERS, Reader};
 pub(crate) use scratch_pool::ScratchPool;
+use shared::Sharing;
 use source::Decoding;
 pub(crate) use strings::STRING_OVERHEAD;
 pub use trace::{Parameter, SampleInfo};
+use views::Turn;
+use workspace::MadePoints;
 pub(crate) use workspace::{Buffers, Workspace};
 
 use crate::records::Features;
@@ -52,6 +61,8 @@ pub(crate) struct Recipe {
     mixing: Option<Mixing>,
     /// The images and masks that the sample cache keeps decoded, each once.
     cached_decodings: Vec<Arc<Decoding>>,
+    sharings: Vec<Sharing>,
+    most_records: usize,
 }
 
 struct FieldReader {
@@ -59,10 +70,15 @@ struct FieldReader {
     reader: Reader,
     /// Its place in `shapes` or in `strings`.
     output: usize,
+    is_follower: bool,
+    /// Those of the image that it is or follows.
+    views: Option<usize>,
 }
 
 /// A record on its way into a slot.
 pub(crate) struct Sample<'a> {
+    /// Its position among the slot's records. The first is the slot's own, which all fields read.
+    pub(crate) part: usize,
     pub(crate) features: Features<'a>,
     /// Those of its images that are decoded already.
     pub(crate) images: &'a [DecodedImage],
@@ -102,6 +118,10 @@ impl Recipe {
             };
             return Err(in_field(name, Error::spec(cause)));
         }
+        recipe.check_guides()?;
+        recipe.sharings = Sharing::among(&recipe.fields);
+        recipe.most_records =
+            recipe.pixel_fields().map(|it| it.chain.most_records()).fold(1, usize::max);
         // Outputs keep the spec's order, whatever the order of reading.
         recipe.shapes.sort_by_key(|shape| spec.fields.get_index_of(shape.name()));
         for field in &mut recipe.fields {
@@ -143,10 +163,17 @@ impl Recipe {
                     &spec.limits,
                 )
             })
-            .and_then(|made| {
-                check_shape(&[&[spec.batch_size], &made.2[..]].concat()).and(Ok(made))
+            .and_then(|(reader, dtype, each)| {
+                let inherited = leader.and_then(|leader| self.fields[leader].views);
+                let views = reader.pixels().map_or(inherited, |field| field.views);
+                let shape: Vec<_> = views.into_iter().chain(each).collect();
+                check_shape(&[&[spec.batch_size], &shape[..]].concat())?;
+                Ok((reader, dtype, shape, views))
             });
-            let (reader, dtype, shape) = checked.map_err(|error| in_field(name, error))?;
+            let (reader, dtype, shape, views) = checked.map_err(|error| in_field(name, error))?;
+            if let (Reader::Boxes(boxes), Some(leader)) = (&reader, leader) {
+                self.fields[leader].reader.offer_guide(boxes);
+            }
             for decoding in reader.decodings().iter().filter(|it| !it.may_reduce) {
                 if self.cached_decodings.iter().all(|other| **other != *decoding) {
                     self.cached_decodings.push(Arc::new(decoding.clone()));
@@ -156,6 +183,8 @@ impl Recipe {
                 name: name.clone(),
                 reader,
                 output: self.strings.len(),
+                is_follower: leader.is_some(),
+                views,
             });
             match dtype {
                 Some(dtype) => self.shapes.push(FieldShape::new(
@@ -168,6 +197,41 @@ impl Recipe {
             self.add_followers(spec, Some(self.fields.len() - 1))?;
         }
         Ok(())
+    }
+
+    /// Refuses an op that is about boxes on an image that has none.
+    fn check_guides(&self) -> Result<()> {
+        for FieldReader { name, reader, .. } in &self.fields {
+            let unguided = reader.pixels().filter(|field| field.guide.is_none());
+            if let Some(op) = unguided.and_then(|field| field.chain.needs().boxes) {
+                let other = if op == "MixUp" { ", or use the pipeline's mix" } else { "" };
+                let cause =
+                    format!("{op} is for images with boxes; add Boxes that follow it{other}");
+                return Err(in_field(name, Error::spec(cause)));
+            }
+        }
+        Ok(())
+    }
+
+    fn pixel_fields(&self) -> impl Iterator<Item = &PixelField> {
+        self.fields.iter().filter_map(|field| field.reader.pixels())
+    }
+
+    /// The most records that go into one slot.
+    pub(crate) fn most_records(&self) -> usize {
+        self.most_records
+    }
+
+    /// The records that go into the slot that has this key. Fields that join several share them.
+    pub(crate) fn records(&self, key: impl FnOnce() -> Key) -> usize {
+        if self.most_records == 1 {
+            return 1;
+        }
+        let key = key();
+        let images = self.fields.iter().filter_map(|field| Some((field, field.reader.pixels()?)));
+        let counts =
+            images.flat_map(|(field, it)| field.turns(key).map(|turn| it.chain.records(turn.key)));
+        counts.fold(1, usize::max)
     }
 
     /// The tensors of the global batch.
@@ -183,7 +247,7 @@ impl Recipe {
     /// The most memory that one slot's strings take beyond the record's own bytes.
     pub(crate) fn string_overhead(&self) -> usize {
         let overhead = |field: &FieldReader| match &field.reader {
-            Reader::Strings(strings) => strings.overhead(),
+            Reader::Strings(strings) => strings.overhead().saturating_mul(field.views.unwrap_or(1)),
             _ => 0,
         };
         self.fields.iter().map(overhead).sum()
@@ -191,7 +255,7 @@ impl Recipe {
 
     /// Each `RecordIndex` field's name, its place among the tensors, and the dataset that it names.
     pub(crate) fn index_fields(&self) -> impl Iterator<Item = (&str, usize, Option<&Dataset>)> {
-        self.fields.iter().filter_map(|FieldReader { name, reader, output }| match reader {
+        self.fields.iter().filter_map(|FieldReader { name, reader, output, .. }| match reader {
             Reader::RecordIndex(of) => Some((name.as_str(), *output, of.as_deref())),
             _ => None,
         })
@@ -199,7 +263,7 @@ impl Recipe {
 
     /// Whether a record may fill a slot differently from one time to the next, before any mixing.
     pub(crate) fn is_random(&self) -> bool {
-        self.fields.iter().filter_map(|it| it.reader.pixels()).any(|it| it.chain.is_random())
+        self.pixel_fields().any(|it| it.chain.is_random())
     }
 
     pub(crate) fn mixing(&self) -> Option<&Mixing> {
@@ -228,18 +292,27 @@ impl Recipe {
         })
     }
 
-    /// Fills one slot of every field.
+    /// Fills one slot of every field, from as many samples as it has [`records`](Self::records).
     pub(crate) fn fill(
         &self,
-        sample: &Sample,
+        samples: &[Sample],
         workspace: &mut Workspace,
         out: &mut impl Output,
     ) -> Result<()> {
-        for FieldReader { name, reader, output } in &self.fields {
-            let read = reader.read(sample, sample.key.named(name), workspace, out, *output);
-            read.map_err(|error| in_field(name, error))?;
-            if let Some(parameters) = out.parameters().filter(|_| reader.pixels().is_some()) {
-                parameters.extend(Parameter::all_of(name, &workspace.buffers.plan));
+        let key = samples[0].key;
+        self.decode_shared(&samples[0], workspace);
+        // Followers use what their leader leaves in the workspace, so they take each view with it.
+        for family in self.fields.chunk_by(|_, next| next.is_follower) {
+            for view in 0..family[0].views.unwrap_or(1) {
+                for field @ FieldReader { name, reader, output, .. } in family {
+                    workspace.part = 0;
+                    let read = reader.read(samples, field.turn(key, view), workspace, out, *output);
+                    read.map_err(|error| in_field(name, error))?;
+                    if let Some((parameters, image)) = out.parameters().zip(reader.pixels()) {
+                        let plans = image.collage(&mut workspace.buffers.plans);
+                        parameters.extend(Parameter::all_of(&field.name_of_view(view), plans));
+                    }
+                }
             }
         }
         Ok(())
@@ -256,6 +329,11 @@ impl Sample<'_> {
     /// The seek points that came with the record, for the feature at that position.
     fn seek_points_of(&self, position: Option<usize>) -> Option<&[u8]> {
         self.seek_points.iter().find(|it| Some(it.0) == position).map(|it| it.1.as_slice())
+    }
+
+    /// Points that a decoder has made, if the feature has a position among the seekable ones.
+    fn made(&self, store: Option<usize>, points: Option<&[u8]>) -> Option<MadePoints> {
+        Some(MadePoints { part: self.part, store: store?, points: points?.to_vec() })
     }
 
     /// A decoder's complaint, as a bad record.

@@ -2,12 +2,12 @@
 
 use std::slice;
 
-use infeed_augment::Key;
-use infeed_tensor::DType;
+use infeed_tensor::{DType, Size};
 
 use super::boxes::BoxReader;
 use super::coefficients::CoefficientReader;
 use super::image::ImageReader;
+use super::keypoints::KeypointReader;
 use super::mask::MaskReader;
 use super::numbers::NumberReader;
 use super::pixels::PixelField;
@@ -15,7 +15,7 @@ use super::raw_image::RawImageReader;
 use super::serialized::TensorReader;
 use super::source::Decoding;
 use super::strings::StringReader;
-use super::{Output, Sample, Workspace};
+use super::{Output, Sample, Turn, Workspace, geometry};
 use crate::records::Features;
 use crate::spec::{FieldKind, Limits, ensure};
 use crate::stats::Stage;
@@ -29,6 +29,9 @@ pub(super) enum Reader {
     RawImage(RawImageReader),
     Mask(MaskReader),
     Boxes(BoxReader),
+    Keypoints(KeypointReader),
+    /// With the size at which its image comes out.
+    Geometry(Size),
     Numbers(NumberReader),
     Tensor(TensorReader),
     Strings(StringReader),
@@ -56,26 +59,40 @@ impl Reader {
         leader: Option<&Self>,
         limits: &Limits,
     ) -> Result<(Self, Option<DType>, Vec<usize>)> {
-        let image_size = || {
-            let pixels = leader
-                .and_then(Self::pixels)
-                .ok_or_else(|| Error::spec("it must follow an Image or a RawImage"));
-            pixels.map(PixelField::output_size)
+        let boxes = if let Some(Self::Boxes(boxes)) = leader { Some(boxes) } else { None };
+        let (rows, max_pixels) = (boxes.map(BoxReader::count), limits.max_image_pixels);
+        let image = || Self::leading_image(leader);
+        let image_size =
+            || boxes.map_or_else(|| image().map(PixelField::output_size), |it| Ok(it.image));
+        let single_image = |what: &str| {
+            let is_single = image()?.chain.most_records() == 1;
+            ensure(is_single, format_args!("its image is made of several records; {what}"))
         };
         let box_count = || {
-            ensure(
-                leader.is_none_or(|leader| matches!(leader, Self::Boxes(_))),
-                "it can follow only Boxes",
-            )?;
-            Ok(if let Some(Self::Boxes(boxes)) = leader { Some(boxes.count()) } else { None })
+            ensure(leader.is_none() || rows.is_some(), "it can follow only Boxes").map(|()| rows)
         };
         let reader = match field {
-            FieldKind::Image(image) => {
-                Self::Image(ImageReader::new(image, limits.max_image_pixels)?)
+            FieldKind::Image(spec) => Self::Image(ImageReader::new(
+                spec,
+                leader.map(|_| image()).transpose()?,
+                max_pixels,
+            )?),
+            FieldKind::RawImage(spec) => {
+                Self::RawImage(RawImageReader::new(spec, leader.map(|_| image()).transpose()?)?)
             }
-            FieldKind::RawImage(image) => Self::RawImage(RawImageReader::new(image)?),
-            FieldKind::Mask(mask) => Self::Mask(MaskReader::new(mask, limits.max_image_pixels)?),
-            FieldKind::Boxes(boxes) => Self::Boxes(image_size().and(BoxReader::new(boxes))?),
+            FieldKind::Mask(mask) => {
+                ensure(
+                    rows.is_some() || !image()?.chain.needs().blends,
+                    "one mask cannot describe the two images of a MixUp; let it follow the boxes",
+                )?;
+                Self::Mask(MaskReader::new(mask, rows, max_pixels)?)
+            }
+            FieldKind::Boxes(spec) => Self::Boxes(BoxReader::new(spec, image()?.output_size())?),
+            FieldKind::Keypoints(spec) => {
+                rows.map_or_else(|| single_image("let it follow the boxes"), |_| Ok(()))?;
+                Self::Keypoints(KeypointReader::new(spec, rows)?)
+            }
+            FieldKind::Geometry(_) => Self::Geometry(single_image("remove it").and(image_size())?),
             FieldKind::Int(int) => Self::Numbers(NumberReader::ints(&int.0, box_count()?)?),
             FieldKind::Float(float) => Self::Numbers(NumberReader::floats(&float.0, box_count()?)?),
             FieldKind::Tensor(tensor) => Self::Tensor(TensorReader::new(tensor)?),
@@ -109,6 +126,8 @@ impl Reader {
             }
             Self::Mask(mask) => (Some(mask.dtype), mask.shape(image_size()?)),
             Self::Boxes(boxes) => (Some(DType::Float32), vec![boxes.count(), 4]),
+            Self::Keypoints(keypoints) => (Some(DType::Float32), keypoints.shape()),
+            Self::Geometry(_) => (Some(DType::Int32), vec![geometry::LEN]),
             Self::Numbers(numbers) => (Some(numbers.dtype()), numbers.shape()),
             Self::Tensor(tensor) => (Some(tensor.spec.dtype), tensor.spec.shape.clone()),
             Self::Coefficients(reader) => (Some(DType::Int16), reader.shape()),
@@ -119,6 +138,24 @@ impl Reader {
             Self::MixWeight => (Some(DType::Float32), Vec::new()),
         };
         Ok((reader, dtype, shape))
+    }
+
+    /// The field that something follows, which must be an image with a geometry of its own.
+    fn leading_image(leader: Option<&Self>) -> Result<&PixelField> {
+        let image = leader.and_then(Self::pixels);
+        let image = image.ok_or_else(|| Error::spec("it must follow an Image or a RawImage"))?;
+        ensure(image.scale.is_none(), "that image follows another; follow the other one")?;
+        Ok(image)
+    }
+
+    /// Tells an image of boxes that follow it. Its ops look at the first such field, if at any.
+    pub(super) fn offer_guide(&mut self, boxes: &BoxReader) {
+        if let Self::Image(ImageReader { field, .. }) | Self::RawImage(RawImageReader { field, .. }) =
+            self
+            && field.chain.needs().boxes.is_some()
+        {
+            field.guide.get_or_insert_with(|| boxes.clone());
+        }
     }
 
     pub(super) fn pixels(&self) -> Option<&PixelField> {
@@ -142,7 +179,7 @@ impl Reader {
     pub(super) fn decodings(&self) -> &[Decoding] {
         match self {
             Self::Image(image) => &image.decodings,
-            Self::Mask(mask) => mask.decoding.as_slice(),
+            Self::Mask(mask) => mask.whole_decoding().map_or(&[], slice::from_ref),
             _ => &[],
         }
     }
@@ -152,14 +189,16 @@ impl Reader {
         match self {
             Self::Image(image) if image.decodings[0].may_reduce => &image.field.features,
             Self::RawImage(image) => &image.field.features,
-            Self::Mask(mask) if mask.decoding.is_none() => slice::from_ref(&mask.feature),
+            Self::Mask(mask) if mask.whole_decoding().is_none() => slice::from_ref(&mask.feature),
             Self::Coefficients(reader) => slice::from_ref(&reader.feature),
             Self::Boxes(boxes) => &boxes.spec.feature,
+            Self::Keypoints(keypoints) => &keypoints.spec.feature,
             Self::Numbers(numbers) => slice::from_ref(&numbers.spec.feature),
             Self::Tensor(tensor) => slice::from_ref(&tensor.spec.feature),
             Self::Strings(strings) => slice::from_ref(&strings.spec.feature),
             Self::Image(_)
             | Self::Mask(_)
+            | Self::Geometry(_)
             | Self::JpegTables { .. }
             | Self::RecordIndex(_)
             | Self::MixPartner { .. }
@@ -178,12 +217,17 @@ impl Reader {
 
     /// Checks that a record has the field's features, of the right kind, without decoding any.
     pub(super) fn check_features(&self, features: &Features) -> Result<()> {
+        self.pixels().map_or(Ok(()), |field| field.check_op_features(features))?;
         match self {
-            Self::Image(ImageReader { field, .. })
-            | Self::RawImage(RawImageReader { field, .. }) => field.check_features(features),
-            Self::Mask(mask) => features.only_bytes(&mask.feature).map(drop),
+            Self::Image(image) => {
+                image.field.features.iter().try_for_each(|name| features.only_bytes(name).map(drop))
+            }
+            Self::RawImage(image) => image.check_features(features),
+            Self::Mask(mask) => mask.check_features(features),
+            Self::Keypoints(keypoints) => keypoints.check_features(features),
             Self::Coefficients(reader) => features.only_bytes(&reader.feature).map(drop),
-            Self::JpegTables { .. }
+            Self::Geometry(_)
+            | Self::JpegTables { .. }
             | Self::RecordIndex(_)
             | Self::MixPartner { .. }
             | Self::MixWeight => Ok(()),
@@ -194,16 +238,20 @@ impl Reader {
         }
     }
 
-    /// Fills the field's part of a slot, which is output number `index` of its kind.
+    /// Fills one view of the field's part of a slot, which is output number `index` of its kind.
     pub(super) fn read(
         &self,
-        sample: &Sample,
-        key: Key,
+        samples: &[Sample],
+        turn: Turn,
         workspace: &mut Workspace,
         out: &mut impl Output,
         index: usize,
     ) -> Result<()> {
-        let features = &sample.features;
+        let (own, features) = (&samples[0], &samples[0].features);
+        let out = match self {
+            Self::Strings(strings) => return strings.read(samples, workspace, out.strings(index)),
+            _ => turn.part_of(out.tensor(index)),
+        };
         if matches!(
             self,
             Self::Image(_) | Self::RawImage(_) | Self::Mask(_) | Self::Coefficients(_)
@@ -211,29 +259,29 @@ impl Reader {
             workspace.stopwatch.lap(Stage::Parse);
         }
         match self {
-            Self::Image(image) => workspace
-                .with_room(|workspace| image.read(sample, key, workspace, out.tensor(index))),
-            Self::RawImage(image) => workspace
-                .with_room(|workspace| image.read(sample, key, workspace, out.tensor(index))),
-            Self::Mask(mask) => {
-                workspace.with_room(|workspace| mask.read(sample, workspace, out.tensor(index)))
+            Self::Image(image) => workspace.with_room(|it| image.read(samples, turn, it, out))?,
+            Self::RawImage(image) => {
+                workspace.with_room(|it| image.read(samples, turn, it, out))?
             }
-            Self::Coefficients(reader) => {
-                workspace.with_room(|workspace| reader.read(sample, workspace, out.tensor(index)))
+            Self::Mask(mask) => workspace.with_room(|it| mask.read(samples, it, out))?,
+            Self::Coefficients(reader) => workspace.with_room(|it| reader.read(own, it, out))?,
+            Self::JpegTables { .. } => out.copy_from_slice(&workspace.buffers.jpeg_tables),
+            Self::Boxes(boxes) => boxes.read(samples, workspace, out)?,
+            Self::Keypoints(keypoints) => keypoints.read(samples, workspace, out)?,
+            Self::Geometry(size) => geometry::write(&workspace.buffers.plans.lead, *size, out),
+            // Each record pads all the rows after its own, and the next writes over that.
+            Self::Numbers(numbers) if numbers.spec.follows.is_some() => {
+                workspace.for_each_with_boxes(samples, |sample, buffers| {
+                    let kept = &buffers.boxes_kept;
+                    let start = kept.offset(sample.part, out.len());
+                    numbers.read(&sample.features, kept.of(sample.part), &mut out[start..])
+                })?;
             }
-            Self::JpegTables { .. } => {
-                out.tensor(index).copy_from_slice(&workspace.buffers.jpeg_tables);
-                Ok(())
-            }
-            Self::Boxes(boxes) => boxes.read(features, &mut workspace.buffers, out.tensor(index)),
-            Self::Numbers(numbers) => {
-                numbers.read(features, &workspace.buffers.boxes_kept, out.tensor(index))
-            }
-            Self::RecordIndex(_) | Self::MixPartner { .. } | Self::MixWeight => Ok(()),
-            Self::Tensor(tensor) => tensor.read(features, out.tensor(index)),
-            Self::Strings(strings) => {
-                strings.read(features, &workspace.buffers.boxes_kept, out.strings(index))
+            Self::Numbers(numbers) => numbers.read(features, &[], out)?,
+            Self::Tensor(tensor) => tensor.read(features, out)?,
+            Self::Strings(_) | Self::RecordIndex(_) | Self::MixPartner { .. } | Self::MixWeight => {
             }
         }
+        Ok(())
     }
 }

@@ -42,10 +42,7 @@ impl TensorReader {
         if tensor.dtype == *dtype {
             filled.copy_from_slice(&tensor.bytes[..filled.len()]);
         } else {
-            let mut cells = filled.chunks_exact_mut(dtype.size()).zip(values);
-            cells.try_for_each(|(cell, value)| {
-                Number::read(tensor.dtype, value).write(*dtype, cell)
-            })?;
+            Number::cast_all(&tensor, *dtype, filled)?;
         }
         padding.chunks_exact_mut(dtype.size()).try_for_each(|cell| self.pad.write(*dtype, cell))
     }

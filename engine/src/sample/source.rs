@@ -1,10 +1,15 @@
-//! Where an image's or a mask's pixels come from: its file in the record, or the sample cache.
+//! Where an image's or a mask's pixels come from: its file in the record, or pixels that
+//! are decoded already.
+
+use std::borrow::Cow;
 
 use infeed_codec::{Decoded, Decoder, Encoded, Options, Request};
-use infeed_tensor::{DType, Pixels, Size};
+use infeed_tensor::{DType, Pixels, Rect, Size};
 
 use super::Sample;
+use super::workspace::MadePoints;
 use crate::Result;
+use crate::stats::Stopwatch;
 
 /// How one feature becomes pixels. Fields that agree on this share a cached image.
 #[derive(Clone, PartialEq)]
@@ -26,9 +31,78 @@ impl Decoding {
         if let Some(image) = sample.images.iter().find(|image| *image.decoding == *self) {
             return Ok(Source::Decoded(image.pixels()));
         }
-        let encoded = decoder.open(sample.features.only_bytes(&self.feature)?, self.options);
+        self.open_file(sample.features.only_bytes(&self.feature)?, sample, decoder)
+    }
+
+    /// Reads the header of one of the feature's files.
+    pub(super) fn open_file<'a>(
+        &self,
+        file: &'a [u8],
+        sample: &Sample,
+        decoder: &'a mut Decoder,
+    ) -> Result<Source<'a>> {
+        let encoded = decoder.open(file, self.options);
         let encoded = encoded.map_err(|error| sample.in_feature(&self.feature, error))?;
         Ok(if self.is_ycbcr { Source::Ycbcr(encoded) } else { Source::Encoded(encoded) })
+    }
+
+    /// Whether both give the same pixels, as long as those have the same type.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        let how = |it: &Self| (Options { keep_depth: false, ..it.options }, it.is_ycbcr);
+        self.feature == other.feature
+            && how(self) == how(other)
+            && !self.may_reduce
+            && !other.may_reduce
+    }
+}
+
+/// The seek points with which one image of a record is decoded.
+pub(super) struct Seeking<'a> {
+    sample: &'a Sample<'a>,
+    feature: &'a str,
+    /// The feature's position among the seekable ones, if the image has a use for points.
+    store: Option<usize>,
+    points: Option<Cow<'a, [u8]>>,
+}
+
+impl<'a> Seeking<'a> {
+    pub(super) fn new(
+        sample: &'a Sample<'a>,
+        feature: &'a str,
+        source: &Source,
+        made: &[MadePoints],
+    ) -> Self {
+        let store = sample.seekable_position(feature).filter(|_| source.uses_seek_points());
+        // An earlier field of this sample may have made them.
+        let made = made.iter().rfind(|it| (it.part, Some(it.store)) == (sample.part, store));
+        let points = made.map(|it| Cow::Owned(it.points.clone()));
+        Self {
+            sample,
+            feature,
+            store,
+            points: points.or(sample.seek_points_of(store).map(Cow::from)),
+        }
+    }
+
+    pub(super) fn request(&self, region: Rect, reduction: usize) -> Request<'_> {
+        Request { region, reduction, seek_points: self.points.as_deref() }
+    }
+
+    /// Decodes, and adds any new points to those that were `made`.
+    pub(super) fn decode<'s>(
+        &self,
+        source: Source<'s>,
+        request: &Request,
+        made: &mut Vec<MadePoints>,
+        stopwatch: &mut Stopwatch,
+    ) -> Result<Pixels<'s>> {
+        let decoded =
+            source.decode(request).map_err(|it| self.sample.in_feature(self.feature, it))?;
+        if self.store.is_some() {
+            stopwatch.count_seek(self.points.is_some() && decoded.new_seek_points.is_none());
+        }
+        made.extend(self.sample.made(self.store, decoded.new_seek_points));
+        Ok(decoded.pixels)
     }
 }
 

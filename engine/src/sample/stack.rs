@@ -20,11 +20,7 @@ impl Stack {
     /// Keeps a copy of `part` as number `index` of `count`.
     pub(super) fn keep(&mut self, part: Pixels, index: usize, count: usize) {
         let len = part.row_len() * part.size().height;
-        let place = &mut sized(&mut self.parts, len * count)[index * len..];
-        place
-            .chunks_exact_mut(part.row_len())
-            .zip(part.rows())
-            .for_each(|(to, row)| to.copy_from_slice(row));
+        pack(part, &mut sized(&mut self.parts, len * count)[index * len..]);
     }
 
     /// Interleaves the `count` kept parts.
@@ -63,8 +59,14 @@ fn join<'a, 'p>(
     Ok(Pixels::packed(out, dtype, size, channels))
 }
 
+/// Copies rows end to end.
+pub(super) fn pack(pixels: Pixels, out: &mut [u8]) {
+    let rows = out.chunks_exact_mut(pixels.row_len()).zip(pixels.rows());
+    rows.for_each(|(to, row)| to.copy_from_slice(row));
+}
+
 /// The first `len` bytes. Growing loses the contents, so that two buffers never exist at once.
-fn sized(bytes: &mut Vec<u8>, len: usize) -> &mut [u8] {
+pub(super) fn sized(bytes: &mut Vec<u8>, len: usize) -> &mut [u8] {
     if bytes.len() < len {
         drop(std::mem::take(bytes));
         *bytes = vec![0; len];

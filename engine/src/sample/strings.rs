@@ -4,6 +4,7 @@ use infeed_formats::{Feature, FeatureKind};
 use infeed_storage::try_copy;
 
 use super::rows::Rows;
+use super::{Sample, Workspace};
 use crate::records::Features;
 use crate::{Bytes, Error, ErrorKind, Result};
 
@@ -39,12 +40,28 @@ impl StringReader {
 
     pub(super) fn read(
         &self,
+        samples: &[Sample],
+        workspace: &mut Workspace,
+        out: &mut Vec<Vec<u8>>,
+    ) -> Result<()> {
+        let end = out.len() + self.spec.shape.iter().product::<usize>();
+        match self.spec.follows {
+            None => self.append(&samples[0].features, &[], out)?,
+            Some(_) => workspace.for_each_with_boxes(samples, |sample, buffers| {
+                self.append(&sample.features, buffers.boxes_kept.of(sample.part), out)
+            })?,
+        }
+        out.resize(end, Vec::new());
+        Ok(())
+    }
+
+    fn append(
+        &self,
         features: &Features,
         boxes_kept: &[bool],
         out: &mut Vec<Vec<u8>>,
     ) -> Result<()> {
         let Bytes { feature: name, shape, default, truncate, follows } = &self.spec;
-        let end = out.len() + shape.iter().product::<usize>();
         let rows = Rows::new(shape, *truncate, follows.as_ref().map(|_| boxes_kept));
         if let Some(feature) = self.feature(features)? {
             for string in rows.choose(name, feature.len(), feature.bytes())? {
@@ -56,7 +73,6 @@ impl StringReader {
                 default.clone().unwrap_or_default().into_bytes(),
             );
         }
-        out.resize(end, Vec::new());
         Ok(())
     }
 }

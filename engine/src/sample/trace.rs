@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use infeed_augment::Plan;
+use infeed_augment::Collage;
 use serde::Serialize;
 
 /// The record in one slot of a batch, and the random choices made for it.
@@ -27,7 +27,8 @@ pub struct SampleInfo {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Parameter {
-    /// The field whose op it is; empty for the op `Mix`, which belongs to all.
+    /// The field whose op it is, with the view as in `image[2]`. It is empty for `Mix`, and for
+    /// `Partner`, whose `id` is that of a further record in the slot.
     pub field: String,
     /// The op, such as `RandomResizedCrop`.
     pub op: String,
@@ -38,7 +39,11 @@ pub struct Parameter {
 }
 
 impl Parameter {
-    pub(super) fn all_of(field: &str, plan: &Plan) -> Vec<Self> {
+    pub(crate) fn partner(id: u64) -> Self {
+        Self { field: String::new(), op: "Partner".into(), name: "id".into(), value: id as f64 }
+    }
+
+    pub(super) fn all_of(field: &str, plans: &Collage) -> Vec<Self> {
         let of_op = |drawn: infeed_augment::Drawn| {
             let op = drawn.op.to_string();
             drawn.values.into_iter().map(move |(name, value)| Self {
@@ -48,6 +53,6 @@ impl Parameter {
                 value,
             })
         };
-        plan.parameters().into_iter().flat_map(of_op).collect()
+        plans.parameters().into_iter().flat_map(of_op).collect()
     }
 }

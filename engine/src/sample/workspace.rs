@@ -3,11 +3,13 @@
 use std::mem;
 use std::sync::Arc;
 
-use infeed_augment::{Plan, Scratch};
+use infeed_augment::{Canvases, Scratch};
 use infeed_codec::Decoder;
-use infeed_tensor::Size;
 
+use super::boxes::KeptBoxes;
+use super::pixels::Plans;
 use super::scratch_pool::{Reservation, ScratchPool};
+use super::shared::SharedImages;
 use super::stack::Stack;
 use crate::stats::Stopwatch;
 use crate::{Error, Result, text};
@@ -17,8 +19,18 @@ pub(crate) struct Workspace {
     pub(super) buffers: Buffers,
     pub(super) reservation: Reservation<Buffers>,
     pub(crate) stopwatch: Stopwatch,
-    /// Those that the last sample made, each with its feature's position among the seekable ones.
-    pub(crate) new_seek_points: Vec<(usize, Vec<u8>)>,
+    /// Those that were made for the last slot.
+    pub(crate) new_seek_points: Vec<MadePoints>,
+    /// Which of the slot's records is being read, and so is to blame for an error.
+    pub(crate) part: usize,
+}
+
+/// Seek points for one of a slot's records.
+pub(crate) struct MadePoints {
+    pub(crate) part: usize,
+    /// Their feature's position among the seekable ones.
+    pub(crate) store: usize,
+    pub(crate) points: Vec<u8>,
 }
 
 /// All that a worker reuses between samples.
@@ -27,13 +39,13 @@ pub(crate) struct Buffers {
     pub(super) decoder: Decoder,
     pub(super) scratch: Scratch,
     pub(super) stack: Stack,
-    /// The last image's plan and stored size, for the fields that follow it.
-    pub(super) plan: Plan,
-    pub(super) source_size: Size,
-    pub(super) mask_plan: Plan,
-    pub(super) box_numbers: Vec<f64>,
+    pub(super) canvases: Canvases,
+    pub(super) shared: SharedImages,
+    pub(super) plans: Plans,
+    /// The stored numbers of boxes or keypoints.
+    pub(super) numbers: Vec<f64>,
     /// Which of the last boxes were kept, for the fields that follow them.
-    pub(super) boxes_kept: Vec<bool>,
+    pub(super) boxes_kept: KeptBoxes,
     /// The quantisation steps of the last JPEG whose coefficients were read.
     pub(super) jpeg_tables: Vec<u8>,
 }
@@ -75,7 +87,13 @@ impl Reservation<Buffers> {
 impl Workspace {
     pub(crate) fn new(pool: &Arc<ScratchPool<Buffers>>, worker: usize) -> Self {
         let (reservation, stopwatch) = (Reservation::new(pool, worker), Stopwatch::start());
-        Self { buffers: Buffers::default(), reservation, stopwatch, new_seek_points: Vec::new() }
+        Self {
+            buffers: Buffers::default(),
+            reservation,
+            stopwatch,
+            new_seek_points: Vec::new(),
+            part: 0,
+        }
     }
 
     /// Runs one task. Between tasks, other workers may free this one's buffers.
@@ -117,14 +135,15 @@ impl Workspace {
     }
 
     pub(super) fn held_bytes(&self) -> usize {
-        let Buffers { decoder, scratch, stack, .. } = &self.buffers;
-        decoder.held_bytes() + scratch.held_bytes() + stack.held_bytes()
+        let Buffers { decoder, scratch, stack, canvases, shared, .. } = &self.buffers;
+        let images = stack.held_bytes() + canvases.held_bytes() + shared.held_bytes();
+        decoder.held_bytes() + scratch.held_bytes() + images
     }
 
     /// Frees all scratch, and waits until `bytes` can be reserved.
     pub(crate) fn start_afresh(&mut self, bytes: usize) {
-        let Buffers { decoder, scratch, stack, .. } = &mut self.buffers;
-        (*decoder, *scratch, *stack) = (Decoder::new(), Scratch::new(), Stack::default());
+        let Buffers { decoder, scratch, stack, canvases, shared, .. } = &mut self.buffers;
+        (*decoder, *scratch, *stack, *canvases, *shared) = Default::default();
         self.reservation.renew(bytes);
         self.stopwatch.skip();
     }

@@ -4,8 +4,8 @@ use infeed_tensor::DType;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Boxes, Image, JpegCoefficients, JpegTables, Mask, MixPartner, MixWeight, RawImage, RecordIndex,
-    Value, forms,
+    Boxes, Geometry, Image, JpegCoefficients, JpegTables, Keypoints, Mask, MixPartner, MixWeight,
+    RawImage, RecordIndex, Value, forms,
 };
 
 /// One output of a pipeline: how it is made from each record's features.
@@ -34,6 +34,8 @@ field_kinds!(
     RawImage,
     Mask,
     Boxes,
+    Keypoints,
+    Geometry,
     Int,
     Float,
     Tensor,
@@ -50,6 +52,12 @@ impl FieldKind {
     pub(crate) fn follows(&self) -> Option<&str> {
         match self {
             Self::Mask(Mask { follows, .. }) | Self::Boxes(Boxes { follows, .. }) => Some(follows),
+            Self::Keypoints(Keypoints { follows, .. }) | Self::Geometry(Geometry { follows }) => {
+                Some(follows)
+            }
+            Self::Image(Image { follows, .. }) | Self::RawImage(RawImage { follows, .. }) => {
+                follows.as_deref()
+            }
             Self::Int(Int(numbers)) | Self::Float(Float(numbers)) => numbers.follows.as_deref(),
             Self::JpegTables(tables) => Some(&tables.follows),
             Self::MixPartner(partner) => Some(&partner.follows),

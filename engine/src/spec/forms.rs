@@ -3,15 +3,23 @@
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-pub(super) fn one<T: One>() -> T {
+pub(crate) fn one<T: One>() -> T {
     T::ONE
 }
 
-pub(super) trait One {
+pub(crate) fn is_one(count: &usize) -> bool {
+    *count == 1
+}
+
+pub(crate) trait One {
     const ONE: Self;
 }
 
 impl One for u32 {
+    const ONE: Self = 1;
+}
+
+impl One for usize {
     const ONE: Self = 1;
 }
 

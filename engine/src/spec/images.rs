@@ -39,11 +39,19 @@ pub struct Image {
     pub(crate) reduced_idct: bool,
     #[serde(default, skip_serializing_if = "forms::is_default")]
     pub(crate) colorspace: Colorspace,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) views: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) follows: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) scale: Option<usize>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) ops: Vec<Op>,
 }
 
 /// Pixels stored without encoding, with any number of channels, and the ops applied to them.
+///
+/// The feature may hold their bytes, a serialised tensor or a list of numbers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RawImage {
@@ -58,6 +66,12 @@ pub struct RawImage {
     pub(crate) dtype: Option<DType>,
     #[serde(default, skip_serializing_if = "forms::is_default")]
     pub(crate) layout: Layout,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) views: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) follows: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) scale: Option<usize>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) ops: Vec<Op>,
 }
@@ -86,7 +100,20 @@ macro_rules! pixel_builders {
             self
         }
 
+        /// Takes the image through the geometry of another image field, and then through its own ops.
+        #[must_use]
+        pub fn follows(mut self, image: impl Into<String>) -> Self {
+            self.follows = Some(image.into());
+            self
+        }
+
         setters! {
+            /// Applies the ops so many times, each with its own random draws. The results are stacked
+            /// along a new axis after the batch's, and so are those of the fields that follow it.
+            views: usize;
+            /// How many times as large it is as the image that it follows, both as stored and as
+            /// delivered. The default is 1.
+            scale: usize;
             /// The type to deliver: `uint8`, or `float32` after `Normalize`, unless told otherwise.
             /// Float types run from 0 to 1.
             dtype: DType;
@@ -108,6 +135,9 @@ impl Image {
             exif_orientation: false,
             reduced_idct: false,
             colorspace: Colorspace::default(),
+            views: None,
+            follows: None,
+            scale: None,
             ops: Vec::new(),
         }
     }
@@ -142,6 +172,9 @@ impl RawImage {
             stored_layout: Layout::default(),
             dtype: None,
             layout: Layout::default(),
+            views: None,
+            follows: None,
+            scale: None,
             ops: Vec::new(),
         }
     }

@@ -37,7 +37,7 @@ pub use selection::{Filter, Fold, Value};
 pub(crate) use selection::{Part, Selection, Test};
 pub use shuffle::BlockShuffle;
 pub(crate) use shuffle::Shuffle;
-pub use targets::{BoxFormat, Boxes, Mask};
+pub use targets::{BoxFormat, Boxes, Geometry, Keypoints, Mask};
 
 use crate::{Error, Result};
 
@@ -84,6 +84,8 @@ pub(crate) struct Spec {
     pub(crate) epochs: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) remainder: Option<Remainder>,
+    #[serde(default = "forms::one", skip_serializing_if = "forms::is_one")]
+    pub(crate) repeats: usize,
     #[serde(default, skip_serializing_if = "forms::is_default")]
     pub(crate) on_error: OnError,
     #[serde(default, skip_serializing_if = "forms::is_default")]
@@ -129,6 +131,7 @@ impl Spec {
             seed: 0,
             epochs: Some(1),
             remainder: None,
+            repeats: 1,
             on_error: OnError::Fail,
             limits: Limits::default(),
             mix: None,
@@ -169,12 +172,30 @@ impl Spec {
         ensure(self.epochs != Some(0), "epochs must be at least 1, or endless")?;
         check_seed(self.seed)?;
         self.shuffle.blocks().map_or(Ok(()), |blocks| blocks.check(self.batch_size))?;
+        self.check_repeats()?;
         ensure(
             (0.0..=1.0).contains(&self.limits.max_bad_fraction),
             "max_bad_fraction must be from 0 to 1",
         )?;
         ensure(!self.fields.is_empty(), "a pipeline needs at least one field")?;
         self.dataset.check()
+    }
+
+    fn check_repeats(&self) -> Result<()> {
+        let Self { repeats, batch_size, .. } = *self;
+        ensure(
+            (1..=batch_size).contains(&repeats),
+            format_args!("repeats is {repeats}, but must be from 1 to batch_size, {batch_size}"),
+        )?;
+        let lanes = self.shuffle.blocks().map(|blocks| blocks.lane_count(batch_size));
+        ensure(
+            lanes.is_none_or(|lanes| (batch_size / lanes).is_multiple_of(repeats)),
+            format_args!(
+                "with a block shuffle, batch_size must be a multiple of its {} lanes times {repeats} \
+                 repeats; change batch_size or lanes",
+                lanes.unwrap_or(1)
+            ),
+        )
     }
 }
 

@@ -9,6 +9,8 @@ use super::forms;
 ///
 /// It is stored as an image of the same size: grey values or palette indices of 1 to 16 bits.
 /// Its shape in a batch is `(batch, height, width)`, with a last axis only for several channels.
+///
+/// One that follows [`Boxes`] reads a list with a mask for each box, and has a row for each.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Mask {
@@ -25,20 +27,20 @@ pub struct Mask {
 }
 
 impl Mask {
-    /// Reads a feature, and gives it the geometry of the image field `follows`.
+    /// Reads a feature, and gives it the geometry of the image or the boxes `follows`.
     pub fn new(feature: impl Into<String>, follows: impl Into<String>) -> Self {
         let (feature, follows) = (feature.into(), follows.into());
         Self { feature, follows, dtype: None, ignore: None, channels: None, raw: false }
     }
 
-    pub(crate) fn ignore_label(&self) -> i64 {
-        self.ignore.unwrap_or(255)
+    pub(crate) fn ignore_label(&self, follows_boxes: bool) -> i64 {
+        self.ignore.unwrap_or(if follows_boxes { 0 } else { 255 })
     }
 
     setters! {
         /// The type to deliver, `uint8` by default. Labels keep their values.
         dtype: DType;
-        /// The label of pixels that come from outside the image, 255 by default.
+        /// The label of pixels that come from outside the image: 255 by default, or 0 for boxes.
         ignore: i64;
         /// The stored channels, 1 by default.
         channels: usize;
@@ -81,6 +83,10 @@ pub struct Boxes {
     #[serde(default, skip_serializing_if = "forms::is_default")]
     pub(crate) min_visible: f64,
     #[serde(default, skip_serializing_if = "forms::is_default")]
+    pub(crate) min_size: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) max_ratio: Option<f64>,
+    #[serde(default, skip_serializing_if = "forms::is_default")]
     pub(crate) truncate: bool,
 }
 
@@ -99,6 +105,8 @@ impl Boxes {
             format: BoxFormat::default(),
             normalized: None,
             min_visible: 0.0,
+            min_size: 0.0,
+            max_ratio: None,
             truncate: false,
         }
     }
@@ -110,7 +118,65 @@ impl Boxes {
         normalized: bool;
         /// Drops a box when less than this share of its area is left.
         min_visible: f64;
+        /// Drops a box when a side of it comes out shorter than so many pixels.
+        min_size: f64;
+        /// Drops a box when one side comes out more than so many times as long as the other.
+        max_ratio: f64;
         /// Keeps the first `count` boxes when more are left, in place of an error.
         truncate: bool;
+    }
+}
+
+/// Points on an image, or on each of its [`Boxes`], moved with it.
+///
+/// They come out as `float32` rows of x and y in output pixels, and the stored visibility or else 1.
+/// A point that is not labelled or has left the image is three zeros.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Keypoints {
+    #[serde(with = "forms::list")]
+    pub(crate) feature: Vec<String>,
+    pub(crate) follows: String,
+    pub(crate) count: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) normalized: Option<bool>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) flip_pairs: Vec<[usize; 2]>,
+}
+
+impl Keypoints {
+    /// Reads `count` points for the image `follows`, or for each of the boxes `follows`. x, y and
+    /// any visibility are a feature each, or alternate in one.
+    pub fn new(
+        features: impl IntoIterator<Item = impl Into<String>>,
+        follows: impl Into<String>,
+        count: usize,
+    ) -> Self {
+        let feature = features.into_iter().map(Into::into).collect();
+        Self { feature, follows: follows.into(), count, normalized: None, flip_pairs: Vec::new() }
+    }
+
+    setters! {
+        /// Whether x and y are shares of the image's sides, the default, or pixels.
+        normalized: bool;
+        /// The points that trade places when the image is mirrored, such as the two eyes.
+        flip_pairs: impl Into<Vec<[usize; 2]>>;
+    }
+}
+
+/// An image's stored size and its crop, as diffusion models are conditioned on them.
+///
+/// It is six `int32`: the stored height and width, the crop's top and left in the image as it was
+/// resized and flipped, and the delivered height and width.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Geometry {
+    pub(crate) follows: String,
+}
+
+impl Geometry {
+    /// Describes the image field `follows`.
+    pub fn new(follows: impl Into<String>) -> Self {
+        Self { follows: follows.into() }
     }
 }

@@ -1,6 +1,7 @@
-"""Each op against torchvision, Pillow or TensorFlow, within the tolerances of docs/ops.md."""
+"""Each op against the library that defines it, within the tolerances of docs/ops.md."""
 
 import functools
+import runpy
 
 import numpy as np
 import PIL.Image
@@ -11,7 +12,7 @@ from torchvision.transforms.v2 import functional as F
 
 import infeed
 from infeed import ops
-from support import noise
+from support import ROOT, noise
 
 MODES = {
     "nearest": InterpolationMode.NEAREST,
@@ -112,6 +113,81 @@ def test_resize_without_antialiasing_is_tensorflows(apply, image, interpolation)
             assert_within(apply(image, resize), theirs * 255, 1)
 
 
+@pytest.mark.parametrize("size", [(64, 80), (256, 300), (16, 21)])
+def test_lanczos_and_area(apply, image, size):
+    import cv2
+    import tensorflow as tf
+
+    theirs = on_pillow(PIL.Image.Image.resize, image, size[::-1], PIL.Image.LANCZOS)
+    assert_within(apply(image, ops.Resize(size, "lanczos")), theirs, 1, 0.999)
+    theirs = tf.image.resize(unit(image), size, "lanczos3", antialias=True).numpy()
+    assert_within(apply(unit(image), ops.Resize(size, "lanczos")), theirs, 2e-4)
+
+    theirs = tf.image.resize(unit(image), size, "area").numpy()
+    assert_within(apply(unit(image), ops.Resize(size, "area")), theirs, 2e-4)
+    ours = apply(image, ops.Resize(size, "area"))
+    assert_within(ours, theirs * 255, 1)
+    if size[0] < 150:
+        assert_within(ours, cv2.resize(image, size[::-1], interpolation=cv2.INTER_AREA), 1)
+
+
+def test_tensorflows_crops(run, apply, image):
+    import tensorflow as tf
+
+    for ours, drawn in run(image, ops.InceptionCrop(96), 8):
+        box = [int(drawn[name]) for name in ("top", "left", "height", "width")]
+        theirs = tf.image.resize(tf.image.crop_to_bounding_box(image, *box), (96, 96))
+        assert_within(ours, theirs.numpy(), 1)
+
+    side = int(0.875 * min(image.shape[:2]))
+    top, left = ((length - side + 1) // 2 for length in image.shape[:2])
+    middle = tf.image.crop_to_bounding_box(unit(image), top, left, side, side)
+    theirs = tf.image.resize(middle, (96, 96), "bicubic").numpy()
+    hopeless = ops.InceptionCrop(96, (0.1, 0.2), (1, 1), "bicubic", False, 0.5, 10, 0.875)
+    for op in ops.CenterResizedCrop(96, 0.875, "bicubic", antialias=False), hopeless:
+        assert_within(apply(unit(image), op), theirs, 1 / 255)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"), [("RandomResize", (77, 78)), ("ScaleJitter", ((128, 96), (0.7, 0.7)))]
+)
+def test_resizes_to_a_drawn_size(apply, image, name, arguments):
+    theirs = on_pillow(getattr(v2, name)(*arguments), image)
+    canvas = ops.Compose(
+        [getattr(ops, name)(*arguments), ops.PadIfSmaller(200), ops.RandomCrop(200)]
+    )
+    padding = [(0, 200 - length) for length in theirs.shape[:2]]
+    assert_within(apply(image, canvas), np.pad(theirs, [*padding, (0, 0)]), 1)
+
+
+def test_ten_crops(write_shard):
+    image, flips = scene(), [ops.Compose([])] * 5 + [ops.RandomHorizontalFlip(1)] * 5
+    steps = [ops.PerView(flips), ops.FiveCrop((100, 120))]
+    fields = {"image": infeed.RawImage("pixels", steps, shape=image.shape, views=10)}
+    dataset = infeed.tfrecord(write_shard([{"pixels": image.tobytes()}]))
+    theirs = F.ten_crop(PIL.Image.fromarray(image), [100, 120])
+    np.testing.assert_array_equal(
+        infeed.Pipeline(dataset, fields, 1).batch_at(0)["image"][0], theirs
+    )
+
+
+def test_pixels_in_tensorflows_serialised_tensors(write_shard):
+    import tensorflow as tf
+
+    def read(tensor, **options):
+        shard = write_shard([{"x": tf.io.serialize_tensor(tensor).numpy()}])
+        field = infeed.RawImage("x", [ops.RandomVerticalFlip(1)], shape=(4, 5, 3), **options)
+        return infeed.Pipeline(infeed.tfrecord(shard), {"x": field}, 1).batch_at(0)["x"][0][::-1]
+
+    pixels = noise(0, (4, 5, 3))
+    planes, floats = pixels.transpose(2, 0, 1), {"stored_dtype": "float32", "dtype": "float32"}
+    np.testing.assert_array_equal(read(pixels), pixels)
+    np.testing.assert_array_equal(read(planes.astype(np.int64), stored_layout="NCHW"), pixels)
+    np.testing.assert_array_equal(read(tf.cast(pixels, tf.bfloat16), **floats), pixels)
+    with pytest.raises(infeed.DataError, match=r"shape \[3, 4, 5\]; check shape and stored_layout"):
+        read(planes)
+
+
 def test_resized_crop(run, image):
     for ours, drawn in run(image, ops.RandomResizedCrop(224), 8):
         box = [int(drawn[name]) for name in ("top", "left", "height", "width")]
@@ -164,6 +240,25 @@ def test_hue(apply, image, turn):
     op = ops.ColorJitter(hue=(turn, turn))
     assert_within(apply(image, op), on_tensor(F.adjust_hue, image, turn), 1)
     assert_within(apply(unit(image), op), on_tensor(F.adjust_hue, unit(image), turn), 1e-5)
+
+
+def test_hsv_gains(run, image):
+    import cv2
+
+    def theirs(pixels, drawn, turn, white):
+        hsv = cv2.cvtColor(pixels, cv2.COLOR_RGB2HSV).astype(np.float32)
+        hsv[..., 0] = (hsv[..., 0] + drawn["hue"] * turn) % turn
+        hsv[..., 1:] = np.minimum(hsv[..., 1:] * [drawn["saturation"], drawn["value"]], white)
+        return cv2.cvtColor(hsv.astype(pixels.dtype), cv2.COLOR_HSV2RGB)
+
+    for ours, drawn in run(image, ops.RandomHSV(0.1), 8):
+        assert_within(ours, theirs(unit(image), drawn, 360, 1) * 255, 2)
+        # OpenCV's bytes have only 180 hues.
+        coarse = theirs(image, drawn, 180, 255)
+        assert_within(ours, coarse, 16)
+        assert np.abs(ours - coarse.astype(int)).mean() < 3
+    for ours, drawn in run(unit(image), ops.RandomHSV(0.1), 4):
+        assert_within(ours, theirs(unit(image), drawn, 360, 1), 1e-3)
 
 
 @pytest.mark.parametrize(("kernel", "sigma"), [(3, 0.8), ((9, 5), 3.0), (23, 1.1)])
@@ -247,3 +342,68 @@ def test_each_change_of_a_policy(run, policy):
             assert_within(ours, theirs, name == "AutoContrast")
         seen.add(name)
     assert len(seen) == 14
+
+
+@pytest.mark.parametrize("policy", ["imagenet", "cifar10", "svhn"])
+def test_autoaugment(write_shard, policy):
+    image = scene()
+    field = infeed.RawImage("pixels", [ops.AutoAugment(policy, "nearest")], shape=image.shape)
+    dataset = infeed.tfrecord(write_shard([{"pixels": image.tobytes()}] * 60))
+    pipeline = infeed.Pipeline(dataset, {"image": field}, 60)
+    for ours, sample in zip(pipeline.batch_at(0)["image"], pipeline.samples_at(0), strict=True):
+        theirs, changes = image, [(it["name"], it["value"]) for it in sample["parameters"][1:]]
+        for change in changes:
+            theirs = on_pillow(autoaugment._apply_op, theirs, *change, MODES["nearest"], None)
+        # A second change can magnify the level or the pixel by which the first one differs.
+        if not any(name.startswith(("Auto", "Shear", "Rotate")) for name, _ in changes[:-1]):
+            assert_within(ours, theirs, 1, 0.9)
+
+
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
+def test_each_change_of_timms_randaugment(run, interpolation):
+    from timm.data.auto_augment import NAME_TO_OP
+
+    image, seen = scene(), set()
+    policy = ops.TimmRandAugment(1, 7, 3, p=1, interpolation=interpolation)
+    for ours, drawn in run(image, policy, 120):
+        ((name, amount),) = drawn.items()
+        function = NAME_TO_OP[name + "Rel" * name.startswith("Translate")]
+        amounts = [int(amount) if name.startswith(("Poster", "Solar")) else amount]
+        amounts *= name not in ("AutoContrast", "Equalize", "Invert")
+
+        def change(pixels, interpolation=MODES[interpolation], fill=128, on=(function, amounts)):
+            resample = PIL.Image.Resampling[interpolation.name]
+            return on[0](pixels, *on[1], resample=resample, fillcolor=(fill,) * 3)
+
+        theirs = on_pillow(change, image)
+        if name.startswith(("Shear", "Translate", "Rotate")):
+            inside = inner(functools.partial(change, fill=0), image)
+            assert_within(ours[inside], theirs[inside], 1)
+            assert_within(ours, theirs, 1, 0.94)
+        else:
+            assert_within(ours, theirs, name == "AutoContrast")
+        seen.add(name)
+    assert len(seen) == 15
+
+
+@pytest.mark.parametrize("magnitude", [3.5, 10, 15])
+def test_each_change_of_big_visions_randaugment(run, magnitude):
+    import tensorflow as tf
+
+    module = runpy.run_path(ROOT / "benches" / "peers" / "tf_randaugment.py")
+    image, seen, amounts = scene(), set(), module["amounts"](magnitude)
+    for ours, drawn in run(image, ops.BigVisionRandAugment(1, magnitude), 130):
+        name, amount = next(iter(drawn.items()))
+        assert abs(amount) == pytest.approx(amounts[name])
+        seen.add(name)
+        if name == "Cutout":
+            box = [int(drawn[side]) for side in ("top", "left", "height", "width")]
+            assert amount <= min(box[2:]) and max(box[2:]) <= 2 * amount
+            np.testing.assert_array_equal(ours, on_tensor(F.erase, image, *box, torch.tensor(128)))
+            continue
+        theirs = module["CHANGES"][name](tf.constant(image), amount).numpy()
+        if name.startswith(("Shear", "Rotate")):
+            assert_within(ours, theirs, 0, 0.99)
+        else:
+            assert_within(ours, theirs, 2 * (name in ("AutoContrast", "Color", "Sharpness")))
+    assert len(seen) == 16

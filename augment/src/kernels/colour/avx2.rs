@@ -5,6 +5,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 use infeed_simd::x86::{ZERO, load, shuffle, store};
 
+use super::level::LEAST_SPAN;
 use super::portable::{self, LUMA};
 
 /// Shuffles eight RGB pixels, four in each lane, by an order for pixels at the start of a lane.
@@ -65,22 +66,56 @@ pub(super) fn stretch(values: &mut [u8], centre: f32, factor: f32) {
     portable::stretch(rest, centre, factor);
 }
 
+/// One channel of eight RGB pixels.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn channel_of(pixels: &[u8; 24], channel: i8) -> __m256i {
+    let first = shuffle!(|i| if i % 4 == 0 { i / 4 * 3 } else { ZERO });
+    pick(pixels, _mm256_add_epi8(first, _mm256_set1_epi8(channel)))
+}
+
+/// Clips the channels of eight pixels to bytes, and interleaves them.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn store_channels(pixels: &mut [u8; 24], [r, g, b]: [__m256i; 3]) {
+    let woven = _mm256_shuffle_epi8(narrow([r, g, b, b]), shuffle!(|i| i % 3 * 4 + i / 3));
+    let (lower, upper) = (_mm256_castsi256_si128(woven), _mm256_extracti128_si256::<1>(woven));
+    store(pixels, _mm_blend_epi32::<0b1000>(lower, _mm_broadcastd_epi32(upper)));
+    store(&mut pixels[16..], _mm_cvtsi128_si64(_mm_srli_si128::<4>(upper)));
+}
+
 #[target_feature(enable = "avx2")]
 pub(super) fn saturate(pixels: &mut [u8], factor: f32) {
     let (blocks, rest) = pixels.as_chunks_mut::<24>();
-    let first = shuffle!(|i| if i % 4 == 0 { i / 4 * 3 } else { ZERO });
     for pixels in blocks {
         let centre = grey(pixels);
-        let channel = |c| {
-            stretched(pick(pixels, _mm256_add_epi8(first, _mm256_set1_epi8(c))), centre, factor)
-        };
-        let planes = narrow([channel(0), channel(1), channel(2), centre]);
-        let woven = _mm256_shuffle_epi8(planes, shuffle!(|i| i % 3 * 4 + i / 3));
-        let (lower, upper) = (_mm256_castsi256_si128(woven), _mm256_extracti128_si256::<1>(woven));
-        store(pixels, _mm_blend_epi32::<0b1000>(lower, _mm_broadcastd_epi32(upper)));
-        store(&mut pixels[16..], _mm_cvtsi128_si64(_mm_srli_si128::<4>(upper)));
+        let channel = |channel| stretched(channel_of(pixels, channel), centre, factor);
+        let channels = [channel(0), channel(1), channel(2)];
+        store_channels(pixels, channels);
     }
     portable::saturate(rest, factor);
+}
+
+/// [`super::level::gained`] for eight pixels at a time.
+#[target_feature(enable = "avx2")]
+pub(super) fn gain(pixels: &mut [u8], paling: f32, gain: f32) {
+    let (blocks, rest) = pixels.as_chunks_mut::<24>();
+    let (all, times) = (|it| _mm256_set1_ps(it), |a, b| _mm256_mul_ps(a, b));
+    for pixels in blocks {
+        let channel = |channel| _mm256_cvtepi32_ps(channel_of(pixels, channel));
+        let [r, g, b] = [channel(0), channel(1), channel(2)];
+        let most = _mm256_max_ps(_mm256_max_ps(r, g), b);
+        let chroma = _mm256_sub_ps(most, _mm256_min_ps(_mm256_min_ps(r, g), b));
+        let top = _mm256_min_ps(times(most, all(gain)), all(255.0));
+        let span = _mm256_max_ps(_mm256_max_ps(times(most, all(paling)), chroma), all(LEAST_SPAN));
+        let slope = _mm256_div_ps(top, span);
+        let level = |value| {
+            let exact = _mm256_sub_ps(top, times(_mm256_sub_ps(most, value), slope));
+            _mm256_cvttps_epi32(_mm256_add_ps(exact, all(0.5)))
+        };
+        store_channels(pixels, [level(r), level(g), level(b)]);
+    }
+    portable::gain(rest, paling, gain);
 }
 
 #[target_feature(enable = "avx2")]

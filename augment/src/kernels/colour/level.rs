@@ -25,6 +25,8 @@ pub(in crate::kernels) trait Level: Pod + PartialOrd {
     fn from_byte(byte: u8) -> Self;
     fn inverted(self) -> Self;
     fn posterized(self, bits: u32) -> Self;
+    /// The sum, up to white.
+    fn raised(self, by: Self) -> Self;
     fn sum(values: &[Self]) -> f64;
     /// Multiplies each value's distance from `centre`.
     fn stretch(isa: Isa, values: &mut [Self], centre: f32, factor: f32);
@@ -33,6 +35,22 @@ pub(in crate::kernels) trait Level: Pod + PartialOrd {
     /// Multiplies each value's distance from its RGB pixel's brightness.
     fn saturate(isa: Isa, pixels: &mut [Self], factor: f32);
     fn turn_hue(isa: Isa, pixels: &mut [Self], turn: f32);
+    /// Applies [`gained`] to RGB pixels.
+    fn gain(isa: Isa, pixels: &mut [Self], paling: f32, gain: f32);
+}
+
+/// Keeps black from dividing by zero.
+pub(super) const LEAST_SPAN: f32 = 1e-12;
+
+/// Divides a pixel's saturation by `paling` and multiplies its value by `gain`, up to `white`. The
+/// hue stays, so each channel keeps its share of the way down from the largest.
+#[inline(always)]
+pub(super) fn gained([r, g, b]: [f32; 3], paling: f32, gain: f32, white: f32) -> [f32; 3] {
+    let most = r.max(g).max(b);
+    let chroma = most - r.min(g).min(b);
+    let top = (most * gain).min(white);
+    let slope = top / (most * paling).max(chroma).max(LEAST_SPAN);
+    [r, g, b].map(|value| top - (most - value) * slope)
 }
 
 /// Keeps a pixel's largest and smallest value and moves it around the colour wheel. The hue is held
@@ -99,6 +117,11 @@ impl Level for u8 {
     }
 
     #[inline(always)]
+    fn raised(self, by: Self) -> Self {
+        self.saturating_add(by)
+    }
+
+    #[inline(always)]
     fn sum(values: &[Self]) -> f64 {
         let mut total = 0;
         for block in values.chunks(1 << 16) {
@@ -125,6 +148,11 @@ impl Level for u8 {
     #[inline(always)]
     fn turn_hue(isa: Isa, pixels: &mut [Self], turn: f32) {
         twins!(isa, turn_hue(pixels, (6.0 * turn * 4096.0).round() as i16));
+    }
+
+    #[inline(always)]
+    fn gain(isa: Isa, pixels: &mut [Self], paling: f32, gain: f32) {
+        twins!(isa, gain(pixels, paling, gain));
     }
 }
 
@@ -176,6 +204,11 @@ impl Level for f32 {
     }
 
     #[inline(always)]
+    fn raised(self, by: Self) -> Self {
+        Self::clip(self + by)
+    }
+
+    #[inline(always)]
     fn sum(values: &[Self]) -> f64 {
         let mut lanes = [0.0; 16];
         for block in values.chunks(lanes.len()) {
@@ -209,6 +242,13 @@ impl Level for f32 {
         for pixel in pixels.as_chunks_mut().0 {
             let [r, g, b] = turned(*pixel, |chroma| chroma * (6.0 * turn), f32::abs);
             *pixel = [Self::clip(r), Self::clip(g), Self::clip(b)];
+        }
+    }
+
+    #[inline(always)]
+    fn gain(_: Isa, pixels: &mut [Self], paling: f32, gain: f32) {
+        for pixel in pixels.as_chunks_mut::<3>().0 {
+            *pixel = gained(pixel.map(Self::clip), paling, gain, 1.0).map(Self::clip);
         }
     }
 }

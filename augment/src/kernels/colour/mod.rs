@@ -25,6 +25,18 @@ pub(crate) enum Colour {
     Saturation(f32),
     /// For RGB: a share of the colour wheel, from -0.5 to 0.5.
     Hue(f32),
+    /// Multiplies each value's distance from a level.
+    Stretch {
+        level: u8,
+        factor: f32,
+    },
+    /// For RGB: multiplies the saturation and the value of HSV, each up to its limit.
+    Gains {
+        saturation: f32,
+        value: f32,
+    },
+    /// Adds this level to the values in the darker half.
+    LiftShadows(u8),
     /// Inverts values from this level up.
     Solarize(f32),
     Invert,
@@ -67,6 +79,16 @@ fn change<T: Level>(isa: Isa, colour: Colour, values: &mut [T], form: Form, aren
         }
         Colour::Saturation(factor) => T::saturate(isa, values, factor),
         Colour::Hue(turn) => T::turn_hue(isa, values, turn),
+        Colour::Stretch { level, factor } => {
+            T::stretch(isa, values, T::from_byte(level).get(), factor);
+        }
+        Colour::Gains { saturation, value } => {
+            T::gain(isa, values, 1.0 / saturation.max(1e-6), value);
+        }
+        Colour::LiftShadows(level) => {
+            let (half, lift) = (T::at_least(128.0), T::from_byte(level));
+            each(values, |value| if value < half { value.raised(lift) } else { value });
+        }
         Colour::Solarize(level) => {
             let least = T::at_least(level);
             each(values, |value| if value >= least { value.inverted() } else { value });

@@ -1,6 +1,6 @@
 //! Changes to the colours of bytes, in plain Rust.
 
-use super::level::{Level, turned};
+use super::level::{Level, gained, turned};
 
 /// Pillow's weights of red, green and blue in a pixel's brightness, out of 65,536.
 pub(super) const LUMA: [u32; 3] = [19595, 38470, 7471];
@@ -34,5 +34,11 @@ pub(super) fn turn_hue(pixels: &mut [u8], sixths: i16) {
         |chroma: i16| (((i32::from(chroma << 5) * i32::from(sixths)) >> 16) as i16 + 1) >> 1;
     for pixel in pixels.as_chunks_mut::<3>().0 {
         *pixel = turned(pixel.map(i16::from), shift, i16::abs).map(|level| level as u8);
+    }
+}
+
+pub(super) fn gain(pixels: &mut [u8], paling: f32, gain: f32) {
+    for pixel in pixels.as_chunks_mut::<3>().0 {
+        *pixel = gained(pixel.map(f32::from), paling, gain, 255.0).map(|it| u8::clip(it + 0.5));
     }
 }

@@ -48,6 +48,7 @@ pub(super) fn blend_columns(columns: &[Column], channels: usize, table: Table, o
         (3, 3) => blend_groups::<3, 3>(columns, channels, table, out),
         (3, 4) => blend_groups::<3, 4>(columns, channels, table, out),
         (3, 5) => blend_groups::<3, 5>(columns, channels, table, out),
+        (3, 6) => blend_groups::<3, 6>(columns, channels, table, out),
         _ if channels.is_multiple_of(3) => blend_groups::<3, 0>(columns, channels, table, out),
         _ if channels.is_multiple_of(2) => blend_groups::<2, 0>(columns, channels, table, out),
         _ => blend_groups::<1, 0>(columns, channels, table, out),
@@ -117,6 +118,7 @@ pub(super) fn blend_rows(
         3 => blend_taps::<3>(ring, top, weights, overshoots, out),
         4 => blend_taps::<4>(ring, top, weights, overshoots, out),
         5 => blend_taps::<5>(ring, top, weights, overshoots, out),
+        6 => blend_taps::<6>(ring, top, weights, overshoots, out),
         _ => blend_taps::<0>(ring, top, weights, overshoots, out),
     }
 }

@@ -17,6 +17,11 @@ pub(crate) enum Filter {
     Cubic {
         antialias: bool,
     },
+    Lanczos {
+        antialias: bool,
+    },
+    /// Each source pixel counts by how much of it the output pixel covers.
+    Area,
 }
 
 impl Filter {
@@ -25,16 +30,24 @@ impl Filter {
             Interpolation::Nearest => Self::Nearest,
             Interpolation::Bilinear => Self::Triangle { antialias },
             Interpolation::Bicubic => Self::Cubic { antialias },
+            Interpolation::Lanczos => Self::Lanczos { antialias },
+            Interpolation::Area => Self::Area,
         }
     }
 
     pub fn antialiases(self) -> bool {
-        matches!(self, Self::Triangle { antialias: true } | Self::Cubic { antialias: true })
+        match self {
+            Self::Nearest => false,
+            Self::Triangle { antialias }
+            | Self::Cubic { antialias }
+            | Self::Lanczos { antialias } => antialias,
+            Self::Area => true,
+        }
     }
 
     /// Whether some weights are negative.
     pub fn overshoots(self) -> bool {
-        matches!(self, Self::Cubic { .. })
+        matches!(self, Self::Cubic { .. } | Self::Lanczos { .. })
     }
 }
 
@@ -50,6 +63,20 @@ fn cubic(x: f32) -> f32 {
     } else {
         0.0
     }
+}
+
+/// Lanczos' window of three lobes, at a distance of `x` below 3. The sine is a series, which
+/// vectorises and is the same on every machine.
+#[inline(always)]
+fn lanczos(x: f32) -> f32 {
+    let angle = x * std::f32::consts::FRAC_PI_3;
+    let square = angle * angle;
+    let mut sinc = 1.0;
+    for divisor in [272.0, 210.0, 156.0, 110.0, 72.0, 42.0, 20.0, 6.0] {
+        sinc = 1.0 - sinc * square * (1.0 / divisor);
+    }
+    // The sine of three times the angle follows from its own.
+    sinc * sinc * (1.0 - 4.0 / 3.0 * sinc * sinc * square)
 }
 
 /// A resize along one axis. Pixel `i` covers the positions from `i` to `i + 1`.
@@ -111,16 +138,29 @@ struct Lanes {
     skipped: [i32; LANES],
     used: [u32; LANES],
     shrink: f32,
-    overshoots: bool,
+    /// Source pixels per canvas pixel.
+    step: f32,
+    filter: Filter,
 }
 
 impl Lanes {
     #[inline(always)]
     fn add_tap(&self, tap: usize, sums: &mut [f32; LANES]) {
+        let (reach, most) = (0.5 * self.step + 0.5, self.step.min(1.0));
+        match self.filter {
+            Filter::Cubic { .. } => self.add_weights(tap, sums, cubic),
+            Filter::Lanczos { .. } => self.add_weights(tap, sums, lanczos),
+            Filter::Area => self.add_weights(tap, sums, |x| (reach - x).max(0.0).min(most)),
+            _ => self.add_weights(tap, sums, |x| 1.0 - x),
+        }
+    }
+
+    #[inline(always)]
+    fn add_weights(&self, tap: usize, sums: &mut [f32; LANES], weight_at: impl Fn(f32) -> f32) {
         for (lane, sum) in sums.iter_mut().enumerate() {
             let tap = tap as i32 - self.skipped[lane];
             let x = ((self.offsets[lane] + tap as f32) * self.shrink).abs();
-            let weight = if self.overshoots { cubic(x) } else { 1.0 - x };
+            let weight = weight_at(x);
             *sum += if (tap as u32) < self.used[lane] { weight } else { 0.0 };
         }
     }
@@ -128,7 +168,8 @@ impl Lanes {
 
 impl Axis {
     fn stretch(&self) -> f64 {
-        if self.filter.antialiases() { self.step.max(1.0) } else { 1.0 }
+        let widens = self.filter.antialiases() && self.filter != Filter::Area;
+        if widens { self.step.max(1.0) } else { 1.0 }
     }
 
     fn footprint(&self) -> Footprint {
@@ -136,7 +177,12 @@ impl Axis {
         Footprint {
             start: fixed(self.origin + 0.5 * self.step - 0.5),
             step: fixed(self.step),
-            radius: fixed(self.stretch()) * if self.filter.overshoots() { 2 } else { 1 },
+            radius: match self.filter {
+                Filter::Cubic { .. } => 2 * fixed(self.stretch()),
+                Filter::Lanczos { .. } => 3 * fixed(self.stretch()),
+                Filter::Area => fixed(0.5 * self.step + 0.5),
+                _ => fixed(self.stretch()),
+            },
             clip: [self.clip.start as i64, self.clip.end as i64 - 1],
         }
     }
@@ -191,7 +237,7 @@ impl Axis {
         encode: impl Fn(f32, f32) -> W,
     ) -> (&'a [u32], &'a [W]) {
         let (footprint, reach, taps) = (self.footprint(), self.reach(), self.taps());
-        let (shrink, overshoots) = (1.0 / self.stretch() as f32, self.filter.overshoots());
+        let (shrink, step, filter) = (1.0 / self.stretch() as f32, self.step as f32, self.filter);
         let starts = arena.take::<u32>(self.view.len());
         let weights = arena.take::<W>(self.view.len() * taps);
         let blocks = starts.chunks_mut(LANES).zip(weights.chunks_mut(LANES * taps));
@@ -207,7 +253,7 @@ impl Axis {
                 skipped[lane] = (support.start - first) as i32;
                 used[lane] = (support.end - support.start) as u32;
             }
-            let lanes = Lanes { offsets, skipped, used, shrink, overshoots };
+            let lanes = Lanes { offsets, skipped, used, shrink, step, filter };
             let (mut totals, mut sums, mut before) = ([0.0; LANES], [0.0; LANES], [0.0; LANES]);
             for tap in 0..taps {
                 lanes.add_tap(tap, &mut totals);

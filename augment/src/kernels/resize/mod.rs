@@ -1,4 +1,4 @@
-//! Separable resizing, with Pillow's filters.
+//! Separable resizing, with Pillow's filters and TensorFlow's by area.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;

@@ -32,9 +32,10 @@ pub(crate) fn can_read(size: Size) -> bool {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Warp {
-    /// From the canvas to the input without its margin, which has the size `source`.
+    /// From the canvas to the source, of which the input is `region` and a margin. Positions count
+    /// from the source's corner, so that their rounding does not depend on the region.
     pub to_source: Affine,
-    pub source: Size,
+    pub region: Rect,
     /// The part of the canvas that is computed, and how it is turned.
     pub view: Rect,
     pub orientation: Orientation,
@@ -101,16 +102,18 @@ pub(crate) fn run(isa: Isa, from: Pixels, warp: &Warp, out: &mut [u8], mut arena
     }
     let (pitch, pixel) = (from.size().width as u32, from.pixel_len());
     // Two pixels beyond the edge, even a cubic sees nothing but the border.
-    let [right, bottom] =
-        [warp.source.width, warp.source.height].map(|len| (len + MARGIN + 1) as f32);
+    let region = warp.region;
+    let limits = [(region.left, region.right()), (region.top, region.bottom())]
+        .map(|(start, end)| Limits::new((start + MARGIN - 2) as f32, (end + MARGIN + 1) as f32));
+    let corner = (region.top as u32).wrapping_mul(pitch).wrapping_add(region.left as u32);
     isa.vectorize(
         #[inline(always)]
         || {
             for (y, out) in out.chunks_exact_mut(width * pixel).enumerate() {
                 let [x_shift, y_shift] = warp.term(1, y);
-                warp.positions(x_terms, x_shift, warp.source.width, across);
-                warp.positions(y_terms, y_shift, warp.source.height, down);
-                split([right, bottom], pitch, across, down, indices);
+                warp.positions(x_terms, x_shift, region.width, across);
+                warp.positions(y_terms, y_shift, region.height, down);
+                split(limits, pitch, corner, across, down, indices);
                 let taps = Taps { indices, across, down };
                 match (warp.interpolation, from.dtype()) {
                     (Interpolation::Nearest, _) => nearest(from.bytes(), pixel, indices, out),
@@ -128,17 +131,17 @@ pub(crate) fn run(isa: Isa, from: Pixels, warp: &Warp, out: &mut [u8], mut arena
 /// Clamps positions, and splits them into an index and two fractions.
 #[inline(always)]
 fn split(
-    [right, bottom]: [f32; 2],
+    [horizontal, vertical]: [Limits; 2],
     pitch: u32,
+    corner: u32,
     across: &mut [f32],
     down: &mut [f32],
     indices: &mut [u32],
 ) {
-    let [horizontal, vertical] = [right, bottom].map(|most| Limits::new(MARGIN as f32 - 2.0, most));
     for ((index, x), y) in indices.iter_mut().zip(across).zip(down) {
         let ((column, at_x), (row, at_y)) = (horizontal.truncate(*x), vertical.truncate(*y));
         (*x, *y) = (at_x - column as f32, at_y - row as f32);
-        *index = (row as u32).wrapping_mul(pitch).wrapping_add(column as u32);
+        *index = (row as u32).wrapping_mul(pitch).wrapping_add(column as u32).wrapping_sub(corner);
     }
 }
 
