@@ -1,5 +1,6 @@
 //! What a reader thread does about a record that a worker could not use.
 
+use std::mem;
 use std::sync::Arc;
 
 use infeed_formats::RecordReader;
@@ -23,9 +24,18 @@ pub(super) fn recover(
 ) {
     let (count, on_error) = (task.parts_of(task.inputs[0].draw.slot), job.snapshot.spec.on_error);
     let parts = &mut task.inputs.make_contiguous()[..count];
+    let is_first_copy = !mem::replace(&mut parts[fault.part()].was_read_again, true);
     let mut outcome = match fault {
         // A copy tells a changed shard from a damaged record, and may turn out whole.
         Fault::Unverified(_) => read(job, reader, parts, substitutes),
+        // In a format with no checksums, this is how bytes that were harmed on their way show.
+        Fault::Unusable(part, error)
+            if error.kind() == ErrorKind::Data
+                && is_first_copy
+                && reader.is_remote(parts[part].draw.id) =>
+        {
+            read(job, reader, parts, substitutes)
+        }
         Fault::Unusable(part, error) => Err((part, error)),
     };
     while let Err((part, error)) = outcome {
@@ -50,6 +60,7 @@ pub(super) fn recover(
         }
         input.draw.id = job.plan.substitute(task.step, input.draw.slot, part, input.substitutes);
         input.substitutes += 1;
+        input.was_read_again = false;
         outcome = read(job, reader, parts, substitutes);
     }
 }

@@ -46,6 +46,8 @@ pub(super) struct Input {
     pub(super) content: Content,
     /// How many substitutes it has had.
     pub(super) substitutes: u64,
+    /// Whether the record has been read a second time.
+    pub(super) was_read_again: bool,
 }
 
 /// Drops the bytes of a slot's bad part and of its substitutes. No one may wait for the substitutes'

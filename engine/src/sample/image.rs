@@ -32,12 +32,6 @@ impl ImageReader {
             PixelField::new(&image.feature, input, &image.ops, (dtype, image.layout), relations)?;
         let channels = field.channels_each();
         ensure(
-            channels <= 4,
-            format_args!(
-                "an encoded image has 1 to 4 channels, not {channels}; use RawImage, or stack several features"
-            ),
-        )?;
-        ensure(
             !(is_stacked && image.reduced_idct),
             "reduced_idct does not work on stacked features",
         )?;
