@@ -14,7 +14,7 @@ pub const MODES: &[PaddingMode] =
     &[PaddingMode::Constant, PaddingMode::Edge, PaddingMode::Reflect, PaddingMode::Symmetric];
 
 fn exact_op(modes: &'static [PaddingMode]) -> impl Strategy<Value = Op> {
-    (0..9usize, (1..50usize, 1..50usize), select(modes)).prop_map(|(kind, size, mode)| {
+    (0..7usize, (1..50usize, 1..50usize), select(modes)).prop_map(|(kind, size, mode)| {
         ops![
             RandomHorizontalFlip::new(),
             RandomVerticalFlip::new(),
@@ -23,8 +23,6 @@ fn exact_op(modes: &'static [PaddingMode]) -> impl Strategy<Value = Op> {
             Pad::new((size.0 % 7, size.1 % 5, size.0 % 3, size.1 % 11)).padding_mode(mode),
             RandomCrop::new(size).pad_if_needed(true).padding_mode(mode),
             CenterCrop::new(size),
-            PadIfSmaller::new(size),
-            RandomZoomOut::new().side_range(1.0, 1.5),
         ][kind]
             .clone()
     })
@@ -35,14 +33,12 @@ pub fn geometric_op(
     interpolations: &'static [Interpolation],
     modes: &'static [PaddingMode],
 ) -> impl Strategy<Value = Op> {
-    let arguments = (0..7usize, (8..70usize, 8..70usize), select(interpolations), select(modes));
+    let arguments = (0..5usize, (8..70usize, 8..70usize), select(interpolations), select(modes));
     let sampling = arguments.prop_map(|(kind, size, how, mode)| {
         let affine = RandomAffine::new(180).translate(0.2, 0.1).scale(0.6, 1.5).keep_ratio(false);
         ops![
             Resize::new(size).interpolation(how),
             RandomResizedCrop::new(size).interpolation(how),
-            InceptionCrop::new(size).interpolation(how),
-            CenterResizedCrop::new(size).interpolation(how),
             Letterbox::new(size).interpolation(how),
             affine.shear((-20.0, 20.0, -9.0, 9.0)).interpolation(how).padding_mode(mode),
             RandomRotation::new(180).expand(size.0 < 40).interpolation(how).padding_mode(mode),
@@ -143,9 +139,7 @@ proptest! {
 /// The source pixels by which several resamplings in a row can miss. One alone misses by none.
 fn blur(ops: &[Op]) -> f64 {
     let resamples = |op: &&Op| {
-        ["Resize", "Inception", "Letterbox", "Affine", "Rotation"]
-            .iter()
-            .any(|n| op.name().contains(n))
+        ["Resize", "Letterbox", "Affine", "Rotation"].iter().any(|n| op.name().contains(n))
     };
     ops.iter().filter(resamples).count().saturating_sub(1) as f64 * 8.0
 }

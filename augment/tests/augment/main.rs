@@ -2,6 +2,7 @@
 
 mod allocation;
 mod chain;
+mod collage;
 mod colour;
 mod exact;
 mod geometry;
