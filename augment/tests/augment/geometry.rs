@@ -206,3 +206,11 @@ fn masks_that_do_not_fit_are_errors() {
     let result = mask_plan.run(mask.pixels(), &mut Default::default(), &mut [0; 4], &mut |_| {});
     assert!(result.unwrap_err().to_string().contains("holds 200, which does not fit int8"));
 }
+
+#[test]
+fn floats_are_warped_in_a_buffer_that_held_an_odd_number_of_bytes() {
+    let image = Image::from_fn([61, 63, 3], |_, _, _| 77);
+    let (floats, zoom) =
+        (RandomGainBias::new().gain(0.0).bias(0.0), RandomAffine::new(9).scale(50.0, 50.0));
+    assert_eq!(image.apply(&ops![GaussianBlur::new(3), floats, zoom], 0), image);
+}

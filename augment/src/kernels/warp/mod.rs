@@ -7,7 +7,7 @@
 mod avx2;
 mod portable;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice_mut;
 use infeed_tensor::{DType, Pixels, Rect, Size};
 
 use super::value::{Float, Limits, Value};
@@ -164,7 +164,8 @@ fn weights<const N: usize>(t: f32) -> [f32; N] {
 /// Blends `N` by `N` pixels, four channels at a time.
 #[inline(always)]
 fn blend_floats<const N: usize>(from: Pixels, taps: &Taps, out: &mut [u8]) {
-    let (channels, values): (_, &[Float]) = (from.channels(), cast_slice(from.bytes()));
+    // The buffer may end in part of a value, if an earlier pass left more bytes in it.
+    let (channels, values): (_, &[Float]) = (from.channels(), from.bytes().as_chunks().0);
     let (pitch, out) = (from.size().width * channels, cast_slice_mut::<_, Float>(out));
     let places = taps.indices.iter().zip(taps.across).zip(taps.down);
     for (x, ((&index, &across), &down)) in places.enumerate() {
