@@ -103,6 +103,19 @@ def test_a_high_resolution_follows_a_low_one(first_batch):
         first_batch([{"low": encode(low), "high": encode(high[1:])}], **fields)
 
 
+def test_masks_must_match_their_image_and_its_boxes(first_batch):
+    small, fitting = encode(noise(0, (2, 3))), encode(noise(0, (24, 32)))
+    record = {"image": encode(noise(0)), "box": [0, 0, 1, 1], "one": small, "two": [fitting] * 2}
+    fields = {"image": infeed.Image("image", [CROP]), "box": infeed.Boxes("box", "image", 2)}
+    for mask, message in [
+        (infeed.Mask("one", "image"), "the mask is 2x3 but its image is 24x32"),
+        (infeed.Mask("one", "box"), "the mask is 2x3 but its image is 24x32"),
+        (infeed.Mask("two", "box"), "holds 2 masks, but there are 1 boxes"),
+    ]:
+        with pytest.raises(infeed.DataError, match=message):
+            first_batch([record], **fields, mask=mask)
+
+
 def test_the_geometry_is_the_crop_of_the_resized_and_flipped_image(first_batch):
     record = {"image": encode(coordinates(60, 160))}
     steps = [ops.Resize(30), ops.RandomHorizontalFlip(), ops.RandomCrop((24, 28))]

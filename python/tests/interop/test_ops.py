@@ -11,8 +11,8 @@ from torchvision.transforms import InterpolationMode, autoaugment, v2
 from torchvision.transforms.v2 import functional as F
 
 import infeed
-from infeed import ops
-from support import ROOT, noise
+from infeed import ops, recipes
+from support import ROOT, encode, noise
 
 MODES = {
     "nearest": InterpolationMode.NEAREST,
@@ -407,3 +407,21 @@ def test_each_change_of_big_visions_randaugment(run, magnitude):
         else:
             assert_within(ours, theirs, 2 * (name in ("AutoContrast", "Color", "Sharpness")))
     assert len(seen) == 16
+
+
+def test_whole_recipes_evaluate_as_their_originals_do(write_shard, image):
+    from timm.data import create_transform
+    from torchvision.models import ResNet50_Weights
+
+    dataset = infeed.tfrecord(write_shard([{"image": encode(image), "label": 0}]))
+    for recipe, options, theirs in [
+        (recipes.timm, {}, create_transform(224, interpolation="bicubic")),
+        (recipes.torchvision_classification, {}, ResNet50_Weights.IMAGENET1K_V1.transforms()),
+        (
+            recipes.torchvision_classification,
+            {"v2": True},
+            ResNet50_Weights.IMAGENET1K_V2.transforms(),
+        ),
+    ]:
+        ours = recipe(dataset, 1, classes=2, train=False, **options).batch_at(0)["image"][0]
+        assert_within(ours, theirs(PIL.Image.fromarray(image)).numpy(), 1.01 / 255 / 0.224, 0.999)
