@@ -19,7 +19,7 @@
 import importlib
 from types import ModuleType
 
-from . import _native, ops
+from . import _native, ops, recipes
 from ._batch import Batch
 from ._dataset import Dataset
 from ._decode import decode_image
@@ -31,10 +31,12 @@ from ._fields import (
     Bytes,
     Field,
     Float,
+    Geometry,
     Image,
     Int,
     JpegCoefficients,
     JpegTables,
+    Keypoints,
     Mask,
     Mix,
     MixPartner,
@@ -62,11 +64,13 @@ __all__ = [
     "Field",
     "FieldShape",
     "Float",
+    "Geometry",
     "Image",
     "InfeedWarning",
     "Int",
     "JpegCoefficients",
     "JpegTables",
+    "Keypoints",
     "Loader",
     "Mask",
     "Mix",
@@ -92,6 +96,7 @@ __all__ = [
     "mixture",
     "ops",
     "parquet",
+    "recipes",
     "repair",
     "tfrecord",
     "verify",

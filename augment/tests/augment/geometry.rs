@@ -2,7 +2,7 @@
 
 use infeed_augment::ops::*;
 use infeed_augment::{Chain, Input, Key, Layout, MaskFormat, Op, Plan};
-use infeed_tensor::{DType, Size};
+use infeed_tensor::DType;
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -60,7 +60,7 @@ pub fn run_open(image: &Image, ops: &[Op], seed: u64) -> Option<(Image, Plan)> {
 
 fn follow(mask: &Image, plan: &Plan, like: &Image, dtype: DType, ignore: i64) -> Image {
     let (format, mut mask_plan) = (MaskFormat::new(dtype, ignore).unwrap(), Plan::default());
-    plan.follow_with_mask(mask.size, mask.channels, format, &mut mask_plan).unwrap();
+    plan.follow_with_mask(mask.channels, format, &mut mask_plan);
     let bytes = mask.execute(&mask_plan, like.size.area() * mask.channels * dtype.size());
     Image { size: like.size, channels: mask.channels, dtype, bytes }
 }
@@ -202,9 +202,15 @@ fn masks_that_do_not_fit_are_errors() {
     assert!(MaskFormat::new(DType::Float16, 0).unwrap_err().to_string().contains("cannot be"));
     let (mask, mut mask_plan) = (Image::from_fn([2, 2, 1], |_, _, _| 200), Plan::default());
     let (plan, format) = (mask.apply_with_plan(&[], 0).1, MaskFormat::new(DType::Int8, 0).unwrap());
-    let error = plan.follow_with_mask(Size::new(2, 3), 1, format, &mut mask_plan).unwrap_err();
-    assert!(error.to_string().contains("the mask is 2x3 but its image is 2x2"));
-    plan.follow_with_mask(mask.size, 1, format, &mut mask_plan).unwrap();
+    plan.follow_with_mask(1, format, &mut mask_plan);
     let result = mask_plan.run(mask.pixels(), &mut Default::default(), &mut [0; 4], &mut |_| {});
     assert!(result.unwrap_err().to_string().contains("holds 200, which does not fit int8"));
+}
+
+#[test]
+fn floats_are_warped_in_a_buffer_that_held_an_odd_number_of_bytes() {
+    let image = Image::from_fn([61, 63, 3], |_, _, _| 77);
+    let (floats, zoom) =
+        (RandomGainBias::new().gain(0.0).bias(0.0), RandomAffine::new(9).scale(50.0, 50.0));
+    assert_eq!(image.apply(&ops![GaussianBlur::new(3), floats, zoom], 0), image);
 }
