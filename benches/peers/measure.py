@@ -16,6 +16,7 @@ BATCH = 256 if sys.argv[1] in SMALL else 64
 CLASSES = 1000
 THREADS = len(os.sched_getaffinity(0))
 WARM_UP_SAMPLES = {"large": 128, "cached": 4096, **SMALL}
+FORMATS = ["tar", "arrayrecord", "parquet", "folder"]
 ON_PHOTOS = ["train", "eval", "randaugment", "cached", "multicrop", "big_vision", "timm", "yolo"]
 SECONDS = float(os.environ.get("PEERS_SECONDS", "6"))
 
@@ -33,6 +34,11 @@ def images_of(workload: str) -> str:
 def shards(root: Path, workload: str) -> list[str]:
     name = "detection" if workload == "yolo" else images_of(workload)
     return sorted(str(path) for path in (root / name).glob("*.tfrec"))
+
+
+def in_format(root: Path, workload: str) -> list[str]:
+    """The shards, or the class folders, that make_formats.py wrote."""
+    return sorted(str(path) for path in (root / "formats" / workload).iterdir())
 
 
 def files(root: Path, workload: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Grain's `MapDataset` with OpenCV, in worker processes, reading loose files."""
+"""Grain's `MapDataset` with OpenCV, in worker processes, reading loose files or ArrayRecord."""
 
 import math
 from pathlib import Path
@@ -7,7 +7,7 @@ import cv2
 import grain
 import numpy as np
 from absl import flags
-from measure import BATCH, THREADS, arguments, files, report
+from measure import BATCH, THREADS, arguments, files, in_format, report
 
 cv2.setNumThreads(1)
 
@@ -40,14 +40,24 @@ workload, root = arguments()
 recipe = {"eval": evaluate, "web": web}.get(workload, train)
 
 
-def prepare(path, rng):
-    data = np.frombuffer(Path(path).read_bytes(), np.uint8)
+def source():
+    if workload == "arrayrecord":
+        records = grain.MapDataset.source(
+            grain.sources.ArrayRecordDataSource(in_format(root, workload))
+        )
+        # Cheaper than parsing the Example, and the decoder ignores what follows the image.
+        return records.map(lambda record: record[record.index(b"\xff\xd8\xff") :])
+    return grain.MapDataset.source(files(root, workload)).map(lambda path: Path(path).read_bytes())
+
+
+def prepare(file, rng):
+    data = np.frombuffer(file, np.uint8)
     return recipe(cv2.imdecode(data, cv2.IMREAD_COLOR_RGB), rng)
 
 
 if __name__ == "__main__":
     flags.FLAGS.mark_as_parsed()
-    samples = grain.MapDataset.source(files(root, workload)).seed(0).shuffle().repeat()
+    samples = source().seed(0).shuffle().repeat()
     batches = samples.random_map(prepare).to_iter_dataset(grain.ReadOptions(0, 0)).batch(BATCH)
     workers = grain.MultiprocessingOptions(num_workers=THREADS)
     report("Grain", workload, iter(batches.mp_prefetch(workers)))

@@ -4,7 +4,7 @@ import os
 import tempfile
 from functools import partial
 
-from measure import BATCH, CLASSES, arguments, report, shards
+from measure import BATCH, CLASSES, FORMATS, arguments, in_format, report, shards
 
 import infeed
 from infeed import ops, recipes
@@ -16,6 +16,7 @@ def train():
 
 RECIPES = {
     "train": train,
+    **dict.fromkeys(FORMATS, train),
     "cached": train,
     "progressive": train,
     "png": train,
@@ -65,6 +66,8 @@ PUBLISHED = {
     "yolo": partial(recipes.yolo, boxes="boxes", format="xyxy", label="classes"),
 }
 
+SOURCES = {"tar": infeed.webdataset, "arrayrecord": infeed.arrayrecord, "parquet": infeed.parquet}
+
 workload, root = arguments()
 
 
@@ -76,8 +79,16 @@ def fields():
     return {"image": RECIPES[workload](), "label": infeed.Int("label")}
 
 
+def open_dataset():
+    if workload == "folder":
+        return infeed.folder(root / "formats/folder")
+    if workload in FORMATS:
+        return SOURCES[workload](in_format(root, workload))
+    return infeed.tfrecord(shards(root, workload))
+
+
 def batches(epochs):
-    dataset = infeed.tfrecord(shards(root, workload))
+    dataset = open_dataset()
     if workload in PUBLISHED:
         pipeline = PUBLISHED[workload](dataset, BATCH, epochs=epochs)
     else:

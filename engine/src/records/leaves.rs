@@ -1,6 +1,7 @@
 //! The datasets that name sources themselves: listing them, and opening what they name.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Weak};
 
@@ -71,8 +72,8 @@ impl Leaf<'_> {
 pub(super) fn list(leaves: &[Leaf], storage: &Storage) -> Result<Listing> {
     let mut listed = HashMap::new();
     for leaf in leaves {
-        if !listed.contains_key(&leaf.key()) {
-            listed.insert(leaf.key(), leaf.list(storage)?);
+        if let Entry::Vacant(entry) = listed.entry(leaf.key()) {
+            entry.insert(leaf.list(storage)?);
         }
     }
     Ok(leaves.iter().map(|leaf| listed[&leaf.key()].clone()).collect())

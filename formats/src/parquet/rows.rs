@@ -175,7 +175,7 @@ impl Scan<'_> {
                 return example.bytes(name, [tidy(&String::from_utf8_lossy(path))]);
             }
             (Some(name), None) => {
-                drop(self.columns.schema.row_number.get_or_insert_with(|| name.into()))
+                self.columns.schema.row_number.get_or_insert_with(|| name.into());
             }
             (None, _) => {}
         }
