@@ -7,7 +7,6 @@ The shards come from `infeed convert`. If the run is killed, the same command co
 
 import argparse
 import csv
-import json
 import pickle
 from pathlib import Path
 
@@ -22,7 +21,8 @@ parser.add_argument("shards", type=Path)
 parser.add_argument("run", type=Path, help="the folder for checkpoints and predictions.csv")
 parser.add_argument("--epochs", type=int, default=10)
 args = parser.parse_args()
-classes = json.loads((args.shards / "manifest.json").read_text())["classes"]
+photos = infeed.tfrecord(args.shards)
+classes = photos.classes
 
 
 def train(dataset, checkpoint):
@@ -55,7 +55,7 @@ def predict(dataset, params):
 args.run.mkdir(parents=True, exist_ok=True)
 rows = []
 for fold in range(5):
-    training, held_out = infeed.tfrecord(args.shards).fold(fold, 5, stratify="label")
+    training, held_out = photos.fold(fold, 5, key="id", stratify="label")
     found = list(predict(held_out, train(training, args.run / f"fold-{fold}.pickle")))
     right = sum(label == guess for _, label, guess in found)
     print(f"fold {fold}: {right} of {len(found)} right", flush=True)

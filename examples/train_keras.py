@@ -14,6 +14,7 @@ from infeed import ops
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("shards", nargs="+", help="with the features image and label")
+parser.add_argument("--key", default="id", help="the feature that names each record")
 parser.add_argument("--classes", type=int, default=10)
 parser.add_argument("--epochs", type=int, default=3)
 args = parser.parse_args()
@@ -25,7 +26,7 @@ def data(dataset, steps, shuffle):
     return infeed.keras.Dataset(pipeline, x="image", y="label")
 
 
-train, validation = infeed.tfrecord(args.shards).fold(0, 5, stratify="label")
+train, validation = infeed.tfrecord(args.shards).fold(0, 5, key=args.key, stratify="label")
 model = keras.Sequential(
     [
         layers.Rescaling(1 / 64, offset=-2),

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import os
 import re
 import subprocess
@@ -26,19 +27,38 @@ def snippets(page, *languages):
             yield block[1], "\n" * text.count("\n", 0, block.start(2)) + block[2]
 
 
+def coco_of_people():
+    """One person on each of the four photos in `images`."""
+    person = {
+        "category_id": 1,
+        "bbox": [4, 4, 16, 12],
+        "segmentation": [[4, 4, 20, 4, 20, 16]],
+        "keypoints": [10, 8, 2] * 17,
+    }
+    return {
+        "images": [
+            {"id": n, "file_name": f"{n}.jpg", "height": 24 + n, "width": 40} for n in range(4)
+        ],
+        "annotations": [person | {"image_id": n} for n in range(4)],
+        "categories": [{"id": 1, "name": "person"}],
+    }
+
+
 def write_data():
     """The files that the pages name, in the working directory."""
     photos = [encode(smooth(24 + n, 40), "JPEG") for n in range(50)]
     files = {f"flowers/{['daisy', 'roses'][n % 2]}/{n}.jpg": photos[n % 50] for n in range(130)}
     files |= {f"images/{n}.jpg": photos[n] for n in range(4)}
     files["train.csv"] = "id,label\n0,a\n1,b\n2,a\n3,b\n"
+    files["folds.csv"] = "id,fold,loss\n" + "".join(f"p{n},{n % 5},{n / 8}\n" for n in range(40))
+    files["people.json"] = json.dumps(coco_of_people())
     write_files(Path(), files)
     for name, count in [("data/train-0.tfrec", 1024), ("melanoma/train0.tfrec", 40)]:
         Path(name).parent.mkdir()
         with infeed.RecordWriter(name) as writer:
             for n in range(count):
                 table = {"class": n % 3, "target": n % 2, "age": 10 + n, "patient": n // 2}
-                writer.write({"image": photos[n % 50], **table})
+                writer.write({"id": f"p{n}", "image": photos[n % 50], **table})
 
 
 class Enough(Exception):

@@ -136,9 +136,9 @@ def start_example(name, *arguments):
     return start_python(code, ROOT / "examples" / name, *arguments, KERAS_BACKEND="jax")
 
 
-def losses_of_example(name, shard):
+def losses_of_example(name, shard, *arguments):
     """Runs a script in `examples` for six epochs, and returns the losses that it prints."""
-    out = output_of(start_example(name, shard, "--epochs", 6))
+    out = output_of(start_example(name, shard, "--epochs", 6, *arguments))
     return [float(loss) for loss in re.findall(r"\bloss:? ([\d.]+)", out)]
 
 

@@ -31,9 +31,16 @@ def test_converting():
     assert len(infeed.tfrecord("shards")) == 4
 
 
+def test_labels():
+    batch = manual.run("docs/labels.md")["batch"]
+    assert batch["masks"].any(axis=(2, 3)).tolist() == (batch["labels"] == 0).tolist()
+    assert batch["points"].shape == (4, 8, 17, 3)
+
+
 def test_choosing_records():
     names = manual.run("docs/datasets.md")
     assert len(names["train"]) + len(names["validation"]) == 32
+    assert len(names["held_out"]) + len(names["hard_ones_more_often"]) == 32
 
 
 def test_the_block_shuffle():

@@ -98,10 +98,10 @@ fn melanoma() {
 #[test]
 fn flowers() {
     let photo = jpeg(192, 192);
-    let record = |label, n| ExampleBuilder::new().bytes("image", [&photo]).ints(label, [n]);
+    let record = |n: i64| ExampleBuilder::new().bytes("image", [&photo]).ints("id", [n]);
     let files = [
-        ("flowers/train/00.tfrec", records(10, |n| record("class", n % 2))),
-        ("flowers/extra/00.tfrec", records(3, |n| record("label", n))),
+        ("flowers/train/00.tfrec", records(10, |n| record(n).ints("class", [n % 2]))),
+        ("flowers/extra/00.tfrec", records(3, |n| record(n).ints("label", [n]))),
     ];
     assert_labels_sum_to_one(&first_batch("flowers", &files), 104);
 }

@@ -5,8 +5,10 @@ import pytest
 from support import losses_of_example
 
 
-@pytest.mark.parametrize("name", ["train_torch.py", "train_keras.py"])
-def test_the_loss_falls(name, numbered):
-    losses = losses_of_example(name, numbered)
+@pytest.mark.parametrize(
+    ("name", "arguments"), [("train_torch.py", []), ("train_keras.py", ["--key", "name"])]
+)
+def test_the_loss_falls(name, arguments, numbered):
+    losses = losses_of_example(name, numbered, *arguments)
     assert len(losses) == 6
     assert losses[-1] < losses[0]
