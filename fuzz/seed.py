@@ -1,4 +1,4 @@
-"""Fills `corpus/` with small valid inputs for every target. Needs NumPy, Pillow and infeed."""
+"""Fills `corpus/` with small valid inputs for every target. Needs Pillow, pyarrow and infeed."""
 
 import io
 import itertools
@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 import PIL.Image
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 import infeed
 
@@ -139,7 +141,8 @@ def index() -> Iterator[bytes]:
 
 
 def write_shard() -> None:
-    """Records for `spec` and `state` to load."""
+    """Records for `spec` and `state` to load, and a photo for `labels`."""
+    (CORPUS / "photo.jpg").write_bytes(jpeg(12, 16))
     with infeed.RecordWriter(SHARD) as writer:
         for n in range(8):
             labels = io.BytesIO()
@@ -209,11 +212,58 @@ def webdataset() -> Iterator[bytes]:
         yield file.getvalue()[:5120]
 
 
+def parquet() -> Iterator[bytes]:
+    rows = [
+        {"image": {"bytes": bytes([n]) * 520, "path": f"{n}.jpg"}, "label": n, "x": [[0.5], None]}
+        for n in range(3)
+    ]
+    kinds: list[dict[str, Any]] = [{}, {"use_dictionary": False}, {"data_page_version": "2.0"}]
+    for compression, kind in itertools.product(["none", "snappy", "zstd"], kinds):
+        options = {"write_statistics": False, "store_schema": False, **kind}
+        file = io.BytesIO()
+        pq.write_table(pa.Table.from_pylist(rows), file, 2, compression=compression, **options)
+        yield file.getvalue()
+    (CORPUS / "rows.parquet").write_bytes(file.getvalue())
+
+
+def rows() -> Iterator[bytes]:
+    """No change to the true table, for both ways of reading."""
+    yield from (bytes([in_place]) + bytes(800) for in_place in range(2))
+
+
+def labels() -> Iterator[bytes]:
+    """The first byte chooses the layout."""
+    image = {"id": 1, "file_name": "a.jpg", "height": 12, "width": 16}
+    box = {"image_id": 1, "category_id": 1, "bbox": [1, 2, 3, 4], "keypoints": [2, 3, 2]}
+    runs = [{"size": [12, 16], "counts": counts} for counts in ([5, 7, 180], "57d5")]
+    objects = [box | {"segmentation": it} for it in [[[1, 1, 8, 1, 8, 8]], *runs]]
+    coco = {"images": [image], "annotations": objects, "categories": [{"id": 1, "name": "x"}]}
+    yield b'\0Title\n\nfile;label;age\na;cat;1,5\nb;"d""og";2\n'
+    yield b"\0" + "file\tlabel\na\té\nb\tü\n".encode("utf-16")
+    yield b"\1file,runs,class\na,1 3 20 5,1\na,40 2,2\nb,,\n"
+    yield b'\2{"file": "a.jpg", "label": [1, null], "box": {"x": NaN}}\n{"file": "b.jpg"}\n'
+    yield from (bytes([layout]) + json.dumps(coco).encode() for layout in (3, 4))
+    yield b"\5" + b"0 0.5 0.5 0.2 0.2\n1 0.1 0.1 0.9 0.1 0.9 0.9\n\0names:\n  0: x\n  1: y\n"
+    yield b"\5" + b"0 0.5 0.5 0.2 0.2 0.4 0.4 2\n\0names: [x]\nkpt_shape: [1, 3]\n"
+    yield b"\6{name}"
+
+
+def tfds() -> Iterator[bytes]:
+    splits = [{"name": "train", "shardLengths": ["8"]}]
+    info = json.dumps({"name": "x", "fileFormat": "tfrecord", "splits": splits})
+    label = {"classLabel": {"numClasses": "2"}}
+    tensor = {"tensor": {"dtype": "float32", "encoding": "zlib"}}
+    inner = {"label": label, "list": {"sequence": {"feature": tensor}}}
+    features = json.dumps({"featuresDict": {"features": inner}})
+    for split in "train", "train[:50%]+train[-2:]", "train[1shard]", "all":
+        yield "\0".join([split, info, features]).encode()
+
+
 if __name__ == "__main__":
     CORPUS.mkdir(exist_ok=True)
     write_shard()
-    shards = arrayrecord, gzip, index, tfrecord, webdataset
-    for target in *shards, decode, example, seek_points, spec, state, step, tensor:
+    shards = arrayrecord, gzip, index, parquet, rows, tfds, tfrecord, webdataset
+    for target in *shards, decode, example, labels, seek_points, spec, state, step, tensor:
         (CORPUS / target.__name__).mkdir(exist_ok=True)
         for number, seed in enumerate(target()):
             (CORPUS / target.__name__ / f"seed-{number}").write_bytes(seed)

@@ -48,6 +48,8 @@ pub struct Facts {
     pub size: Size,
     /// Whether its values are finer than bytes.
     pub is_deep: bool,
+    /// Whether its floats run from 0 to 255, as those of YCbCr do, and not from 0 to 1.
+    pub is_unscaled: bool,
     /// `x0, y0, x1, y1` in its pixels, if the chain [needs](Needs::boxes) boxes.
     pub boxes: Vec<[f64; 4]>,
     /// The numbers of each feature that the chain [needs](Needs::features).

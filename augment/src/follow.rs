@@ -174,7 +174,8 @@ impl Plan {
     /// Another plan's colour, repeated or cut to this one's channels.
     pub(crate) fn borrow_colour(&mut self, other: &Self, colour: PerChannel) -> PerChannel {
         let values = other.numbers(colour);
-        self.per_channel(|channel| values[channel % values.len()].into())
+        let factor = other.levels_in_unit() / self.levels_in_unit();
+        self.per_channel(|channel| f64::from(values[channel % values.len()]) * factor)
     }
 
     /// Takes `x0, y0, x1, y1` in pixels of the full-size image through the plan's geometry. A

@@ -198,8 +198,13 @@ impl Plan {
 
     /// Keeps pixel values that a user gave: levels up to 255, or themselves once normalised.
     pub(crate) fn colour(&mut self, levels: &Channels) -> PerChannel {
-        let unit = if self.is_normalized() { 1.0 } else { 255.0 };
+        let unit = if self.is_normalized() { 1.0 } else { self.levels_in_unit() };
         self.per_channel(|channel| levels.get(channel) / unit)
+    }
+
+    /// The level that a float pixel of 1 stands for.
+    pub(crate) fn levels_in_unit(&self) -> f64 {
+        if self.facts.is_unscaled { 1.0 } else { 255.0 }
     }
 
     pub(crate) fn border(&mut self, mode: PaddingMode, fill: &Channels) -> Border {

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::Path;
 
+use infeed_formats::expand_home;
 use infeed_formats::manifest::{MANIFEST, Manifest};
 use infeed_formats::names::{LABEL, LABEL_NAMES, fold};
 use infeed_storage::Result;
@@ -101,6 +102,7 @@ fn could_be_classes(column: &Column) -> bool {
 pub fn number_classes(catalog: &mut Catalog, layout: &FolderLayout) -> Result<()> {
     let given = match &layout.classes {
         Some(ClassNames::File(path)) => {
+            let path = &expand_home(path).into_owned();
             catalog.depends_on(&if path.is_dir() { path.join(MANIFEST) } else { path.clone() });
             Some(read_list(path, |it| it.classes)?)
         }

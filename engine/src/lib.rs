@@ -32,7 +32,7 @@ pub use order::{Permutation, State};
 pub use pipeline::Pipeline;
 pub use records::folds::{Member as FoldMember, assign as assign_folds};
 pub use records::{Records, register_producer};
-pub use role::Role;
+pub use role::{Names, Role};
 pub use sample::{Parameter, SampleInfo};
 pub use spec::forms::size as deserialize_size;
 pub use spec::{

@@ -20,8 +20,8 @@ use crate::sample::{Mixing, Recipe};
 use crate::snapshot::Snapshot;
 use crate::spec::{Spec, ensure};
 use crate::{
-    Batch, Dataset, Error, FieldShape, LoadOptions, Loader, OnError, PipelineBuilder, Records,
-    Result, Role, SampleInfo, State,
+    Batch, Dataset, Error, FieldShape, LoadOptions, Loader, Names, OnError, PipelineBuilder,
+    Records, Result, Role, SampleInfo, State,
 };
 
 /// A validated description of a stream of batches. It has no threads and holds no files.
@@ -71,7 +71,7 @@ impl Pipeline {
         let path = path.as_ref();
         let bytes =
             fs::read(path).map_err(|error| Error::spec(format!("cannot read the spec: {error}")));
-        let pipeline = bytes.and_then(|bytes| Self::from_toml(&crate::text::decode(bytes)?));
+        let pipeline = bytes.and_then(|bytes| Self::from_toml(&crate::text::decode(&bytes)?));
         pipeline.map_err(|error| error.at(path.display()))
     }
 
@@ -104,6 +104,13 @@ impl Pipeline {
     #[doc(hidden)]
     pub fn roles(&self) -> impl Iterator<Item = (&str, Role<'_>)> {
         self.spec.fields.iter().map(|(name, field)| (name.as_str(), Role::of(&field.0, &self.spec)))
+    }
+
+    /// What each field's numbers stand for, as far as the dataset can be opened to tell.
+    #[doc(hidden)]
+    pub fn names(&self) -> Vec<Names> {
+        let schemas: Vec<_> = self.records().iter().flat_map(Records::schemas).collect();
+        self.spec.fields.values().map(|field| Names::of(&field.0, &schemas)).collect()
     }
 
     /// Whether any op draws random numbers.

@@ -1,6 +1,8 @@
 //! What each field means, for tools that draw a batch.
 
 use infeed_augment::Layout;
+use infeed_formats::Schema;
+use infeed_formats::names::TOKENS;
 
 use crate::spec::{FieldKind, Spec};
 
@@ -50,5 +52,39 @@ impl<'a> Role<'a> {
             (FieldKind::Int(int), _) if int.0.one_hot.or(int.0.multi_hot).is_some() => Self::OneHot,
             _ => Self::Values,
         }
+    }
+}
+
+/// What the numbers of a field stand for: classes or tokens.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Names {
+    /// The number that has the first name.
+    pub first: i64,
+    /// In the order of their numbers.
+    pub names: Vec<String>,
+}
+
+impl Names {
+    /// None unless the field states them, or all parts of the dataset agree on them.
+    pub(crate) fn of(field: &FieldKind, schemas: &[Schema]) -> Self {
+        let FieldKind::Int(int) = field else { return Self::default() };
+        let stored = |schema: &Schema| match &int.0.feature[..] {
+            [feature] if feature == TOKENS => schema.vocabulary.clone(),
+            [feature] => schema.classes.get(feature).cloned().unwrap_or_default(),
+            _ => Vec::new(),
+        };
+        let mut of_parts: Vec<_> = schemas.iter().map(stored).collect();
+        of_parts.dedup();
+        let names = match &of_parts[..] {
+            [names] if int.0.classes.is_empty() => names,
+            _ => &int.0.classes,
+        };
+        Self { first: int.0.offset, names: names.clone() }
+    }
+
+    /// The name of a number, if it has one.
+    pub fn get(&self, number: i64) -> Option<&str> {
+        let index = usize::try_from(number.checked_sub(self.first)?).ok()?;
+        self.names.get(index).map(String::as_str)
     }
 }

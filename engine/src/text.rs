@@ -12,16 +12,11 @@ pub fn parse_bytes(text: &str) -> Result<u64> {
 }
 
 /// The text of a file in UTF-8, or in the UTF-16 that Windows tools write.
-pub(crate) fn decode(bytes: Vec<u8>) -> Result<String> {
-    let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&units.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
-    };
-    let text = match bytes.as_slice() {
-        [0xff, 0xfe, units @ ..] => utf16(units, u16::from_le_bytes),
-        [0xfe, 0xff, units @ ..] => utf16(units, u16::from_be_bytes),
-        _ => String::from_utf8(bytes).ok(),
-    };
-    text.ok_or_else(|| Error::spec("the file is not Unicode text; save it as UTF-8"))
+pub(crate) fn decode(bytes: &[u8]) -> Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into()),
+        _ => Err(Error::spec("the file is not Unicode text; save it as UTF-8")),
+    }
 }
 
 /// A size that [`parse_bytes`] reads back, rounded up so that a stated minimum is enough.

@@ -48,7 +48,7 @@ pub use proto::{
 };
 pub use reader::{Read, RecordReader};
 pub use record::{Location, Record};
-pub use resolve::{check_one_split, resolve, resolve_in};
+pub use resolve::{check_one_split, expand_home, resolve, resolve_in};
 pub use schema::{Encoding, FeatureType, FeatureTypes, Schema};
 pub use seek::SeekStore;
 pub use shards::{ShardInfo, ShardSet};

@@ -10,6 +10,8 @@ pub const ID: &str = "id";
 pub const PATH: &str = "path";
 /// The feature for its mask.
 pub const MASK: &str = "mask";
+/// The feature for its caption, as numbers in the vocabulary.
+pub const TOKENS: &str = "tokens";
 /// A flag that says whether its annotations were drawn on the image as its EXIF tag turns it.
 pub const UPRIGHT: &str = "image/exif_orientation";
 

@@ -53,6 +53,10 @@ pub fn read_whatever_opens(file: &[u8]) {
     let Ok(first) = ShardSet::open(&paths, &folder.options()) else { return };
     let set = ShardSet::open(&paths, &folder.options()).unwrap();
     assert_eq!((set.len(), set.fingerprint()), (first.len(), first.fingerprint()));
+    read_or_call_damaged(&set);
+}
+
+pub fn read_or_call_damaged(set: &ShardSet) {
     for id in 0..set.len() {
         if let Err(error) = set.fetch(id).unwrap().payload() {
             assert_eq!(error.kind(), ErrorKind::Damaged, "{error}");

@@ -1,6 +1,8 @@
 """Any Python object with `__len__` and `__getitem__`, as a source of records."""
 
+import datetime
 import io
+import math
 import os
 import threading
 import uuid
@@ -32,15 +34,30 @@ class Items:
 
 
 def _features(item: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    for name, value in item.items():
-        if isinstance(value, Mapping) and value.keys() == {"bytes", "path"}:
-            value = _file(value["bytes"], value["path"])
+    for name, stored in item.items():
+        value = _plain(stored)
         if isinstance(value, Mapping):
             yield from _features(value, f"{prefix}{name}/")
-        elif isinstance(value, list) and value and all(map(_is_pillow_image, value)):
-            yield f"{prefix}{name}", [_encoded(image) for image in value]
         elif value is not None:
-            yield f"{prefix}{name}", _encoded(value) if _is_pillow_image(value) else value
+            yield f"{prefix}{name}", value
+
+
+def _plain(value: Any) -> Any:
+    """A value as numbers, strings and lists of them, or as a dict of such values."""
+    if isinstance(value, Mapping) and value.keys() == {"bytes", "path"}:
+        return _file(value["bytes"], value["path"])
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if _is_pillow_image(value):
+        return _encoded(value)
+    if not isinstance(value, list) or set(map(type, value)) <= {int, float}:
+        return value
+    values = list(map(_plain, value))
+    if all(isinstance(it, Mapping) for it in values):
+        names = dict.fromkeys(name for it in values for name in it)
+        return {name: [it.get(name) for it in values] for name in names}
+    gap = "" if any(isinstance(it, str | bytes) for it in values) else math.nan
+    return [gap if it is None else it for it in values]
 
 
 def _file(contents: bytes | None, path: str | None) -> bytes | None:
@@ -57,6 +74,11 @@ def _is_pillow_image(value: Any) -> bool:
 
 def _encoded(image: Any) -> bytes:
     """Pixels that have been decoded once need no compression."""
+    try:
+        image.load()
+    except OSError as error:
+        # Pillow reports a damaged file as a failure of storage, but with no number.
+        raise error if error.errno else ValueError(str(error)) from None
     file = io.BytesIO()
     if image.mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16"):
         image.save(file, "PNG", compress_level=0)

@@ -233,6 +233,7 @@ def yolo(
     format: str,
     normalized: bool = True,
     count: int = 300,
+    truncate: bool = False,
     train: bool = True,
     mosaic: float = 1.0,
     mixup: float = 0.0,
@@ -243,16 +244,18 @@ def yolo(
 ) -> Pipeline:
     """Ultralytics' YOLO detection: `uint8` NCHW images, with `count` rows of `boxes` and `label`.
 
-    `boxes`, `format` and `normalized` say how the boxes are stored, as for `Boxes`. `mosaic` and
-    `mixup` are probabilities. To end without mosaics, resume a pipeline that has `mosaic=0`.
+    `boxes`, `format`, `normalized` and `truncate` are as for `Boxes`. `count` must cover the boxes
+    of four images, or of eight with MixUp. `mosaic` and `mixup` are probabilities.
+    To end without mosaics, resume a pipeline that has `mosaic=0`.
 
     Boxes come out as corners in pixels. A mosaic's partners come from the whole dataset, and not
     from a buffer of recent images. Shifts are whole pixels, and a resized side may be one pixel
     shorter. The rare blurs and CLAHE that the original adds if Albumentations is installed are left
-    out. The evaluation letterboxes every image to a square.
+    out. A box is dropped if less than a tenth of the stored box is left, where the original first
+    clips it to the mosaic. The evaluation letterboxes every image to a square.
     """
     steps: list[ops.Op] = [ops.Letterbox(size, fill=114, antialias=False)]
-    limits: dict[str, Any] = {}
+    limits: dict[str, Any] = {"truncate": truncate}
     if train:
         steps = [
             ops.ScaleJitter(size, (1, 1), antialias=False),
@@ -263,7 +266,7 @@ def yolo(
             _FLIP,
             ops.RandomHSV(0.015, 0.7, 0.4),
         ]
-        limits = {"min_visible": 0.1, "min_size": 2, "max_ratio": 100}
+        limits |= {"min_visible": 0.1, "min_size": 2, "max_ratio": 100}
     fields = {
         "image": Image(image, steps, layout="NCHW"),
         "boxes": Boxes(boxes, "image", count, format=format, normalized=normalized, **limits),

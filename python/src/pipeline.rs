@@ -68,13 +68,15 @@ impl Pipeline {
         strings: HashMap<String, Vec<Vec<u8>>>,
         ids: Vec<i64>,
     ) -> PyResult<Vec<u8>> {
-        let fields = self.0.roles().filter_map(|(name, role)| {
+        let values_of = |name: &str| {
             let tensor = tensors.get(name).map(|memory| Values::Array(&memory.get().0));
-            let values = tensor.or(strings.get(name).map(|values| Values::Strings(values)))?;
-            Some(Shown { name, role, values })
+            tensor.or(strings.get(name).map(|values| Values::Strings(values)))
+        };
+        let png = py.detach(|| {
+            let fields = Shown::all_of(&self.0, values_of);
+            Sheet { fields, valid: &vec![true; ids.len()], ids: &ids }.to_png(ids.len())
         });
-        let sheet = Sheet { fields: fields.collect(), valid: &vec![true; ids.len()], ids: &ids };
-        py.detach(|| sheet.to_png(ids.len())).map_err(exception)
+        png.map_err(exception)
     }
 
     fn to_toml(&self) -> PyResult<String> {

@@ -123,3 +123,13 @@ def test_real_photos_have_the_labels_that_torchvision_gives(shared_data):
         name = record["id"][0].decode()
         assert record["image"] == [(folder / name).read_bytes()]
         assert dataset.classes[record["label"][0]] == name.split("/")[0]
+
+
+def test_paths_may_start_in_the_home_folder(tmp_path, monkeypatch):
+    files = {
+        "photos/a.png": encode(noise(0)),
+        "l.csv": "file,label\na,dog\n",
+        "c.txt": "cat\ndog\n",
+    }
+    monkeypatch.setenv("HOME", str(write_files(tmp_path, files)))
+    assert infeed.folder("~/photos", "~/l.csv", classes="~/c.txt")[0]["label"] == [1]

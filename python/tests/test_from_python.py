@@ -1,6 +1,8 @@
 """`infeed.from_python`. What it shares with other sources is in test_sources.py."""
 
+import datetime
 import gc
+import io
 import pickle
 import threading
 import time
@@ -11,7 +13,7 @@ import PIL.Image
 import pytest
 
 import infeed
-from support import noise, run_python
+from support import encode, noise, run_python
 
 
 class Items:
@@ -103,3 +105,39 @@ def test_the_interpreter_exits_and_forks_while_items_are_asked_for():
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     """
     assert run_python(code).split() == ["8"]
+
+
+def test_lists_of_dicts_gaps_and_dates_become_features():
+    item = {
+        "objects": [{"area": 1.5, "name": "a"}, {"name": "b"}],
+        "files": [{"bytes": b"x", "path": None}, None],
+        "day": datetime.date(2020, 2, 29),
+    }
+    record = infeed.from_python([item])[0]
+    np.testing.assert_array_equal(record["objects/area"], [1.5, np.nan])
+    assert list(record["objects/name"]) == [b"a", b"b"]
+    assert list(record["files"]) == [b"x", b""]
+    assert list(record["day"]) == [b"2020-02-29"]
+
+
+def test_a_truncated_pillow_image_is_a_bad_record():
+    image = PIL.Image.open(io.BytesIO(encode(noise(0))[:-900]))
+    with pytest.raises(infeed.DataError, match="truncated"):
+        infeed.Pipeline(infeed.from_python([{"x": image}]), {"x": infeed.Bytes("x")}, 1).batch_at(0)
+
+
+class Labels:
+    values = (0, 1)
+
+    def __len__(self):
+        return 2
+
+    def __getitem__(self, index):
+        return {"label": self.values[index]}
+
+
+def test_an_unpickled_object_is_selected_from_anew(monkeypatch):
+    ones = infeed.from_python(Labels()).filter("label", equals=1)
+    assert len(ones) == 1
+    monkeypatch.setattr(Labels, "values", (1, 1))
+    assert len(pickle.loads(pickle.dumps(ones))) == 2

@@ -31,6 +31,10 @@ def test_converting():
     assert len(infeed.tfrecord("shards")) == 4
 
 
+def test_sources():
+    assert manual.run("docs/sources.md")["batch"]["image"].shape == (32, 64, 64, 1)
+
+
 def test_labels():
     batch = manual.run("docs/labels.md")["batch"]
     assert batch["masks"].any(axis=(2, 3)).tolist() == (batch["labels"] == 0).tolist()

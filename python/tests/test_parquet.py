@@ -5,6 +5,7 @@ import json
 import math
 import random
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -203,3 +204,34 @@ def test_splits_are_not_mixed_and_a_damaged_table_in_the_cache_is_made_again(tmp
     (entry,) = (empty_cache / "inflated-v1").iterdir()
     entry.write_bytes(entry.read_bytes()[:-50])
     assert infeed.parquet(path)[3] == before
+
+
+def test_an_exported_table_of_version_1_still_opens(empty_cache):
+    folder = Path(__file__).parents[2] / "tests/fixtures/parquet-v1"
+    assert images_of(folder / "a.parquet") == {n: bytes([n]) * 600 for n in range(3)}
+    (table,) = (it for it in (empty_cache / "inflated-v1").iterdir() if it.stat().st_size)
+    assert table.read_bytes() == (folder / ".infeed/a.parquet.rows").read_bytes()[:-8]
+
+
+def test_a_label_that_is_mended_is_not_read_from_an_exported_table(tmp_path):
+    def save(labels):
+        table = photos_table().set_column(1, "labels", pa.array(labels))
+        options = GENERATIONS[2] | {"row_group_size": 10, "write_statistics": False}
+        return write(tmp_path / "a.parquet", table, **options)
+
+    labels = [0] * len(PHOTOS)
+    infeed.index(save(labels), beside=True)
+    for n in 13, 33, 53:
+        labels[n] = 1
+        assert infeed.parquet(save(labels))[n]["label"] == [1]
+
+
+def test_files_that_number_their_classes_differently_are_pointed_out(tmp_path):
+    for name, classes in ("0", ["cat", "dog"]), ("1", ["dog", "emu"]):
+        features = {"label": {"_type": "ClassLabel", "names": classes}}
+        metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+        write(tmp_path / f"{name}.parquet", pa.table({"label": [0, 1]}, metadata=metadata))
+    (tmp_path / "_metadata").write_bytes((tmp_path / "0.parquet").read_bytes())
+    for dataset in infeed.parquet(tmp_path), infeed.parquet(tmp_path / "{0..1}.parquet"):
+        with pytest.warns(infeed.InfeedWarning, match='"cat" and another "dog"'):
+            assert len(dataset) == 4

@@ -85,8 +85,21 @@ def test_a_pair_gets_one_geometry_and_colours_of_its_own(first_batch):
 
 def test_a_pair_cannot_share_a_normalised_fill(first_batch):
     leader = infeed.Image("a", [ops.Normalize(0.5, 0.5), ops.Pad(1)], shape=(24, 32, 3))
-    with pytest.raises(infeed.DataError, match="normalise both images last"):
+    with pytest.raises(infeed.SpecError, match="normalise both images last"):
         first_batch([{"a": encode(noise(0))}], a=leader, b=infeed.Image("a", follows="a"))
+
+
+def test_a_fill_is_a_level_in_ycbcr_too(first_batch):
+    padded = [ops.CenterCrop(8), ops.Pad(2, 114)]
+    batch = first_batch(
+        [{"image": encode(noise(0), "JPEG")}],
+        ycbcr=infeed.Image("image", padded, colorspace="ycbcr"),
+        its_rgb=infeed.Image("image", follows="ycbcr"),
+        rgb=infeed.Image("image", padded),
+        its_ycbcr=infeed.Image("image", follows="rgb", colorspace="ycbcr"),
+    )
+    for pixels in batch.values():
+        np.testing.assert_allclose(pixels[0, 0], 114, rtol=1e-6)
 
 
 def test_a_high_resolution_follows_a_low_one(first_batch):
@@ -194,3 +207,18 @@ LEADER, MOSAIC = infeed.Image("a", [CROP]), infeed.Image("a", [ops.Mosaic(8)])
 def test_what_cannot_work_is_refused_with_a_way_out(fields, message):
     with pytest.raises(infeed.SpecError, match=message):
         infeed.Pipeline(infeed.tfrecord("absent"), {str(n): it for n, it in enumerate(fields)}, 2)
+
+
+@pytest.mark.filterwarnings("ignore::infeed.InfeedWarning")
+@pytest.mark.parametrize(("more", "repeats"), [([ops.Mosaic(8)], 1), ([], 4)])
+def test_mosaics_and_repeats_tolerate_as_many_bad_records(write_shard, more, repeats):
+    def run(bad):
+        good = encode(noise(0, (8, 8, 3)))
+        shard = write_shard([{"image": b"?" if n < bad else good} for n in range(200)])
+        fields = {"image": infeed.Image("image", [ops.Resize((8, 8)), *more])}
+        settings = {"shuffle": True, "on_error": "mask", "repeats": repeats}
+        return list(infeed.Pipeline(infeed.tfrecord(shard), fields, 8, **settings).load())
+
+    assert len(run(6)) == 25 * repeats
+    with pytest.raises(infeed.DataError, match="11 records were bad"):
+        run(30)

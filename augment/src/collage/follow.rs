@@ -119,12 +119,12 @@ impl Chain {
             let copy = collage.push_like(node, scale);
             let on_canvas = node.parent.map(|_| Output::Pixels(dtype, Layout::ChannelsLast));
             let output = on_canvas.unwrap_or(self.output());
+            copy.plan.facts.clone_from(&records[0]);
             node.plan.follow_with_image((scale, self.input_channels()), output, &mut copy.plan)?;
             if let Some(Fill::Colour(colour)) = node.fill {
                 copy.fill = Some(Fill::Colour(copy.plan.borrow_colour(&node.plan, colour)));
             }
             if node.parent.is_none() {
-                copy.plan.facts.clone_from(&records[0]);
                 copy.plan.view = view;
                 copy.plan.add_all(&self.ops, key)?;
             }

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io;
 use std::path::{self, Path, PathBuf};
 
+use infeed_formats::expand_home;
 use infeed_formats::spliced::{Hole, Table, TableWriter, Template};
 use infeed_formats::{OpenOptions, Schema};
 use infeed_runtime::{count, some_of};
@@ -44,6 +45,7 @@ pub struct Index {
 
 impl Index {
     pub fn open(inputs: &[PathBuf], layout: &FolderLayout, options: &OpenOptions) -> Result<Self> {
+        let inputs: &Vec<_> = &inputs.iter().map(|it| expand_home(it).into_owned()).collect();
         // Relative paths in the layout mean other files from another working directory.
         let described = format!(
             "{} {:?} {inputs:?} {layout:?}",

@@ -18,7 +18,7 @@ mod yolo;
 use std::path::{Path, PathBuf};
 
 use infeed_formats::names::{self, extension, is_image};
-use infeed_formats::{Manifest, Part};
+use infeed_formats::{Manifest, Part, expand_home};
 use infeed_runtime::{count, some_of};
 use infeed_storage::Result;
 
@@ -61,7 +61,7 @@ pub fn read(
 ) -> Result<Option<Shards>> {
     let layout = reading.layout;
     let (mut kinds, mut found, mut blobs) = (Vec::new(), Shards::new(), Vec::new());
-    let mut labels = layout.labels.clone();
+    let mut labels = layout.labels.as_deref().map(|path| expand_home(path).into_owned());
     for (input, part) in expand(inputs)? {
         let mut listed = listing::look_at(&input, reading.stated, reading, catalog)?;
         if listed.kind == Kind::Table && labels.is_none() {
@@ -167,6 +167,7 @@ fn check_containers(containers: &[PathBuf], output: Option<&Path>) -> Result<()>
 fn expand(inputs: &[PathBuf]) -> Result<Vec<(PathBuf, Part)>> {
     let mut paths = Vec::new();
     for input in inputs {
+        let input = &expand_home(input).into_owned();
         let text = input.to_string_lossy().into_owned();
         let parts = Part::all_of(std::slice::from_ref(&text));
         let before = paths.len();

@@ -21,7 +21,7 @@ The cache is the folder in INFEED_CACHE, or else ~/.cache/infeed.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// TFRecord files, folders or globs
+    /// Shards in any format, their folders or globs, or a folder of images
     #[arg(required = true)]
     shards: Vec<PathBuf>,
     /// Also write them to a hidden folder, .infeed, beside the shards

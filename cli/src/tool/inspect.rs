@@ -25,7 +25,7 @@ const MOST_CLASSES: usize = 12;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// TFRecord files, folders or globs
+    /// Shards in any format, their folders or globs, or a folder of images
     #[arg(required = true)]
     shards: Vec<PathBuf>,
     /// Examine every record [default: up to 20,000, evenly spread]

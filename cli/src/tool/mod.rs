@@ -13,7 +13,7 @@ use std::io::{self, Write};
 
 use clap::{Parser, Subcommand};
 
-/// Tools for datasets of TFRecord shards.
+/// Tools for datasets: TFRecord, ArrayRecord, WebDataset, Parquet and folders of images.
 #[derive(Parser)]
 #[command(name = "infeed", bin_name = "infeed", version)]
 struct Tool {

@@ -18,7 +18,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// A spec (.toml), or TFRecord files, folders or globs
+    /// A spec (.toml), shards in any format, or a folder of images
     #[arg(required = true, value_name = "SPEC | SHARDS")]
     inputs: Vec<String>,
     /// The PNG file to write

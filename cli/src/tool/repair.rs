@@ -18,7 +18,7 @@ The old shards are never changed.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// TFRecord files, folders or globs
+    /// Shards, or their folders or globs
     #[arg(required = true)]
     shards: Vec<PathBuf>,
     /// The folder for the new shards [default: "repaired", beside the first shard]

@@ -17,7 +17,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// TFRecord files, folders or globs
+    /// Shards in any format, their folders or globs, or a folder of images
     #[arg(required = true)]
     shards: Vec<PathBuf>,
     #[command(flatten)]

@@ -15,7 +15,7 @@ use super::input::Input;
 use super::options::{DatasetFormat, ImageFormat};
 use super::output::folders;
 use super::shards::Found;
-use super::tokens::{TOKENS, Tokenizer};
+use super::tokens::Tokenizer;
 use crate::ordered::for_each_in_order;
 use crate::records::{image_error, split_damage};
 use crate::{bad_data, misuse};
@@ -23,6 +23,7 @@ use infeed_catalog::annotations::Annotations;
 use infeed_catalog::{Catalog, Cell, find_name};
 use infeed_catalog::{Sample, Values};
 use infeed_formats::names::IMAGE;
+use infeed_formats::names::TOKENS;
 use infeed_formats::{Example, FeatureType, FeatureTypes};
 
 /// The samples that are converted on trial to see how large they come out.

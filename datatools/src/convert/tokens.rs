@@ -11,9 +11,9 @@ use crate::misuse;
 use infeed_catalog::labels::read_list;
 use infeed_catalog::{Catalog, find_name};
 use infeed_formats::manifest::Manifest;
+use infeed_formats::names::TOKENS;
 use infeed_runtime::{count, quoted};
 
-pub const TOKENS: &str = "tokens";
 /// Padding, start, end and unknown: our names for them, then those of other vocabularies.
 const SPECIAL: [&[&str]; 4] = [
     &["<pad>", "[pad]"],

@@ -5,7 +5,7 @@ mod caption;
 mod tile;
 mod values;
 
-use infeed_engine::{Batch, Error, ErrorKind, Pipeline, Result, Role};
+use infeed_engine::{Batch, Error, ErrorKind, Names, Pipeline, Result, Role};
 use infeed_tensor::Array;
 
 use canvas::{Canvas, GLYPH, LINE};
@@ -18,14 +18,13 @@ const INK: [u8; 3] = [225, 225, 225];
 
 /// Draws the first `samples` valid samples of one of the pipeline's batches, as a PNG file.
 ///
-/// Masks are tinted, boxes outlined and labelled, keypoints dotted, and other fields written underneath.
+/// Masks are tinted, boxes outlined and labelled, keypoints dotted, and other fields written
+/// underneath. Classes and tokens are shown by name.
 pub fn preview(pipeline: &Pipeline, batch: &Batch, samples: usize) -> Result<Vec<u8>> {
-    let fields = pipeline.roles().filter_map(|(name, role)| {
-        let values =
-            batch.array(name).map(Values::Array).or(batch.bytes(name).map(Values::Strings))?;
-        Some(Shown { name, role, values })
+    let fields = Shown::all_of(pipeline, |name| {
+        batch.array(name).map(Values::Array).or(batch.bytes(name).map(Values::Strings))
     });
-    Sheet { fields: fields.collect(), valid: batch.valid(), ids: batch.ids() }.to_png(samples)
+    Sheet { fields, valid: batch.valid(), ids: batch.ids() }.to_png(samples)
 }
 
 /// A batch's contents, wherever they are held.
@@ -40,12 +39,22 @@ pub struct Sheet<'a> {
 
 /// One field of a [`Sheet`].
 pub struct Shown<'a> {
-    /// The field's name.
-    pub name: &'a str,
-    /// How to draw it.
-    pub role: Role<'a>,
-    /// Its values for all slots.
-    pub values: Values<'a>,
+    name: &'a str,
+    role: Role<'a>,
+    values: Values<'a>,
+    names: Names,
+}
+
+impl<'a> Shown<'a> {
+    /// Those of a pipeline's fields that have values.
+    pub fn all_of(
+        pipeline: &'a Pipeline,
+        values_of: impl Fn(&str) -> Option<Values<'a>>,
+    ) -> Vec<Self> {
+        let shown =
+            |((name, role), names)| Some(Self { name, role, values: values_of(name)?, names });
+        pipeline.roles().zip(pipeline.names()).filter_map(shown).collect()
+    }
 }
 
 /// A field's values for all slots.

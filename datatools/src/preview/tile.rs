@@ -194,8 +194,7 @@ impl<'a> Picture<'a> {
         let Values::Array(corners) = boxes.values else { return };
         let corners = self.numbers(corners, slot);
         let labels = sheet.fields.iter().find(|field| field.role == Role::BoxLabels(boxes.name));
-        let labels =
-            labels.map(|field| texts(field.values, slot, sheet.valid.len())).unwrap_or_default();
+        let labels = labels.map(|field| texts(field, slot, sheet.valid.len())).unwrap_or_default();
         let labels = in_view(labels, self.view);
         let scale = self.enlarge as f64 / self.shrink as f64;
         for (index, corners_of_one) in corners.as_chunks::<4>().0.iter().enumerate() {

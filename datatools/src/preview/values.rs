@@ -1,9 +1,10 @@
 //! One slot's values of any type, as floats or as text.
 
 use half::{bf16, f16};
+use infeed_engine::Names;
 use infeed_tensor::{Array, DType};
 
-use super::Values;
+use super::{Shown, Values};
 
 /// The numbers in one slot; none if the tensor has no such slot.
 pub(super) fn numbers(tensor: &Array, slot: usize) -> Vec<f64> {
@@ -40,9 +41,11 @@ pub(super) fn numbers(tensor: &Array, slot: usize) -> Vec<f64> {
 }
 
 /// Each value in one of `slots` slots, as short text.
-pub(super) fn texts(values: Values, slot: usize, slots: usize) -> Vec<String> {
-    match values {
-        Values::Array(tensor) => numbers(tensor, slot).into_iter().map(number_text).collect(),
+pub(super) fn texts(field: &Shown, slot: usize, slots: usize) -> Vec<String> {
+    match field.values {
+        Values::Array(tensor) => {
+            numbers(tensor, slot).into_iter().map(|it| named(it, &field.names)).collect()
+        }
         Values::Strings(strings) => {
             let count = strings.len() / slots;
             let text =
@@ -54,4 +57,10 @@ pub(super) fn texts(values: Values, slot: usize, slots: usize) -> Vec<String> {
 
 pub(super) fn number_text(number: f64) -> String {
     if number.fract() == 0.0 { format!("{number}") } else { format!("{number:.2}") }
+}
+
+/// A class or a token by its name, and any other number as it is.
+pub(super) fn named(number: f64, names: &Names) -> String {
+    let name = names.get(number as i64).filter(|_| number.fract() == 0.0);
+    name.map_or_else(|| number_text(number), str::to_owned)
 }

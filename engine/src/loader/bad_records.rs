@@ -49,13 +49,13 @@ pub(super) struct Tally {
 
 impl Tally {
     /// Counts a bad record of a batch that is being delivered, and gives up if there are too many.
-    /// This host has `share` of an epoch's samples.
+    /// This host has `share` of an epoch's samples, and mosaics and repeats read each `times` over.
     pub(super) fn add(
         &mut self,
         bad: BadRecord,
         epoch: u64,
         spec: &Spec,
-        share: f64,
+        (share, times): (f64, usize),
     ) -> Result<()> {
         if epoch != self.epoch {
             (self.epoch, self.failures) = (epoch, 0);
@@ -71,14 +71,12 @@ impl Tally {
                 _ => {}
             }
         }
-        let limits = &spec.limits;
-        if self.failures > limits.max_bad_records
-            && self.failures as f64 > limits.max_bad_fraction * share
-        {
+        let (limits, failures) = (&spec.limits, self.failures / times as u64);
+        if failures > limits.max_bad_records && failures as f64 > limits.max_bad_fraction * share {
             return Err(Error::data(format!(
                 "giving up: {} records were bad in epoch {epoch}, more than max_bad_records={} and \
                  max_bad_fraction={} allow; mend the data or raise either. The last: {cause}",
-                Thousands(self.failures),
+                Thousands(failures),
                 limits.max_bad_records,
                 limits.max_bad_fraction,
             )));

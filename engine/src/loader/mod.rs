@@ -216,6 +216,7 @@ impl Loader {
         };
         let share =
             plan.samples_per_epoch() as f64 * plan.slots() as f64 / snapshot.spec.batch_size as f64;
+        let share = (share, snapshot.spec.repeats * snapshot.recipe.most_records());
         for part in parts {
             for bad in part.bad_records {
                 self.context.run(|| self.tally.add(bad, batch.epoch, &snapshot.spec, share))?;

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Weak};
 
-use infeed_augment::Key;
 use infeed_catalog::open_folder;
 use infeed_formats::{
     Computed, Format, OpenOptions, Part, Producer, RecordSource, check_one_split, derive_features,
@@ -18,14 +18,20 @@ use super::Listing;
 use crate::{Dataset, Error, Result};
 
 /// What each `from_python` key in a spec stands for, as long as its owner keeps that.
-static PRODUCERS: LazyLock<Mutex<HashMap<String, Weak<dyn Producer>>>> =
-    LazyLock::new(Mutex::default);
+static PRODUCERS: LazyLock<Mutex<HashMap<String, Registered>>> = LazyLock::new(Mutex::default);
+
+struct Registered {
+    producer: Weak<dyn Producer>,
+    /// New with each registration, since an object that is unpickled may read other data.
+    version: u64,
+}
 
 /// Lets specs name a producer.
 pub fn register_producer(key: String, producer: &Arc<dyn Producer>) {
     let mut all = PRODUCERS.lock();
-    all.retain(|_, producer| producer.strong_count() > 0);
-    all.insert(key, Arc::downgrade(producer));
+    all.retain(|_, it| it.producer.strong_count() > 0);
+    let version = RandomState::new().hash_one(&key);
+    all.insert(key, Registered { producer: Arc::downgrade(producer), version });
 }
 
 /// Some of a dataset's sources, which are listed together.
@@ -115,8 +121,9 @@ pub(super) fn open(
 }
 
 fn open_computed(key: &str) -> Result<Arc<dyn RecordSource>> {
-    let producer = PRODUCERS.lock().get(key).and_then(Weak::upgrade).ok_or_else(|| {
+    let found = PRODUCERS.lock().get(key).and_then(|it| Some((it.producer.upgrade()?, it.version)));
+    let (producer, version) = found.ok_or_else(|| {
         Error::spec("the Python object of this dataset is not in this process; build the pipeline in Python, or pickle it")
     })?;
-    Ok(Arc::new(Computed::open(producer, Key::new(0).named(key).bits()).map_err(Error::storage)?))
+    Ok(Arc::new(Computed::open(producer, version).map_err(Error::storage)?))
 }

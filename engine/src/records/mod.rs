@@ -3,6 +3,7 @@
 mod cell;
 mod choice;
 mod choose;
+mod classes;
 mod column;
 pub(crate) mod encodings;
 mod features;
@@ -31,6 +32,7 @@ use leaves::{Leaf, leaves, list};
 pub(crate) use numbering::Numbering;
 use tree::Tree;
 
+use self::classes::{classes_of, own_schemas};
 use crate::order::{DatasetIdentity, Ids, Order};
 use crate::spec::Spec;
 use crate::{Dataset, Error, Result, system};
@@ -99,6 +101,11 @@ impl Records {
         }
         join::report(&tree, &tables, &shards, &choice.ids, options.threads)?;
         let name = name(&leaves);
+        if !options.is_quiet
+            && let Err(error) = classes_of(own_schemas(&shards), &name)
+        {
+            infeed_runtime::warn(&error.to_string());
+        }
         let leaves =
             tree.nodes().into_iter().flat_map(|node| &node.leaves).map(|it| it.1.clone()).collect();
         Ok(Self {
@@ -142,18 +149,8 @@ impl Records {
     ///
     /// It fails if the parts of a mixture give one number different names.
     pub fn classes(&self) -> Result<Vec<String>> {
-        let mut all = Vec::new();
-        for schema in self.schemas() {
-            let classes = schema.label_classes();
-            if let Some((a, b)) = all.iter().zip(classes).find(|(a, b)| a != b) {
-                return Err(Error::data(format!(
-                    "{}: one part calls a class {a:?} and another {b:?}; give all the same classes",
-                    self.name
-                )));
-            }
-            all.extend_from_slice(classes.get(all.len()..).unwrap_or_default());
-        }
-        Ok(all)
+        let schemas: Vec<_> = self.schemas().collect();
+        classes_of(schemas.iter().chain(own_schemas(&self.shards)), &self.name)
     }
 
     /// What each of the sources says of its features.

@@ -28,8 +28,9 @@ impl ImageReader {
         let is_ycbcr = image.colorspace == Colorspace::Ycbcr;
         let dtype = image.dtype.or(is_ycbcr.then_some(DType::Float32));
         let relations = Relations { views: image.views, leader, scale: image.scale };
-        let field =
+        let mut field =
             PixelField::new(&image.feature, input, &image.ops, (dtype, image.layout), relations)?;
+        field.is_ycbcr = is_ycbcr;
         let channels = field.channels_each();
         ensure(
             !(is_stacked && image.reduced_idct),
@@ -155,6 +156,6 @@ fn check_ycbcr(image: &Image, field: &PixelField) -> Result<()> {
     let unbounded = [&[ops::Normalize::new(0, 1).into()], &image.ops[..]].concat();
     ensure(
         Chain::new(&unbounded, field.input, None, image.layout).is_ok(),
-        "colour ops and policies need RGB; with YCbCr use only geometry and Normalize",
+        "colour ops, policies and mosaics need RGB; with YCbCr use only geometry and Normalize",
     )
 }

@@ -1,6 +1,6 @@
 //! What `Image` and `RawImage` fields share: a chain of ops, and one or more features of pixels.
 
-use infeed_augment::{Canvases, Chain, Collage, Facts, Input, Layout, Op, Scratch};
+use infeed_augment::{Canvases, Chain, Collage, Facts, Input, Key, Layout, Op, Scratch};
 use infeed_tensor::{DType, Pixels, Size};
 
 use super::boxes::{BoxReader, number_list, numbers_of};
@@ -27,6 +27,7 @@ pub(super) struct PixelField {
     pub(super) scale: Option<usize>,
     /// The boxes that its ops look at.
     pub(super) guide: Option<BoxReader>,
+    pub(super) is_ycbcr: bool,
 }
 
 /// How a field stands to others.
@@ -92,8 +93,38 @@ impl PixelField {
             leader.is_none() || (chain.most_records() == 1 && chain.needs().boxes.is_none()),
             "Mosaic, MixUp and RandomIoUCrop belong to the image that it follows; move them there",
         )?;
+        leader.map_or(Ok(()), PixelField::check_can_lead)?;
         let (features, scale) = (features.into(), leader.map(|_| factor));
-        Ok(Self { features, stated_size, input, layout, chain, views, scale, guide: None })
+        Ok(Self {
+            features,
+            stated_size,
+            input,
+            layout,
+            chain,
+            views,
+            scale,
+            guide: None,
+            is_ycbcr: false,
+        })
+    }
+
+    /// Tries its geometry on a follower, so that a fault of the spec is not blamed on a record.
+    fn check_can_lead(&self) -> Result<()> {
+        const DRAWS: u64 = 16;
+        let input = Input { size: Some(self.output_size()), ..self.input };
+        let plain = Chain::new(&[], input, None, self.layout).map_err(Error::spec)?;
+        let facts = vec![
+            Facts::of_size(self.stated_size.unwrap_or(USUAL_PHOTO));
+            self.chain.most_records()
+        ];
+        let Plans { lead, follower, .. } = &mut Plans::default();
+        for key in (0..DRAWS).map(Key::new) {
+            let facts = &facts[..self.chain.records(key)];
+            if self.chain.arrange(facts, 0, key, lead).is_ok() {
+                plain.arrange_after((lead, 1), facts, 0, key, follower).map_err(Error::spec)?;
+            }
+        }
+        Ok(())
     }
 
     /// The channels that each feature gives.
@@ -175,6 +206,7 @@ impl PixelField {
         plans.facts.resize_with(plans.facts.len().max(sample.part + 1), Facts::default);
         let facts = &mut plans.facts[sample.part];
         (facts.size, facts.is_deep) = (size, dtype != DType::UInt8);
+        facts.is_unscaled = self.is_ycbcr;
         facts.features.clear();
         for name in &self.chain.needs().features {
             let numbers = numbers_of(number_list(&sample.features, name)?);

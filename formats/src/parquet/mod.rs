@@ -4,6 +4,7 @@
 //! values stay in the file if their pages are not compressed, or if they are to be read in blocks.
 
 mod columns;
+mod exported;
 mod holes;
 mod open;
 mod pages;

@@ -1,13 +1,13 @@
 //! Finding or making each file's table of rows.
 
-use std::fs;
 use std::sync::Arc;
 
 use infeed_runtime::{Progress, map_in_parallel, warn};
 use infeed_storage::{Chunk, Error, ErrorKind, InflatedCopies, Object, Piece, Result, StoredFile};
 
+use super::exported;
 use super::rows::{self, Header};
-use super::source::{ParquetFile, SUFFIX};
+use super::source::ParquetFile;
 use crate::spliced::Table;
 use crate::{Format, OpenOptions, RecordSource, indexed, names};
 
@@ -59,13 +59,17 @@ impl Opener<'_> {
         // A table that is damaged is made again, once.
         for _ in 0..2 {
             let was_scanned = std::cell::Cell::new(false);
-            let copy = self.copies.copy_by(cached, None, |out| match self.exported(file) {
-                Some(table) => out.write_all(table.bytes()).map_err(|error| file.unreadable(error)),
-                None if has_magic(file).map_err(|error| file.unreadable(error))? => {
-                    was_scanned.set(true);
-                    rows::scan(file, self.options, self.progress, out)
+            let copy = self.copies.copy_by(cached, None, |out| {
+                match exported::read(file, self.options) {
+                    Some(table) => {
+                        out.write_all(table.bytes()).map_err(|error| file.unreadable(error))
+                    }
+                    None if has_magic(file).map_err(|error| file.unreadable(error))? => {
+                        was_scanned.set(true);
+                        rows::scan(file, self.options, self.progress, out)
+                    }
+                    None => Err(indexed::refusal_as(file, Format::Parquet)),
                 }
-                None => Err(indexed::refusal_as(file, Format::Parquet)),
             })?;
             let bytes = whole(&copy).map_err(|error| file.unreadable(error))?;
             if let Some((table, header)) = Table::parse::<Header>(bytes) {
@@ -79,17 +83,6 @@ impl Opener<'_> {
         }
         let cause = "its table of rows is damaged as soon as it is written; check the cache's disk";
         Err(Error::new(ErrorKind::Io, file.path().display(), cause))
-    }
-
-    /// The table beside the file, if it fits that and how it is to be read.
-    fn exported(&self, file: &StoredFile) -> Option<Table> {
-        let bytes = match file.request_beside(SUFFIX, None) {
-            Some(download) => download(),
-            None => fs::read(file.beside(SUFFIX)),
-        };
-        let (table, header) = Table::parse::<Header>(bytes.ok()?)?;
-        let suits = self.options.inflate_in_place || header.longest_page == 0;
-        (suits && indexed::probe(file) == Ok(header.probe)).then_some(table)
     }
 }
 

@@ -1,6 +1,7 @@
 //! One pass over a file, which writes a template for each row.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -31,6 +32,8 @@ const SHORTEST_HOLE: usize = 512;
 pub struct Header {
     /// Ties an exported table to its file.
     pub probe: u64,
+    /// The column chunks that have no holes, and so are never read from the file again.
+    pub kept: Vec<Range<u64>>,
     pub schema: Schema,
     /// The longest compressed page that a hole lies in.
     pub longest_page: u64,
@@ -66,6 +69,7 @@ pub fn scan(
         columns: Columns::of(metadata.file_metadata()),
         table: TableWriter::new(io::BufWriter::with_capacity(256 << 10, out)),
         header: Header { probe: crate::indexed::probe(file)?, ..Header::default() },
+        has_holes: Vec::new(),
     };
     // Damage shows again when the rows are read.
     let _ = metadata.row_groups().first().map(|first| caught(|| scan.find_images(first)));
@@ -102,6 +106,8 @@ struct Scan<'a> {
     columns: Columns,
     table: TableWriter<io::BufWriter<&'a mut dyn Write>>,
     header: Header,
+    /// For each column of the row group at hand.
+    has_holes: Vec<bool>,
 }
 
 impl Scan<'_> {
@@ -118,14 +124,14 @@ impl Scan<'_> {
         Ok((get_column_reader(column.column_descr_ptr(), Box::new(pages)), recent))
     }
 
-    /// Of a column of plain bytes, the first value decides whether it holds images.
+    /// Of a column of plain bytes, the first values decide whether it holds images.
     fn find_images(&mut self, group: &RowGroupMetaData) -> Result<(), ParquetError> {
         let rows = ROWS_AT_ONCE.min(group.num_rows() as usize);
         for leaf in 0..self.columns.leaves.len() {
             if self.columns.leaves[leaf].role == Use::Binary {
                 let column = group.column(leaf).column_descr_ptr();
                 let batch = Batch::read(&mut self.reader(group, leaf)?.0, &column, rows)?;
-                if (0..rows).flat_map(|row| batch.strings(row)).next().is_some_and(is_image) {
+                if (0..rows).flat_map(|row| batch.strings(row)).any(is_image) {
                     self.columns.leaves[leaf].role = Use::Images;
                 }
             }
@@ -137,6 +143,7 @@ impl Scan<'_> {
         let readers = (0..self.columns.leaves.len()).map(|leaf| self.reader(group, leaf));
         let (mut readers, pages): (Vec<_>, Vec<_>) = readers.collect::<Result<_, _>>()?;
         let total = if readers.is_empty() { 0 } else { usize::try_from(group.num_rows())? };
+        self.has_holes = vec![false; readers.len()];
         for first in (0..total).step_by(ROWS_AT_ONCE) {
             let rows = ROWS_AT_ONCE.min(total - first);
             let read = |(reader, column): (_, &ColumnChunkMetaData)| {
@@ -154,6 +161,13 @@ impl Scan<'_> {
                 })?;
             }
             pages.iter().for_each(RecentPages::forget_finished);
+        }
+        for (column, _) in group.columns().iter().zip(&self.has_holes).filter(|it| !it.1) {
+            let (start, len) = column.byte_range();
+            match self.header.kept.last_mut() {
+                Some(last) if last.end == start => last.end += len,
+                _ => self.header.kept.push(start..start + len),
+            }
         }
         Ok(())
     }
@@ -191,7 +205,8 @@ impl Scan<'_> {
         row: usize,
     ) -> Template {
         let (mut holes, mut example) = (Vec::new(), None);
-        for ((leaf, batch), pages) in self.columns.leaves.iter().zip(batches).zip(pages) {
+        let columns = self.columns.leaves.iter().zip(batches).zip(pages);
+        for (((leaf, batch), pages), has_holes) in columns.zip(&mut self.has_holes) {
             for (index, value) in
                 batch.strings(row).enumerate().filter(|it| it.1.len() >= SHORTEST_HOLE)
             {
@@ -208,6 +223,7 @@ impl Scan<'_> {
                 };
                 self.header.longest_page =
                     self.header.longest_page.max(address.page_len().unwrap_or(0));
+                *has_holes = true;
                 holes.push((
                     copy.as_ptr().addr() - payload.as_ptr().addr(),
                     copy.len(),

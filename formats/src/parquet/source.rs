@@ -1,20 +1,18 @@
 //! One file, as a [`RecordSource`].
 
 use std::borrow::Cow;
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use infeed_storage::{Error, ErrorKind, LEAVE_ALONE, Object, Result, StoredFile};
 
+use super::exported;
 use super::holes::InFile;
 use super::rows::Header;
 use crate::place::name_record;
 use crate::spliced::{Spliced, Table};
 use crate::tfrecord::frame::checksum;
 use crate::{Extent, Format, OpenOptions, RecordSource, Schema, Summary};
-
-pub const SUFFIX: &str = ".rows";
 
 pub struct ParquetFile {
     file: StoredFile,
@@ -101,13 +99,15 @@ impl RecordSource for ParquetFile {
         } else {
             (
                 ErrorKind::Damaged,
-                "the row is damaged: its bytes are not those that were indexed".into(),
+                "the row is damaged: its bytes are not those that were indexed; if the file is \
+                 sound, empty the folder inflated-v1 in the cache"
+                    .into(),
             )
         };
         Error::new(kind, self.place(record), cause)
     }
 
     fn export_index(&self) -> Result<Vec<PathBuf>> {
-        Ok(vec![self.file.export(SUFFIX, |file| file.write_all(self.rows.table().bytes()))?])
+        Ok(vec![exported::write(&self.file, self.rows.table(), &self.header)?])
     }
 }

@@ -3,6 +3,7 @@
 mod splits;
 mod urls;
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -20,7 +21,8 @@ const NOTE_EXTENSIONS: [&str; 20] = [
     "crc", "csv", "html", "idx", "index", "json", "jsonl", "log", "md", "md5", "partial", "pbtxt",
     "py", "sha256", "tfindex", "toml", "tsv", "txt", "yaml", "yml",
 ];
-const NOTE_NAMES: [&str; 5] = ["_SUCCESS", "LICENSE", "README", "Thumbs.db", "desktop.ini"];
+const NOTE_NAMES: [&str; 7] =
+    ["_SUCCESS", "_common_metadata", "_metadata", "LICENSE", "README", "Thumbs.db", "desktop.ini"];
 
 /// Lists the shards that `sources` name.
 ///
@@ -53,10 +55,12 @@ fn resolve_one(source: &str) -> Result<Vec<PathBuf>> {
         Ok(_) => return Ok(vec![path.to_owned()]),
         Err(error) => error,
     };
-    if let Some(rest) = source.strip_prefix("~/")
-        && let Some(home) = env::home_dir().filter(|home| home.is_absolute())
-    {
-        return resolve_one(&home.join(rest).to_string_lossy());
+    if let Cow::Owned(expanded) = expand_home(path) {
+        return resolve_one(&expanded.to_string_lossy());
+    }
+    if let Some(numbered) = urls::expand_numbers(source).map_err(|it| refuse(source, it))? {
+        let each = numbered.iter().map(|path| resolve_one(&path.to_string_lossy()));
+        return Ok(each.collect::<Result<Vec<_>>>()?.concat());
     }
     if source.contains(['*', '?', '[']) {
         select_local(source, expand(source)?)
@@ -65,6 +69,12 @@ fn resolve_one(source: &str) -> Result<Vec<PathBuf>> {
     } else {
         Err(Error::unreadable(path, missing))
     }
+}
+
+/// A path that starts with `~/` as a shell would read it, unless it exists as it is.
+pub fn expand_home(path: &Path) -> Cow<'_, Path> {
+    let home = env::home_dir().filter(|home| home.is_absolute() && !path.exists());
+    path.strip_prefix("~").ok().zip(home).map_or(path.into(), |(rest, home)| home.join(rest).into())
 }
 
 fn list_folder(folder: &Path) -> Result<Vec<PathBuf>> {

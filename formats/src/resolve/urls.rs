@@ -48,7 +48,7 @@ pub fn resolve(source: &str, storage: &Storage) -> Result<Vec<PathBuf>> {
 }
 
 /// Expands `{000..127}`, with as many digits as the first number has.
-fn expand_numbers(source: &str) -> Result<Option<Vec<PathBuf>>, String> {
+pub fn expand_numbers(source: &str) -> Result<Option<Vec<PathBuf>>, String> {
     let parts = || {
         let (before, rest) = source.split_once('{')?;
         let (numbers, after) = rest.split_once('}')?;
