@@ -20,6 +20,9 @@ use crate::{ClassNames, FolderLayout, Reading};
 /// A column with more different texts than this, and none twice, holds no classes.
 const MOST_UNREPEATED: usize = 1000;
 
+/// In the names of columns such as `ClassId`.
+const CLASS_WORDS: [&str; 3] = ["class", "label", "categor"];
+
 /// Makes a column `label`, and returns its name. With `or_only`, a lone column will do.
 pub fn choose_label(
     catalog: &mut Catalog,
@@ -35,12 +38,16 @@ pub fn choose_label(
     };
     let drawn = catalog.drawing.as_ref().map(Drawing::source);
     let others: Vec<_> = columns.iter().filter(|(name, _)| Some(name.as_str()) != drawn).collect();
-    let only = others.first().filter(|(name, column)| {
-        or_only
-            && others.len() == 1
-            && !has_other_use(name)
-            && (layout.label_separator.is_some() || could_be_classes(column))
-    });
+    // Beside run lengths, a column such as `fold` must not be painted into the mask.
+    let only = match drawn {
+        Some(_) => others.iter().find(|it| CLASS_WORDS.iter().any(|word| it.0.contains(word))),
+        None => others.first().filter(|(name, column)| {
+            or_only
+                && others.len() == 1
+                && !has_other_use(name)
+                && (layout.label_separator.is_some() || could_be_classes(column))
+        }),
+    };
     let usual = LABEL_NAMES.iter().find(|&&name| columns.contains_key(name));
     let source = match &layout.label_column {
         Some(wanted) => Some(find_name(columns.keys(), wanted, "--label-column")?),
@@ -48,7 +55,11 @@ pub fn choose_label(
     };
     // A test set's table may have the column with nothing in it.
     let Some(source) = source.filter(|source| !columns[source].is_empty()) else {
-        if !others.is_empty()
+        if !others.is_empty() && drawn.is_some() {
+            catalog
+                .notes
+                .push("all runs are drawn as 1; --label-column names their classes".into());
+        } else if !others.is_empty()
             && reading.caption.is_none()
             && layout.masks.is_none()
             && layout.types.is_empty()
@@ -118,6 +129,9 @@ pub fn number_classes(catalog: &mut Catalog, layout: &FolderLayout) -> Result<()
     {
         let has_zero = labels.cells().any(|(_, cell)| cell == Cell::Int(0));
         *first_class = i64::from(has_zero || !catalog.manifest.classes.is_empty());
+        if has_zero && catalog.manifest.classes.is_empty() {
+            catalog.notes.push("a label is 0, so runs are drawn as their label plus 1".into());
+        }
     }
     Ok(())
 }

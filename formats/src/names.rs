@@ -38,6 +38,8 @@ pub const LABEL_NAMES: [&str; 14] = [
 ];
 /// The class of each box, as TensorFlow's detection datasets name it.
 pub const OBJECT_LABEL: &str = "image/object/class/label";
+/// The points of each box, from 0 to 1, each with its visibility.
+pub const OBJECT_KEYPOINTS: &str = "image/object/keypoints";
 
 /// Those after `qoi` cannot be decoded: such a file is reported, where a note is passed over.
 const IMAGE_EXTENSIONS: [&str; 25] = [

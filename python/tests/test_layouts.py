@@ -1,6 +1,7 @@
 """Small copies of real downloads, from their files to batches, in place and converted."""
 
 import json
+import shutil
 import warnings
 
 import numpy as np
@@ -317,3 +318,50 @@ def test_verify_finds_what_would_not_load(write_shard):
     }
     records = [good, good | {CORNERS[2]: 0.0}, good | {"mask": encode(noise(0, (5, 5)) % 2)}]
     assert [it["record"] for it in infeed.verify(write_shard(records))["problems"]] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("table", "value", "note"),
+    [
+        ("id,fold,rle\na,4,1 5\n", 1, "drawn as 1"),
+        ("id,ClassId,rle,note\na,3,1 5,x\n", 3, ""),
+        ("id,class,rle\na,0,1 5\n", 1, "plus 1"),
+    ],
+)
+def test_runs_are_drawn_as_their_class_and_no_other_column(read, table, value, note):
+    files = {"images/a.jpg": PHOTO, "t.csv": table}
+    dataset, notes = read(files, "images", labels="t.csv", masks="rle")
+    assert note in notes
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        assert pixels_of(dataset[0]["mask"][0]).max() == value
+
+
+def test_a_row_with_only_a_name_is_an_image_with_no_objects(read):
+    table = "file,class,x,y,width,height\na,cat,1,2,3,4\nb,,,,,\n"
+    files = {"images/a.jpg": PHOTO, "images/b.jpg": PHOTO, "t.csv": table}
+    _, notes = read(files, "images", labels="t.csv")
+    assert [list(it["label"]) for it in infeed.tfrecord("out")] == [[0], []]
+    assert "taken for a box" in notes
+
+
+def test_masks_that_are_taken_for_images_are_pointed_out(read):
+    _, notes = read({"set/images/a.jpg": PHOTO, "set/masks/a.jpg": PHOTO}, "set")
+    assert "--masks" in notes
+
+
+def test_a_yolo_description_is_found_in_a_zip_and_never_passed_over(read, tmp_path):
+    files = {"set/train/images/a.jpg": PHOTO, "set/data.yaml": "names:\n  '0': cat\n"}
+    files["set/train/labels/a.txt"] = "0 .5 .5 .2 .2 .4 .4 2 .6 .6 2"
+    files["set/data.yaml"] += "kpt_shape: [2, 3]\n"
+    shutil.make_archive("all", "zip", write_files(tmp_path, files) / "set")
+    dataset, _ = read({}, "all.zip/train/images", labels="all.zip/train/labels")
+    assert dataset.classes == ["cat"]
+    points = suggested("out").batch_at(0)["keypoints"]
+    assert (points.shape, points[..., 2].tolist()) == ((1, 1, 2, 3), [[[2, 2]]])
+    for text, cause in (
+        ("names:\n  1: cat\n", "no name for class 0"),
+        ("names: [a", "no valid YAML"),
+    ):
+        with pytest.raises(infeed.DataError, match=rf"data\.yaml: .*{cause}"):
+            read({"set/data.yaml": text}, "set/train/images", labels="set/train/labels")

@@ -207,3 +207,21 @@ def test_labels_as_sets_names_and_vectors(write_shard):
     ]:
         with pytest.raises(infeed.DataError, match=message):
             pipeline.replace(fields={"x": field}).batch_at(0)
+
+
+def test_a_column_replaces_its_feature_in_any_letter_case(write_shard, tmp_path):
+    (tmp_path / "a.csv").write_text("ID,Target\na,7\n")
+    dataset = infeed.tfrecord(write_shard([{"ID": "a", "Target": 1}]))
+    assert column(dataset.join(tmp_path / "a.csv", on="ID"), "Target") == [7]
+
+
+def test_keyed_folds_say_when_they_are_uneven(write_shard):
+    def fold(sizes):
+        groups = [{"group": n} for n, size in enumerate(sizes) for _ in range(size)]
+        dataset = infeed.tfrecord(write_shard(groups, f"{sizes[0]}.tfrec"))
+        return len(dataset.fold(0, len(sizes), key="group")[1])
+
+    with pytest.raises(infeed.SpecError, match="from 0 to"):
+        fold([90, 3, 3, 2, 2])
+    with pytest.warns(infeed.InfeedWarning, match="from 20 to 80 records"):
+        fold([80, 20])

@@ -5,9 +5,8 @@ use std::fs::File;
 use std::io;
 use std::path::{self, Path, PathBuf};
 
-use infeed_formats::expand_home;
 use infeed_formats::spliced::{Hole, Table, TableWriter, Template};
-use infeed_formats::{OpenOptions, Schema};
+use infeed_formats::{OpenOptions, Schema, expand_home};
 use infeed_runtime::{count, some_of};
 use infeed_storage::{FileBytes, Kind, Result};
 use serde::{Deserialize, Serialize};

@@ -157,6 +157,17 @@ pub fn read_class_folders(
         ));
         catalog.notes.extend(note);
     }
+    let is_mask = |item: &&Item| {
+        let stem = split_image_extension(&item.name()[wrapper..]).0.to_lowercase();
+        stem.starts_with("masks/") || stem.ends_with("_mask")
+    };
+    let masks = items.iter().filter(is_mask).count();
+    if layout.masks.is_none() && masks > 0 && 2 * masks == items.len() {
+        catalog.notes.push(
+            "half of the files look like masks, but are taken for images; --masks pairs them"
+                .into(),
+        );
+    }
     for (row, item) in items.into_iter().enumerate() {
         let name = &item.name()[wrapper..];
         match name.split_once('/') {

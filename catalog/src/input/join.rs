@@ -24,6 +24,9 @@ const TRIED: usize = 1000;
 /// What columns of run lengths are usually called.
 const RLE_NAMES: [&str; 5] = ["encodedpixels", "encoded_pixels", "rle", "rle_mask", "encoding"];
 
+/// Tables of points have these columns too.
+const BOX_OR_POINT: &str = "x,y,width,height";
+
 /// A file with its rows, and how many parts of its path they gave.
 struct Pair {
     item: usize,
@@ -64,7 +67,8 @@ pub fn read(
     // Rows keep their numbers where they can, since folds depend on them.
     let is_regrouped = pattern.is_some()
         || catalog.drawing.is_some()
-        || pairs.iter().any(|pair| pair.rows.len() > 1);
+        || pairs.iter().any(|pair| pair.rows.len() > 1)
+        || several_rows::has_bare_row(&table, &objects);
     if is_regrouped {
         let groups: Vec<_> = pairs.iter().map(|pair| pair.rows.clone()).collect();
         table.columns = several_rows::gather(&table, &groups, &objects, layout);
@@ -97,11 +101,16 @@ pub fn read(
         paths.push_text(row, item.name());
         item.add_to(catalog, row, &layout.stack);
     }
+    let advice = if objects.is_empty() {
+        ""
+    } else {
+        "; if it shows no objects, add a row with only its name"
+    };
     // A table that is itself the input says which files are meant.
     for item in items.into_iter().flatten().filter(|_| layout.labels.is_some()) {
         catalog.report(
             item.describe(catalog),
-            format_args!("{} has no row for this file", table.name),
+            format_args!("{} has no row for this file{advice}", table.name),
         );
     }
     catalog.columns = table.columns;
@@ -196,7 +205,14 @@ fn give_types(
         );
     }
     catalog.notes.extend(infer_types(table, &kept, layout.decimal)?);
-    Ok(with_usual_types(types, &names))
+    let stated = types.clone();
+    let types = with_usual_types(types, &names);
+    if types.contains_key(BOX_OR_POINT) && !stated.contains_key(BOX_OR_POINT) {
+        catalog.notes.push(format!(
+            "{BOX_OR_POINT} is taken for a box; if the last two are the image's size, say --type x,y=points"
+        ));
+    }
+    Ok(types)
 }
 
 fn already_has_a_row(what: &str, first: &str) -> String {

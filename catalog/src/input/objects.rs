@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use infeed_formats::FeatureType;
-use infeed_formats::names::OBJECT_LABEL;
+use infeed_formats::names::{OBJECT_KEYPOINTS, OBJECT_LABEL};
 use infeed_storage::Result;
 
 use crate::FolderLayout;
@@ -12,7 +12,6 @@ use crate::column::{Cell, Column};
 use crate::error::misuse;
 
 const CORNERS: [&str; 4] = ["xmin", "ymin", "xmax", "ymax"];
-const KEYPOINTS: &str = "image/object/keypoints";
 
 /// One annotation.
 #[derive(Default)]
@@ -45,8 +44,9 @@ pub fn add(
             catalog.notes.push(format!("{source}: segmentations are not read; --masks segmentation or --masks instances draws them"));
         }
         (false, Some(_)) => {
+            let odd = catalog.problems.first().map(|it| format!(" ({it})")).unwrap_or_default();
             return Err(misuse(format_args!(
-                "{source}: it has no segmentations for --masks to draw"
+                "{source}: it has no segmentations for --masks to draw{odd}"
             )));
         }
         _ => {}
@@ -68,7 +68,7 @@ pub fn add(
         }
         // Every object has as many, so that they stay with their boxes.
         (0..keypoints).for_each(|at| {
-            add(KEYPOINTS, Cell::Float(object.keypoints.get(at).copied().unwrap_or(0.0)))
+            add(OBJECT_KEYPOINTS, Cell::Float(object.keypoints.get(at).copied().unwrap_or(0.0)))
         });
         if catalog.drawing.is_some() {
             add(
@@ -78,7 +78,7 @@ pub fn add(
         }
     }
     if keypoints > 0 {
-        catalog.manifest.types.insert(KEYPOINTS.into(), FeatureType::Keypoints);
+        catalog.manifest.types.insert(OBJECT_KEYPOINTS.into(), FeatureType::Keypoints);
     }
     catalog.label = columns.contains_key(OBJECT_LABEL).then(|| OBJECT_LABEL.into());
     catalog.has_exact_sizes = true;

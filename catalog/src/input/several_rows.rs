@@ -16,6 +16,13 @@ pub fn object_columns(types: &FeatureTypes) -> Vec<&str> {
     types.iter().filter(|it| is_object(*it.1)).flat_map(|(names, _)| names.split(',')).collect()
 }
 
+/// Whether a row names a file and says nothing else, as for an image with no objects.
+pub fn has_bare_row(table: &Table, objects: &[&str]) -> bool {
+    let is_empty = |column: &Column, row| column.text(row).is_none_or(|text| text.is_empty());
+    !objects.is_empty()
+        && (0..table.lines.len()).any(|row| table.columns.values().all(|it| is_empty(it, row)))
+}
+
 /// A row for each group of rows. A column becomes a list unless all rows of every group agree in
 /// it, and it says nothing of single objects.
 pub fn gather(
@@ -34,7 +41,7 @@ pub fn gather(
             .as_deref()
             .map_or(LABEL_NAMES.contains(&name), |it| column_name(it) == name)
     };
-    let has_several = groups.iter().any(|rows| rows.len() > 1);
+    let has_several = groups.iter().any(|rows| rows.len() > 1) || has_bare_row(table, objects);
     let gather = |(name, column): (&String, &Column)| {
         let agrees =
             |rows: &Vec<usize>| rows.iter().all(|&row| column.row(row).eq(column.row(rows[0])));

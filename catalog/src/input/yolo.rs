@@ -1,16 +1,16 @@
 //! YOLO labels: a text file for each image, with a line for each object.
 
 use std::fs;
-use std::path::Path;
+use std::path::{self, Path};
 
 use infeed_formats::names::{ID, PATH, extension, file_name, split_image_extension};
 use infeed_runtime::{count, map_in_parallel};
-use infeed_storage::Result;
+use infeed_storage::{Result, is_url};
 use yaml_rust2::{Yaml, YamlLoader};
 
 use super::files::Item;
 use super::objects::{self, Object};
-use super::{Reading, partners};
+use super::{Reading, listing, partners};
 use crate::Frame;
 use crate::blob::Blob;
 use crate::catalog::Catalog;
@@ -44,7 +44,7 @@ pub fn read(
         let cause = "the folder has no .txt files of YOLO labels; name their folder, or a table";
         return Err(misuse(format_args!("{}: {cause}", folder.display())));
     }
-    let description = describe(folder, catalog)?;
+    let description = describe(folder, reading, catalog)?;
     let names: Vec<_> = items.iter().map(Item::name).collect();
     let partners = partners::find(&names, &files, catalog);
     let blobs = &catalog.blobs;
@@ -91,17 +91,23 @@ pub fn read(
 }
 
 /// From the labels' folder or one of the two above it, as in `data.yaml` and `labels/train`.
-fn describe(folder: &Path, catalog: &mut Catalog) -> Result<Description> {
-    for folder in std::path::absolute(folder).unwrap_or_default().ancestors().take(3) {
-        let mut files: Vec<_> =
-            fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect();
+fn describe(folder: &Path, reading: &Reading, catalog: &mut Catalog) -> Result<Description> {
+    let whole =
+        if is_url(folder) { folder.into() } else { path::absolute(folder).unwrap_or_default() };
+    for folder in whole.ancestors().take(3) {
+        // In an archive or a bucket, only the usual name is tried.
+        let mut files: Vec<_> = fs::read_dir(folder)
+            .map_or(vec![folder.join("data.yaml")], |all| {
+                all.flatten().map(|it| it.path()).collect()
+            });
         files.retain(|file| file.extension().is_some_and(|it| it == "yaml" || it == "yml"));
         files.sort();
-        if let Some((file, description)) =
-            files.iter().find_map(|file| Some((file, from_yaml(file)?)))
-        {
-            catalog.depends_on(file);
-            return Ok(description);
+        for file in files {
+            let Ok(bytes) = listing::read_file(&file, reading, catalog) else { continue };
+            let text = decode_text(&bytes, None).map(|it| it.0).unwrap_or_default();
+            if text.lines().any(|line| line.starts_with("names")) {
+                return from_yaml(&text).map_err(|cause| bad_data(file.display(), cause));
+            }
         }
         if let Some(list) = CLASS_LISTS.iter().map(|name| folder.join(name)).find(|it| it.is_file())
         {
@@ -115,21 +121,23 @@ fn describe(folder: &Path, catalog: &mut Catalog) -> Result<Description> {
     Ok(Description::default())
 }
 
-fn from_yaml(file: &Path) -> Option<Description> {
-    let (text, _) = decode_text(&fs::read(file).ok()?, None).ok()?;
-    let yaml = YamlLoader::load_from_str(&text).ok()?.into_iter().next()?;
+fn from_yaml(text: &str) -> Result<Description, String> {
+    let documents =
+        YamlLoader::load_from_str(text).map_err(|it| format!("it is no valid YAML: {it}"))?;
+    let yaml = documents.first().unwrap_or(&Yaml::Null);
     let names = &yaml["names"];
-    let len = names.as_vec().map(Vec::len).or(names.as_hash().map(|it| it.len()))?;
-    let name = |number: usize| match &names[number] {
-        Yaml::String(name) | Yaml::Real(name) => Some(name.clone()),
-        Yaml::Boolean(flag) => Some(flag.to_string()),
-        other => other.as_i64().map(|it| it.to_string()),
+    let len = names.as_vec().map(Vec::len).or(names.as_hash().map(|it| it.len())).unwrap_or(1);
+    let name = |number: usize| match names[number].borrowed_or(&names[&*number.to_string()]) {
+        Yaml::String(name) | Yaml::Real(name) => Ok(name.clone()),
+        Yaml::Boolean(flag) => Ok(flag.to_string()),
+        Yaml::Integer(name) => Ok(name.to_string()),
+        _ => Err(format!("`names` has no name for class {number}; list them all, from 0")),
     };
     let side = |axis: usize| {
         usize::try_from(yaml["kpt_shape"][axis].as_i64()?).ok().filter(|&it| it < 1 << 16)
     };
     let keypoints = side(0).zip(side(1).filter(|numbers| (2..=3).contains(numbers)));
-    Some(Description { classes: (0..len).map(name).collect::<Option<_>>()?, keypoints })
+    Ok(Description { classes: (0..len).map(name).collect::<Result<_, _>>()?, keypoints })
 }
 
 /// A class and a box, with keypoints if the dataset has them, or else a class and a polygon.

@@ -2,6 +2,7 @@
 
 use infeed_catalog::annotations::LARGEST_FRACTION;
 use infeed_formats::FeatureType;
+use infeed_formats::names::OBJECT_KEYPOINTS;
 use serde_json::{Map, Value, json};
 
 use super::feature::RAW;
@@ -48,6 +49,13 @@ pub fn add_pipeline(report: &mut InspectReport, typed: &Typed, format: &str, sou
     }
     let box_counts = boxes.as_ref().map(|(_, counts)| *counts);
     fields.extend(boxes.map(|(boxes, _)| ("boxes".to_owned(), boxes)));
+    if let Some(counts @ [_, most]) = box_counts.filter(|it| it[1] > 0) {
+        if let Some(feature) = masks.iter().find(|it| it.length == counts && it.length != [1, 1]) {
+            fields.insert("masks".into(), mask(feature, typed));
+            fields["masks"]["follows"] = "boxes".into();
+        }
+        fields.extend(keypoints(report, typed, most).map(|it| ("keypoints".to_owned(), it)));
+    }
     // Beside images, only what a model is likely to learn from.
     let is_label = |feature: &InspectedFeature| report.label.as_ref() == Some(&feature.name);
     let is_target = |feature: &InspectedFeature| is_label(feature) || feature.name == "tokens";
@@ -171,6 +179,19 @@ fn boxes(
         field["truncate"] = true.into();
     }
     Some((field, counts))
+}
+
+/// The field for points that come in equal numbers with each of at most so many boxes.
+fn keypoints(report: &InspectReport, typed: &Typed, boxes: usize) -> Option<Value> {
+    let is_points =
+        |it: &&InspectedFeature| typed.types.get(&it.name) == Some(&FeatureType::Keypoints);
+    let feature =
+        report.features.iter().find(is_points).filter(|it| it.length[1] % (3 * boxes) == 0)?;
+    // Only COCO's and YOLO's are known to be fractions, since a visibility may be 2.
+    (feature.name == OBJECT_KEYPOINTS).then(|| {
+        let count = feature.length[1] / (3 * boxes);
+        json!({"type": "Keypoints", "feature": feature.name, "follows": "boxes", "count": count})
+    })
 }
 
 /// The field for labels that belong to boxes, come several to an image, or are names.

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use infeed_augment::Key;
 use infeed_catalog::table::{self, Table};
 use infeed_catalog::{Column, Sample, find_name};
-use infeed_formats::names::split_image_extension;
+use infeed_formats::names::{column_name, split_image_extension};
 use infeed_formats::{self as formats, Example, Extended, Extension, RecordSource, ShardSet};
 use infeed_runtime::{count, quoted, warn};
+use infeed_storage::Cache;
 
 use super::Names;
 use super::cell::Cell;
@@ -18,6 +19,8 @@ use super::scan::{Scanned, with_features};
 use super::tree::Tree;
 use crate::order::Ids;
 use crate::{Error, Join, Result, Value};
+
+const MOST_TRIED: u64 = 16;
 
 /// A table, ready for its rows to be looked up.
 pub(super) struct SideTable {
@@ -52,12 +55,17 @@ impl Extension for Rows {
 }
 
 /// Reads every table of a dataset, and has the sources give its rows. The inner parts' come first.
-pub(super) fn apply(tree: &Tree, sources: &mut [Arc<dyn RecordSource>]) -> Result<Vec<SideTable>> {
+pub(super) fn apply(
+    tree: &Tree,
+    sources: &mut [Arc<dyn RecordSource>],
+    cache: &Cache,
+) -> Result<Vec<SideTable>> {
     let mut tables = Vec::new();
     for (node, join) in joins(tree) {
         let table = SideTable::read(join)?;
         for names in &node.names {
-            let rows: Arc<dyn Extension> = Arc::new(table.rows_for(&join.on, names));
+            let spelt = feature_names(&sources[names.shards.clone()], cache);
+            let rows: Arc<dyn Extension> = Arc::new(table.rows_for(&join.on, names, &spelt));
             sources[names.shards.clone()]
                 .iter_mut()
                 .for_each(|it| Extended::wrap(it, Arc::clone(&rows)));
@@ -65,6 +73,16 @@ pub(super) fn apply(tree: &Tree, sources: &mut [Arc<dyn RecordSource>]) -> Resul
         tables.push(table);
     }
     Ok(tables)
+}
+
+/// As the first readable record spells them. Damage is reported when the records are loaded.
+fn feature_names(sources: &[Arc<dyn RecordSource>], cache: &Cache) -> Vec<String> {
+    let shards = ShardSet::of(sources.iter().cloned(), cache.clone());
+    let names_of = |id| {
+        let payload = shards.fetch(id).ok()?.to_vec().ok()?;
+        Some(Example::parse(&payload).ok()?.iter().map(|(name, _)| name.into()).collect())
+    };
+    (0..shards.len().min(MOST_TRIED)).find_map(names_of).unwrap_or_default()
 }
 
 fn joins<'t>(tree: &'t Tree) -> impl Iterator<Item = (&'t Tree<'t>, &'t Join)> {
@@ -214,12 +232,17 @@ impl SideTable {
         Ok((table, keys))
     }
 
-    fn rows_for(&self, on: &str, names: &Names) -> Rows {
+    fn rows_for(&self, on: &str, names: &Names, spelt: &[String]) -> Rows {
+        // Headers become lower case, but the column `Target` must replace the feature `Target`.
+        let mut columns = Vec::new();
+        for (name, column) in &self.table.columns {
+            let alike = spelt.iter().filter(|it| column_name(it) == *name).map(String::as_str);
+            columns.extend(alike.chain([names.stored_name(name)]).map(|name| (name, column)));
+        }
         let example = |row| {
-            let values = |(name, column): (&String, &Column)| {
-                Some((names.stored_name(name).into(), column.values(row)?))
-            };
-            let features = self.table.columns.iter().filter_map(values).collect();
+            let values =
+                |&(name, column): &(&str, &Column)| Some((name.into(), column.values(row)?));
+            let features = columns.iter().filter_map(values).collect();
             Sample { features, ..Sample::default() }.into_payload().into_boxed_slice()
         };
         let (examples, on): (Vec<_>, _) =

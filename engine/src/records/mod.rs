@@ -86,7 +86,7 @@ impl Records {
         let sources = leaves::open(&leaves, &listing, &storage, options)?;
         let tree = Tree::new(dataset, 0, &mut sources.iter().map(Vec::len));
         let mut sources = sources.concat();
-        let tables = join::apply(&tree, &mut sources)?;
+        let tables = join::apply(&tree, &mut sources, &options.cache)?;
         let shards = ShardSet::of(sources, options.cache.clone());
 
         let key = choice_key(dataset, &listing, &shards);

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 
 use infeed_augment::Key;
+use infeed_runtime::warn;
 
 use super::column::Columns;
 use super::folds::{self, Member};
 use crate::order::Ids;
-use crate::spec::Part;
+use crate::spec::{Part, ensure};
 use crate::{Error, Fold, Result};
 
 /// A hash of each record's value of a feature.
@@ -88,8 +89,26 @@ pub(super) fn fold_keeps(columns: &Columns, fold: &Fold, ids: &Ids) -> Result<Ve
         };
         Error::spec(format!("{groups} {what} cannot fill {} folds; use fewer folds", fold.count))
     })?;
+    if fold.key.is_some() {
+        check_sizes(&assigned, fold.count)?;
+    }
     let held_out = fold.part == Part::Validation;
     Ok(assigned.into_iter().map(|number| (number == fold.index) == held_out).collect())
+}
+
+/// Cuts that outlast changes to the data cannot make up for large groups or tiny classes.
+fn check_sizes(assigned: &[usize], count: usize) -> Result<()> {
+    let mut sizes = vec![0_usize; count];
+    assigned.iter().for_each(|&fold| sizes[fold] += 1);
+    let (least, most) = sizes.iter().fold((usize::MAX, 0), |(a, b), &it| (it.min(a), it.max(b)));
+    let cause = format!(
+        "the folds by key have from {least} to {most} records, since groups are large or classes \
+         small; try another seed or fewer folds, or leave key out for even ones"
+    );
+    if least > 0 && most > 2 * least {
+        warn(&cause);
+    }
+    ensure(least > 0, cause)
 }
 
 /// Lines each class's groups up by their hashes, and cuts that line into equal parts. A record that

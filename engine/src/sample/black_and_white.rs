@@ -39,9 +39,12 @@ impl Check {
         });
         let rows = decoded.unwrap_or(vec![bytes]);
         let labels = || rows.iter().flat_map(|row| *row).filter(|&&it| it != 0);
+        let channels = decoding.map_or(1, |it| it.options.channels).max(1);
+        let is_grey =
+            |row: &&[u8]| row.chunks(channels).all(|it| it.iter().all(|&part| part == it[0]));
         if labels().next().is_none() {
             self.looks_left.store(left, Relaxed);
-        } else if labels().all(|&label| label == 255) {
+        } else if labels().all(|&label| label == 255) && rows.iter().all(is_grey) {
             warn(&format!(
                 "feature {:?} is black and white, but 255 is also the label of pixels to ignore; \
                  set threshold=128 to get 0 and 1, or state `ignore`",

@@ -49,7 +49,9 @@ impl MaskReader {
         let decoding = (!mask.raw).then_some(decoding);
         let threshold = mask.threshold;
         let is_stated = mask.ignore.is_some() || threshold.is_some();
-        let black_and_white = (!is_stated && boxes.is_none() && channels == 1).then(Check::new);
+        let may_collide =
+            !is_stated && boxes.is_none() && (channels == 1 || !mask.raw && channels == 3);
+        let black_and_white = may_collide.then(Check::new);
         Ok(Self { feature, dtype, format, decoding, channels, threshold, black_and_white, boxes })
     }
 
