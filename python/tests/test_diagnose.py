@@ -54,7 +54,10 @@ def test_the_verdicts_on_jax_steps(numbered):
     assert not isinstance(state["weights"], jax.core.Tracer)
 
 
-def test_slow_python_around_a_small_program_is_the_dispatch(numbered):
+def test_slow_python_around_a_small_program_is_the_dispatch(numbered, monkeypatch):
+    # On a busy machine, the time that the step waits for a core would pass for the device's.
+    monkeypatch.setattr(time, "thread_time", time.perf_counter)
+
     def step(batch):
         until = time.thread_time() + 0.05
         while time.thread_time() < until:

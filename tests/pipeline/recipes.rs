@@ -83,10 +83,10 @@ fn melanoma() {
     let batch = first_batch(
         "melanoma",
         &[
-            ("melanoma/train00-10.tfrec", records(10, |n| record(n, 0).ints("age_approx", [45]))),
+            ("melanoma/train00-20.tfrec", records(20, |n| record(n, 0).ints("age_approx", [45]))),
             (
-                "melanoma/malignant00-4.tfrec",
-                records(4, |n| record(n, 1).floats("age_approx", [60.0])),
+                "melanoma/malignant00-10.tfrec",
+                records(10, |n| record(n, 1).floats("age_approx", [60.0])),
             ),
         ],
     );

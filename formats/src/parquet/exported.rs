@@ -2,10 +2,10 @@
 //!
 //! Without that, a label that was mended in the file would go on being read from the table.
 
+use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{fs, iter};
 
 use infeed_storage::{Piece, Result, StoredFile};
 use xxhash_rust::xxh3::Xxh3Default;
@@ -43,12 +43,12 @@ fn digest_of_kept(file: &StoredFile, header: &Header) -> io::Result<[u8; 8]> {
         let starts = range.clone().step_by(LONGEST_PIECE as usize);
         starts.map(|start| start..range.end.min(start + LONGEST_PIECE))
     });
-    let mut pieces =
-        iter::zip(0.., ranges).map(|(number, range)| Piece { number, range }).peekable();
-    let mut digest = Xxh3Default::new();
-    while pieces.peek().is_some() {
-        let some = pieces.by_ref().take(PIECES_AT_ONCE).collect();
-        Arc::clone(file.object()).read(some)()?.iter().for_each(|bytes| digest.update(bytes));
+    let request = |range| Arc::clone(file.object()).read(vec![Piece { number: 0, range }]);
+    let (mut requests, mut digest) = (ranges.map(request).peekable(), Xxh3Default::new());
+    while requests.peek().is_some() {
+        for pending in requests.by_ref().take(PIECES_AT_ONCE).collect::<Vec<_>>() {
+            digest.update(&pending()?[0]);
+        }
     }
     Ok(digest.digest().to_le_bytes())
 }
