@@ -37,7 +37,7 @@ test: plugin extension .venv/installed
 ## The tests against TensorFlow, PyTorch, Keras, Ray, an S3 server and libtpu: about 8 GB of downloads.
 test-interop: plugin extension .venv-interop/installed
 	$(if $(LIBTPU_OFFERED),PYTHON=$(PYTHON) scripts/install-plugin tpu,@echo "$(NO_LIBTPU)")
-	$(if $(REAL_DATA),PYTHON=.venv-interop/bin/python scripts/download-weights)
+	PYTHON=.venv-interop/bin/python scripts/download-weights
 	$(OFFLINE) .venv-interop/bin/python -m pytest $(IN_PARALLEL) python/tests/interop
 
 ## Suites that are too slow for CI.

@@ -34,12 +34,12 @@ pub use infeed_datatools::{
     VerifyReport, convert, index, inspect, preview, repair, verify,
 };
 pub use infeed_engine::{
-    BadRecord, Batch, BlockShuffle, BoxFormat, Boxes, Bytes, Colorspace, Dataset, Error, ErrorKind,
-    Field, FieldShape, Filter, Float, Fold, Geometry, Image, Int, Join, JpegCoefficients,
-    JpegTables, Keypoints, LoadOptions, Loader, Mask, MixPartner, MixWeight, OnError, Parameter,
-    Pipeline, PipelineBuilder, RawImage, RecordIndex, Records, Remainder, Result, SampleInfo,
-    State, Stats, Tensor, Value, arrayrecord, folder, mixture, parquet, parse_bytes, tfrecord,
-    webdataset,
+    AspectBuckets, BadRecord, Batch, BlockShuffle, BoxFormat, Boxes, Bytes, Colorspace, Dataset,
+    Error, ErrorKind, Field, FieldShape, Filter, Float, Fold, Geometry, Image, Int, Join,
+    JpegCoefficients, JpegTables, Keypoints, LoadOptions, Loader, Mask, MixPartner, MixWeight,
+    OnError, Pack, Parameter, PatchCoordinates, Patches, Pipeline, PipelineBuilder, RawImage,
+    RecordIndex, Records, Remainder, Result, SampleInfo, State, Stats, Tensor, Text, TokenMask,
+    Value, arrayrecord, folder, mixture, parquet, parse_bytes, tfrecord, webdataset,
 };
 pub use infeed_formats::{ExampleBuilder, FeatureType, RecordWriter};
 pub use infeed_storage::IoMode;

@@ -11,7 +11,7 @@ use crate::collage::Join;
 use crate::custom::{Custom, CustomOp};
 use crate::error::{Error, Result, ensure};
 use crate::facts::Needs;
-use crate::{Key, Plan, ops};
+use crate::{Fit, Key, Plan, ops};
 
 /// What every op does.
 pub(crate) trait Transform {
@@ -52,6 +52,11 @@ impl Op {
     pub fn custom(op: impl CustomOp + 'static) -> Self {
         Self(Kind::Custom(Custom(Arc::new(op))))
     }
+
+    #[doc(hidden)]
+    pub fn fit(fit: Fit) -> Self {
+        Self(Kind::Fit(fit))
+    }
 }
 
 macro_rules! kinds {
@@ -60,6 +65,7 @@ macro_rules! kinds {
         enum Kind {
             $($name(ops::$name),)*
             Custom(Custom),
+            Fit(Fit),
         }
 
         $(impl From<ops::$name> for Op {
@@ -74,6 +80,7 @@ macro_rules! kinds {
                 match &self.0 {
                     $(Kind::$name(_) => stringify!($name),)*
                     Kind::Custom(op) => op.0.name(),
+                    Kind::Fit(fit) => fit.target.name(),
                 }
             }
 
@@ -81,6 +88,7 @@ macro_rules! kinds {
                 match &self.0 {
                     $(Kind::$name(op) => op,)*
                     Kind::Custom(op) => op,
+                    Kind::Fit(fit) => fit,
                 }
             }
 
@@ -99,6 +107,7 @@ macro_rules! kinds {
                 table.set("op", &self.name())?;
                 match &self.0 {
                     $(Kind::$name(op) => op.write(table),)*
+                    Kind::Fit(_) => Err(Error::new("a spec holds what asks for a fit, not the fit")),
                     Kind::Custom(op) => Err(Error::new(format!(
                         "the custom op {} is Rust code, which a spec cannot hold; \
                          save the pipeline without it",

@@ -12,7 +12,7 @@ use infeed_engine::{Batch, Error, FieldShape, Result};
 use infeed_tensor::Array;
 
 use crate::backend::{Backend, CompiledStep, Pending};
-use crate::inputs::misfit;
+use crate::inputs::{misfit, several_shapes};
 use crate::pjrt::Lend;
 use crate::{Devices, FeederStats, Metrics, Step, at, inputs};
 
@@ -138,6 +138,9 @@ impl Feeder {
     }
 
     fn accept(&mut self, batch: &Batch) -> Result<()> {
+        if !batch.has_fixed_shapes() {
+            return Err(misfit(&self.origin)(several_shapes()));
+        }
         let tensors = self.gather(batch)?;
         self.guarded(|feeder| {
             feeder.retire(feeder.double_buffered.into())?;

@@ -55,6 +55,15 @@ pub(crate) fn misfit(origin: &str) -> impl FnOnce(Error) -> Error {
     move |error| at(format_args!("{origin} does not fit the batch"))(error)
 }
 
+/// Why a pipeline with aspect buckets cannot feed a step.
+pub(crate) fn several_shapes() -> Error {
+    Error::new(
+        infeed_engine::ErrorKind::Spec,
+        "a compiled step has one shape, but with aspect_buckets the batches have several; feed JAX \
+         or PyTorch, which compile for each of the pipeline's possible_shapes, or keep one size",
+    )
+}
+
 /// The tensor for each of a step's `inputs`.
 pub(crate) fn gather(inputs: &[FieldShape], batch: &Batch) -> Result<Vec<Array>> {
     let shape_of = |(name, it): (&str, &Array)| FieldShape::new(name, it.dtype(), it.shape());

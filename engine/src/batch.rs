@@ -6,6 +6,9 @@ use infeed_tensor::{Array, DType};
 use crate::plan::Rows;
 use crate::{SampleInfo, State};
 
+pub(crate) const SEVERAL_SHAPES: &str = "with aspect_buckets the shapes differ from step to step, \
+    and these are only the first bucket's; the pipeline's possible_shapes lists them all";
+
 /// The name, element type and shape of one array of a batch. The first axis counts samples.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FieldShape {
@@ -52,6 +55,7 @@ pub struct Batch {
     pub(crate) seeds: (Key, Rows),
     /// Filled only for `Pipeline::samples_at`.
     pub(crate) traces: Vec<SampleInfo>,
+    pub(crate) has_fixed_shapes: bool,
 }
 
 impl Batch {
@@ -71,6 +75,7 @@ impl Batch {
             state: State::of_nothing(),
             seeds: (Key::new(0), Rows::new(std::iter::once(0..slots))),
             traces: Vec::new(),
+            has_fixed_shapes: true,
         }
     }
 
@@ -100,8 +105,15 @@ impl Batch {
     }
 
     /// For each slot, the record's number over all shards before any selection; -1 for padding.
+    /// A packed row has its first record's, and a [`RecordIndex`](crate::RecordIndex) each token's.
     pub fn ids(&self) -> &[i64] {
         &self.ids
+    }
+
+    /// Whether every step of its pipeline has these shapes.
+    #[doc(hidden)]
+    pub fn has_fixed_shapes(&self) -> bool {
+        self.has_fixed_shapes
     }
 
     /// The step, counted from the start of epoch 0.

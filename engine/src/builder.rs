@@ -3,7 +3,9 @@
 use infeed_augment::Mix;
 
 use crate::spec::{Spec, ensure};
-use crate::{BlockShuffle, Dataset, Field, OnError, Pipeline, Remainder, Result};
+use crate::{
+    AspectBuckets, BlockShuffle, Dataset, Field, OnError, Pack, Pipeline, Remainder, Result,
+};
 
 /// A pipeline being described; see [`Pipeline::builder`].
 #[derive(Clone, Debug)]
@@ -57,6 +59,10 @@ impl PipelineBuilder {
         repeats: usize => repeats;
         /// Applies MixUp or CutMix to all images, masks and mixed labels.
         mix: Mix => mix;
+        /// Fills each row with the tokens of several records.
+        pack: Pack => pack;
+        /// Gives each step one of several image sizes.
+        aspect_buckets: AspectBuckets => aspect_buckets;
         /// What happens to bad records.
         on_error: OnError => on_error;
         /// Tolerates this many bad records in an epoch on a host, whatever their share. The

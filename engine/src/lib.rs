@@ -23,6 +23,7 @@ mod spec;
 mod stats;
 mod system;
 mod text;
+mod tokenizer;
 
 pub use batch::{Batch, FieldShape};
 pub use builder::PipelineBuilder;
@@ -36,11 +37,13 @@ pub use role::{Names, Role};
 pub use sample::{Parameter, SampleInfo};
 pub use spec::forms::size as deserialize_size;
 pub use spec::{
-    BlockShuffle, BoxFormat, Boxes, Bytes, Colorspace, Dataset, Field, Filter, Float, Fold,
-    Geometry, Image, Int, Join, JpegCoefficients, JpegTables, Keypoints, Mask, MixPartner,
-    MixWeight, OnError, RawImage, RecordIndex, Remainder, Tensor, Value, arrayrecord, folder,
-    mixture, parquet, tfrecord, webdataset,
+    AspectBuckets, BlockShuffle, BoxFormat, Boxes, Bytes, Colorspace, Dataset, Field, Filter,
+    Float, Fold, Geometry, Image, Int, Join, JpegCoefficients, JpegTables, Keypoints, Mask,
+    MixPartner, MixWeight, OnError, Pack, PatchCoordinates, Patches, RawImage, RecordIndex,
+    Remainder, Tensor, Text, TokenMask, Value, arrayrecord, folder, mixture, parquet, tfrecord,
+    webdataset,
 };
 pub use stats::Stats;
 pub use system::memory_share;
 pub use text::parse_bytes;
+pub use tokenizer::Vocabulary;

@@ -8,12 +8,13 @@ use std::{fmt, fs};
 
 use infeed_augment::Key;
 use infeed_formats::OpenOptions;
-use infeed_runtime::warn;
+use infeed_runtime::{count, warn};
 use infeed_tensor::Array;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::batch::SEVERAL_SHAPES;
 use crate::loader::LastCache;
-use crate::order::{Order, Position};
+use crate::order::{Batching, Order, Position};
 use crate::plan::StepPlan;
 use crate::records::{LastChoice, Listing};
 use crate::sample::{Mixing, Recipe};
@@ -96,8 +97,18 @@ impl Pipeline {
     }
 
     /// The tensors of the global batch, known without reading any data.
+    ///
+    /// Under aspect buckets it warns and gives the first's; see [`possible_shapes`](Self::possible_shapes).
     pub fn shapes(&self) -> &[FieldShape] {
+        if self.recipe.buckets().count() > 1 {
+            warn(SEVERAL_SHAPES);
+        }
         self.recipe.shapes()
+    }
+
+    /// The tensors that a global batch may have: one list for each aspect bucket, or just one.
+    pub fn possible_shapes(&self) -> Vec<&[FieldShape]> {
+        self.recipe.buckets().map(Recipe::shapes).collect()
     }
 
     /// Each field's name and meaning.
@@ -140,6 +151,18 @@ impl Pipeline {
     #[doc(hidden)]
     pub fn listing(&self) -> Result<Vec<Vec<PathBuf>>> {
         Ok(self.open()?.listing())
+    }
+
+    /// Measures the records now, if batches are made by their sizes. Returns the field that was
+    /// measured, and the files that were written `beside` the shards.
+    #[doc(hidden)]
+    pub fn index_sizes(
+        &self,
+        threads: usize,
+        beside: bool,
+    ) -> Result<Option<(String, Vec<PathBuf>)>> {
+        let snapshot = self.open()?;
+        Ok(snapshot.index_sizes(threads, beside)?.map(|(field, files)| (field.into(), files)))
     }
 
     /// The steps in one epoch, the same on every host.
@@ -216,9 +239,8 @@ impl Pipeline {
     /// Loads the steps that the options name, or else just one.
     fn start(&self, options: LoadOptions, only_step: Option<u64>, traced: bool) -> Result<Loader> {
         let rows = options.host_rows(&self.spec, self.recipe.group_size())?;
-        let snapshot =
-            self.snapshot.clone().map_or_else(|| self.open_afresh(&options, None), Ok)?;
-        let order = snapshot.records.order(&self.spec)?;
+        let snapshot = self.open_with(&options)?;
+        let order = Arc::clone(snapshot.order()?);
         let steps =
             only_step.map_or_else(|| options.steps(&self.spec, &order), |it| Ok(it..it + 1))?;
         let mut plan = StepPlan::new(order, steps, rows, &self.recipe);
@@ -228,7 +250,11 @@ impl Pipeline {
         if only_step.is_none() {
             self.warn_of_surprises(&snapshot, &plan, &options);
         }
-        let cache = options.cache_limit().map(|it| self.cache.get(snapshot.shards_digest(), it));
+        let mut cache_limit = options.cache_limit();
+        if cache_limit.take_if(|_| self.spec.pack.is_some()).is_some() {
+            warn("packed rows are made anew in each epoch, so the cache is not used; leave it out");
+        }
+        let cache = cache_limit.map(|it| self.cache.get(snapshot.shards_digest(), it));
         Loader::start(snapshot, plan, &options, cache, traced)
     }
 
@@ -250,6 +276,15 @@ impl Pipeline {
                  its records repeat and others are left out; do that only to the training part",
             );
         }
+        if let Ok(Batching::Buckets(buckets)) = snapshot.order().map(|order| order.batching())
+            && let records @ 1.. = buckets.never_delivered()
+        {
+            warn(&format!(
+                "no epoch delivers the {} whose aspect buckets have too few for one batch; remove \
+                 those sizes, lower batch_size or set remainder=\"pad\"",
+                count(records as usize, "record")
+            ));
+        }
         if snapshot.records.selection_met_damage() {
             warn(
                 "some records are bad, so filters, folds and fractions may not choose what they \
@@ -258,12 +293,16 @@ impl Pipeline {
         }
     }
 
-    fn order(&self) -> Result<Order> {
-        self.open()?.records.order(&self.spec)
+    fn order(&self) -> Result<Arc<Order>> {
+        self.open()?.order().cloned()
     }
 
     fn open(&self) -> Result<Arc<Snapshot>> {
-        self.snapshot.clone().map_or_else(|| self.open_afresh(&LoadOptions::new(), None), Ok)
+        self.open_with(&LoadOptions::new())
+    }
+
+    fn open_with(&self, load: &LoadOptions) -> Result<Arc<Snapshot>> {
+        self.snapshot.clone().map_or_else(|| self.open_afresh(load, None), Ok)
     }
 
     fn open_afresh(&self, load: &LoadOptions, listing: Option<Listing>) -> Result<Arc<Snapshot>> {

@@ -5,6 +5,7 @@ use infeed_formats::Schema;
 use infeed_formats::names::TOKENS;
 
 use crate::spec::{FieldKind, Spec};
+use crate::tokenizer::Encoder;
 
 /// The part that a field plays in a sample.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,6 +34,7 @@ pub enum Role<'a> {
 impl<'a> Role<'a> {
     pub(crate) fn of(field: &'a FieldKind, spec: &Spec) -> Self {
         match (field, field.follows()) {
+            (FieldKind::Image(image), _) if image.patches.is_some() => Self::Values,
             (FieldKind::Image(image), _) => Self::Image(image.layout),
             (FieldKind::RawImage(image), _) => Self::Image(image.layout),
             (FieldKind::Mask(mask), Some(image)) => {
@@ -45,6 +47,8 @@ impl<'a> Role<'a> {
                 FieldKind::JpegCoefficients(_)
                 | FieldKind::JpegTables(_)
                 | FieldKind::Geometry(_)
+                | FieldKind::TokenMask(_)
+                | FieldKind::PatchCoordinates(_)
                 | FieldKind::MixPartner(_),
                 _,
             ) => Self::Values,
@@ -67,6 +71,12 @@ pub struct Names {
 impl Names {
     /// None unless the field states them, or all parts of the dataset agree on them.
     pub(crate) fn of(field: &FieldKind, schemas: &[Schema]) -> Self {
+        if let FieldKind::Text(text) = field {
+            return Self {
+                first: 0,
+                names: Encoder::open(text).map_or(Vec::new(), |it| it.tokens()),
+            };
+        }
         let FieldKind::Int(int) = field else { return Self::default() };
         let stored = |schema: &Schema| match &int.0.feature[..] {
             [feature] if feature == TOKENS => schema.vocabulary.clone(),

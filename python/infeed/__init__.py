@@ -21,6 +21,7 @@ from types import ModuleType
 
 from . import _native, ops, recipes
 from ._batch import Batch
+from ._batching import AspectBuckets, Pack
 from ._dataset import Dataset
 from ._decode import decode_image
 from ._diagnosis import diagnose
@@ -41,9 +42,13 @@ from ._fields import (
     Mix,
     MixPartner,
     MixWeight,
+    PatchCoordinates,
+    Patches,
     RawImage,
     RecordIndex,
     Tensor,
+    Text,
+    TokenMask,
 )
 from ._loader import Loader
 from ._pipeline import BlockShuffle, FieldShape, Pipeline
@@ -53,6 +58,7 @@ from ._tools import convert, index, inspect, repair, verify
 __version__ = _native.VERSION
 
 __all__ = [
+    "AspectBuckets",
     "Batch",
     "BlockShuffle",
     "Boxes",
@@ -76,6 +82,9 @@ __all__ = [
     "Mix",
     "MixPartner",
     "MixWeight",
+    "Pack",
+    "PatchCoordinates",
+    "Patches",
     "Pipeline",
     "RawImage",
     "RecordIndex",
@@ -83,6 +92,8 @@ __all__ = [
     "SpecError",
     "StorageError",
     "Tensor",
+    "Text",
+    "TokenMask",
     "arrayrecord",
     "convert",
     "decode_example",

@@ -10,7 +10,6 @@ import numpy as np
 from . import _native
 from ._arrays import Array, holds_numbers, to_array, to_memory
 from ._errors import SpecError
-from ._fields import MixPartner, RecordIndex
 
 State = dict[str, Any]
 
@@ -32,7 +31,10 @@ class Batch(dict[str, Any]):
     valid: Any
     """For each slot, whether it holds a sample. Padded and masked slots are all zeros."""
     ids: Array
-    """For each slot, the record's number over all shards before any selection; -1 for padding."""
+    """For each slot, the record's number over all shards before any selection; -1 for padding.
+
+    A packed row has its first record's, and a `RecordIndex` field has each token's.
+    """
     epoch: int
     """The epoch, from 0."""
     step: int
@@ -103,7 +105,10 @@ def with_fields(batch: Batch, fields: Mapping[str, Any]) -> Batch:
 
 
 def assemble(
-    parts: "_native.BatchParts", fields: Mapping[str, Any], pipeline: _native.Pipeline
+    parts: "_native.BatchParts",
+    fields: Mapping[str, Any],
+    pipeline: _native.Pipeline,
+    index_fields: list[str],
 ) -> Batch:
     """The engine's batch, given the pipeline's `fields`."""
     arrays = {name: to_array(memory) for name, memory in parts["tensors"]}
@@ -119,10 +124,5 @@ def assemble(
     batch.epoch, batch.step = parts["epoch"], parts["step"]
     batch.state = json.loads(parts["state"])
     batch._seed, batch._sample_seeds = parts["seed"], to_array(parts["sample_seeds"])
-    batch._pipeline, batch._index_fields = pipeline, index_fields(fields)
+    batch._pipeline, batch._index_fields = pipeline, index_fields
     return batch
-
-
-def index_fields(fields: Mapping[str, Any]) -> list[str]:
-    """The fields that may hold a record's index, and so are not zero where a slot is not valid."""
-    return [name for name, it in fields.items() if isinstance(it, RecordIndex | MixPartner)]

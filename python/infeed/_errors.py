@@ -46,3 +46,9 @@ def warn(message: str) -> None:
     while frame.f_back and str(frame.f_globals.get("__package__")).split(".")[0] == __package__:
         level, frame = level + 1, frame.f_back
     warnings.warn(message, InfeedWarning, stacklevel=level)
+
+
+SEVERAL_SHAPES = (
+    "a compiled step has one shape, but with aspect_buckets the batches have several; feed JAX or "
+    "PyTorch, which compile for each of the pipeline's possible_shapes, or keep one size"
+)

@@ -14,7 +14,7 @@ import numpy as np
 from . import _jax_flops, _safetensors
 from ._arrays import holds_numbers
 from ._batch import Batch
-from ._errors import SpecError
+from ._errors import SEVERAL_SHAPES, SpecError
 from ._jax_state import started_jax
 from ._pipeline import Pipeline
 from ._spec import Path
@@ -143,6 +143,8 @@ def _key_name(key: Any) -> str:
 def _inputs(batch: Pipeline | Mapping[str, Any]) -> dict[str, Any]:
     fields: Mapping[str, Any]
     if isinstance(batch, Pipeline):
+        if len(batch.possible_shapes) > 1:
+            raise SpecError(SEVERAL_SHAPES)
         fields = batch.batch_at(0) if batch._stages else batch.shapes
     else:
         fields = batch

@@ -6,7 +6,7 @@ from typing import Any
 
 from ._dataset import Dataset
 from ._errors import SpecError
-from ._spec import DType, Node
+from ._spec import DType, Node, Path
 from .ops import Op
 
 
@@ -19,6 +19,25 @@ class Field(Node):
         if isinstance(lone := getattr(self, "ops", None), Op):
             object.__setattr__(self, "ops", [lone])
         super().__post_init__()
+
+
+@dataclass(frozen=True)
+class Patches(Node):
+    """Delivers an `Image` as a padded list of square patches, at its own ratio, as NaFlex does.
+
+    The image is made as large as `count` patches allow, and then goes through its ops, which must
+    keep its size. Each sample has the shape (count, size * size * channels).
+
+    Args:
+        size: The side of a patch, in pixels.
+        count: The most patches that an image gets.
+        interpolation: As for `ops.Resize`. The resize is always antialiased.
+    """
+
+    size: int
+    count: int
+    _: KW_ONLY
+    interpolation: str = "bilinear"
 
 
 @dataclass(frozen=True)
@@ -41,6 +60,7 @@ class Image(Field):
             (batch, views, ...), and so are those of the fields that follow it.
         follows: An image field whose geometry it takes, before its own ops.
         scale: How many times as large as that image it is stored and delivered; 1 by default.
+        patches: Delivers it as a list of patches.
     """
 
     feature: str | Sequence[str]
@@ -56,6 +76,13 @@ class Image(Field):
     views: int | None = None
     follows: str | None = None
     scale: int | None = None
+    patches: Patches | None = None
+
+    def __post_init__(self) -> None:
+        patches: object = self.patches
+        if isinstance(patches, dict):  # From a saved spec.
+            object.__setattr__(self, "patches", Patches(**patches))
+        super().__post_init__()
 
 
 @dataclass(frozen=True)
@@ -301,6 +328,59 @@ class JpegTables(Field):
 
     Args:
         follows: That field's name.
+    """
+
+    follows: str
+
+
+@dataclass(frozen=True)
+class Text(Field):
+    """Text as a fixed number of `int32` token ids.
+
+    Args:
+        feature: The name of a feature that holds UTF-8 text.
+        tokenizer: The path of a `tokenizer.json`, or of a folder that `convert` wrote with a
+            vocabulary.
+        length: The number of ids, special tokens and padding included.
+        pad: The id that fills up a short text. The default is the tokenizer's own, or else 0.
+        truncate: Cuts a text that is too long, in place of an error. Its end token is kept.
+        special_tokens: Whether the tokenizer adds its own start and end tokens.
+        start: A token to start each text with, in place of any that the tokenizer puts there.
+        end: Likewise for the end, such as `"<|endoftext|>"` for GPT-2.
+        lowercase: Turns the text to lower case first.
+        random_choice: Draws one of a record's several texts, in place of an error.
+    """
+
+    feature: str
+    tokenizer: Path
+    length: int
+    _: KW_ONLY
+    pad: int | None = None
+    truncate: bool = False
+    special_tokens: bool = True
+    start: str | None = None
+    end: str | None = None
+    lowercase: bool = False
+    random_choice: bool = False
+
+
+@dataclass(frozen=True)
+class TokenMask(Field):
+    """For each token of a text, or each patch of an image, whether it is real and not padding.
+
+    Args:
+        follows: The name of a `Text` field, or of an `Image` field with `patches`.
+    """
+
+    follows: str
+
+
+@dataclass(frozen=True)
+class PatchCoordinates(Field):
+    """The row and the column of each patch of an image, as `int32`. They are 0 for padding.
+
+    Args:
+        follows: The name of an `Image` field with `patches`.
     """
 
     follows: str

@@ -37,7 +37,7 @@ class DeferredMix:
         return with_fields(batch, {**batch, **{name: to_array(it) for name, it in mixed}})
 
     def _arrays(self, batch: Batch) -> list[tuple[str, str, list[int], bytes]]:
-        declared = {name: dtype for name, dtype, _ in self._pipeline.shapes()}
+        declared = {name: dtype for name, dtype, _ in self._pipeline.shapes()[0]}
         arrays: dict[str, Array] = {name: np.asarray(it) for name, it in batch.items()}
         for name, array in arrays.items():
             # NumPy's arithmetic on integers gives float64, which the engine does not blend.

@@ -13,9 +13,10 @@ import numpy as np
 from . import _native, _threads
 from ._arrays import Array, numpy_dtype
 from ._batch import Batch, State, assemble
+from ._batching import AspectBuckets, Pack
 from ._dataset import Dataset
 from ._errors import SpecError
-from ._fields import Bytes, Field, Mix, MixPartner, MixWeight
+from ._fields import Bytes, Field, Mix, MixPartner, MixWeight, RecordIndex
 from ._functions import PerBatch, PerSample
 from ._loader import Loader
 from ._mixing import DeferredMix
@@ -59,7 +60,7 @@ class Pipeline:
     The global batch at a step depends only on the dataset, this description and that step.
 
     Args:
-        dataset: From `tfrecord` or `mixture`.
+        dataset: From a function such as `tfrecord`, `parquet`, `folder` or `mixture`.
         fields: Each output's name, and how it is made.
         batch_size: The samples in a batch, over all hosts.
         shuffle: Gives each epoch its own order over the whole dataset; or a `BlockShuffle`.
@@ -70,6 +71,8 @@ class Pipeline:
             augmentation. An epoch then has so many times the steps.
         on_error: `"fail"` on a bad record, `"mask"` its slot or `"substitute"` another record.
         mix: MixUp or CutMix, after each image's ops.
+        pack: Fills each row with the tokens of several records.
+        aspect_buckets: Gives each step one of several image sizes.
         max_bad_records: Tolerated in an epoch on a host, whatever their share; 10 by default.
         max_bad_fraction: Tolerated in an epoch on a host, whatever their number; 0.01 by default.
         max_record_bytes: A shard with a larger record is refused; `"1GiB"` by default.
@@ -88,6 +91,8 @@ class Pipeline:
     repeats: int = 1
     on_error: str = "fail"
     mix: Mix | None = None
+    pack: Pack | None = None
+    aspect_buckets: AspectBuckets | None = None
     max_bad_records: int | None = None
     max_bad_fraction: float | None = None
     max_record_bytes: int | str | None = None
@@ -132,8 +137,9 @@ class Pipeline:
         spec = engine.spec()
         dataset, limits = Dataset(spec.pop("dataset")), spec.pop("limits", {})
         del spec["version"]
-        if "mix" in spec:
-            spec["mix"] = Mix(**spec["mix"])
+        for name, node in ("mix", Mix), ("pack", Pack), ("aspect_buckets", AspectBuckets):
+            if name in spec:
+                spec[name] = node(**spec[name])
         if isinstance(spec["shuffle"], dict):
             spec["shuffle"] = BlockShuffle(**spec["shuffle"])
         if spec["epochs"] == "endless":
@@ -243,7 +249,7 @@ class Pipeline:
         pinned = self._pinned() if self._defers_mix() and not self._snapshot else self
         engine = pinned._reader().load(options, self._string_fields())
         stages = pinned._stages_for(row_numbers(placement.rows, options["host"], self.batch_size))
-        assembler = functools.partial(assemble, fields=self.fields, pipeline=self._engine)
+        assembler = self._assembler()
         return Loader(engine, assembler, (*stages, *more), depth)
 
     def _engine_options(self, placement: Placement, given: dict[str, Any]) -> dict[str, Any]:
@@ -294,8 +300,21 @@ class Pipeline:
     @property
     def shapes(self) -> dict[str, FieldShape]:
         """The global batch's numeric arrays, before any function. No data is read."""
-        shapes = self._engine.shapes()
-        return {name: FieldShape(tuple(shape), numpy_dtype(dtype)) for name, dtype, shape in shapes}
+        shapes, *others = self.possible_shapes
+        if others:
+            raise SpecError(
+                "with aspect_buckets the shapes differ from step to step; possible_shapes lists "
+                "them all"
+            )
+        return shapes
+
+    @property
+    def possible_shapes(self) -> list[dict[str, FieldShape]]:
+        """The `shapes` that a step may have: those of each aspect bucket in turn, or just one."""
+        return [
+            {name: FieldShape(tuple(shape), numpy_dtype(dtype)) for name, dtype, shape in shapes}
+            for shapes in self._engine.shapes()
+        ]
 
     @property
     def steps_per_epoch(self) -> int:
@@ -307,12 +326,15 @@ class Pipeline:
         parts = self._reader().batch_at(count(step, "step"), self._string_fields())
         stages = StageRunner(self._stages_for(np.arange(self.batch_size)))
         try:
-            return stages(assemble(parts, self.fields, self._engine))
+            return stages(self._assembler()(parts))
         finally:
             _threads.close(*stages.pools)
 
     def samples_at(self, step: int) -> list[dict[str, Any]]:
-        """For each valid slot at a step: its record, shard, offset and random `parameters`."""
+        """For each valid slot at a step: its record, shard, offset and random `parameters`.
+
+        A packed row has one entry for each of its segments.
+        """
         engine = self._engine if self._defers_mix() else self._reader()
         return engine.samples_at(count(step, "step"))
 
@@ -347,6 +369,17 @@ class Pipeline:
 
     def _arguments(self) -> dict[str, Any]:
         return given(self) | {"fields": dict(self.fields)}
+
+    def _assembler(self) -> Callable[["_native.BatchParts"], Batch]:
+        return functools.partial(
+            assemble, fields=self.fields, pipeline=self._engine, index_fields=self._index_fields()
+        )
+
+    def _index_fields(self) -> list[str]:
+        """The arrays that hold -1 where a slot is not valid, since 0 would name something."""
+        fields = self.fields.items()
+        names = [name for name, it in fields if isinstance(it, RecordIndex | MixPartner)]
+        return [*names, "targets"] if self.pack and self.pack.targets else names
 
     def _string_fields(self) -> list[str]:
         return [name for name, field in self.fields.items() if isinstance(field, Bytes)]

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from . import _native
 from ._errors import SpecError
+from ._pipeline import Pipeline
 from ._sources import layout_options
 from ._spec import optional_count, plain, to_spec
 
@@ -152,7 +153,7 @@ def repair(
 
 
 def index(
-    sources: Sources,
+    sources: Sources | Pipeline,
     *,
     beside: bool = False,
     feature: str | Sequence[str] = (),
@@ -162,9 +163,12 @@ def index(
     """Builds indexes and JPEG seek points now, rather than during the first epoch.
 
     With `beside` they also go beside the shards, for other hosts. `feature` names the features
-    that hold JPEGs, which are otherwise looked for.
+    that hold JPEGs, which are otherwise looked for. Given a pipeline or its spec's file, it also
+    measures the records for `pack` or `aspect_buckets`.
     """
-    options = {"beside": beside, "features": _listed(feature)}
+    options: dict[str, Any] = {"beside": beside, "features": _listed(feature)}
+    if isinstance(sources, Pipeline):
+        options["pipeline"], sources = sources._engine.spec(), []
     return _native.index(_listed(sources), *_settings(options, threads, progress))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from . import _native
 from ._arrays import Array, holds_numbers, to_array, to_memory
 from ._batch import Batch
-from ._errors import DeviceError, warn
+from ._errors import SEVERAL_SHAPES, DeviceError, SpecError, warn
 from ._jax_state import started_jax
 from ._spec import Path, optional_count
 
@@ -67,6 +67,8 @@ class Feeder:
 
     def push(self, batch: Mapping[str, Any]) -> list[_Arrays]:
         """Hands over a `Batch` or a dict of arrays. Returns the metrics that have become ready."""
+        if (pipeline := getattr(batch, "_pipeline", None)) and len(pipeline.shapes()) > 1:
+            raise SpecError(SEVERAL_SHAPES)
         fields = {**batch, "valid": batch.valid} if isinstance(batch, Batch) else batch
         inputs = dict(self._feeder.inputs)
         # If an input is missing, all fields go along, for the error to list them.

@@ -63,6 +63,8 @@ class Dataset(Adapter, keras.utils.PyDataset):  # type: ignore[misc]
         self._last_rows = self.state_dict()["samples_per_epoch"] - (
             (self._steps - 1) * pipeline.batch_size
         )
+        if pipeline.aspect_buckets:  # Its short batches are anywhere in the epoch.
+            self._last_rows = pipeline.batch_size
 
     def __len__(self) -> int:
         """The batches that Keras gets in an epoch, under the present distribution."""
@@ -139,6 +141,11 @@ class Dataset(Adapter, keras.utils.PyDataset):  # type: ignore[misc]
             raise SpecError(
                 "cutting masked slots off would leave batches that the distribution cannot split; "
                 'use on_error="substitute"'
+            )
+        if self.pipeline.aspect_buckets and self.state_dict()["remainder"] == "pad":
+            raise SpecError(
+                "each aspect bucket ends in a short batch, which the distribution cannot split; "
+                'use remainder="drop"'
             )
         replicas = data_replicas(distribution)
         if self.pipeline.batch_size % replicas:

@@ -1,7 +1,7 @@
 """The input pipelines of published training recipes, for any dataset.
 
-Each function returns an ordinary `Pipeline`, which shuffles if `train` is true. `image` and `label`
-name the dataset's features, and further keywords, such as `epochs` and `seed`, go to the pipeline.
+Each function returns an ordinary `Pipeline`, which shuffles if `train` is true. `image`, `label` and
+`text` name the dataset's features. Further keywords, such as `epochs`, go to the pipeline.
 To change more than that, copy the function: it is a few lines.
 
 All of them shuffle the whole dataset, and draw from infeed's own random numbers. Where a recipe
@@ -13,13 +13,28 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import ops
+from ._batching import AspectBuckets, Pack
 from ._dataset import Dataset
-from ._fields import Boxes, Field, Image, Int, Mask, Mix
+from ._fields import (
+    Boxes,
+    Field,
+    Geometry,
+    Image,
+    Int,
+    Mask,
+    Mix,
+    PatchCoordinates,
+    Patches,
+    Text,
+    TokenMask,
+)
 from ._pipeline import Pipeline
+from ._spec import Path
 
 _MEAN = (0.485, 0.456, 0.406)
 _NORMALIZE = ops.Normalize(_MEAN, (0.229, 0.224, 0.225))
 _FLIP = ops.RandomHorizontalFlip()
+_CAPTION: dict[str, Any] = {"truncate": True, "random_choice": True}
 
 
 def big_vision_vit(
@@ -272,6 +287,153 @@ def yolo(
         "boxes": Boxes(boxes, "image", count, format=format, normalized=normalized, **limits),
         "label": Int(label, follows="boxes"),
     }
+    return _pipeline(dataset, fields, batch_size, train, settings)
+
+
+def siglip(
+    dataset: Dataset,
+    batch_size: int,
+    *,
+    tokenizer: Path,
+    train: bool = True,
+    size: int = 224,
+    length: int = 16,
+    image: str = "image",
+    text: str = "caption",
+    **settings: Any,
+) -> Pipeline:
+    """big_vision's `siglip_lit_coco`: images from -1 to 1, and the `tokens` of a random caption.
+
+    A long caption keeps its end token. The original's BERT tokens have none.
+    """
+    steps: list[ops.Op] = [ops.Resize((size, size), antialias=False)]
+    if train:
+        steps += [_FLIP, ops.BigVisionRandAugment(2, 10)]
+    fields = {
+        "image": Image(image, [*steps, ops.Normalize(0.5, 0.5)]),
+        "tokens": Text(text, tokenizer, length, **_CAPTION, lowercase=True),
+    }
+    return _pipeline(dataset, fields, batch_size, train, settings)
+
+
+def open_clip(
+    dataset: Dataset,
+    batch_size: int,
+    *,
+    tokenizer: Path,
+    train: bool = True,
+    size: int = 224,
+    length: int = 77,
+    image: str = "image",
+    text: str = "txt",
+    **settings: Any,
+) -> Pipeline:
+    """OpenCLIP's training: normalised NCHW images, and `tokens` that are padded with 0.
+
+    Captions are not mended with ftfy, and their HTML entities are left as they are.
+    """
+    steps: list[ops.Op] = [ops.Resize(size, "bicubic"), ops.CenterCrop(size)]
+    if train:
+        steps = [ops.RandomResizedCrop(size, (0.9, 1), interpolation="bicubic")]
+    mean, deviation = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+    fields = {
+        "image": Image(image, [*steps, ops.Normalize(mean, deviation)], layout="NCHW"),
+        "tokens": Text(text, tokenizer, length, **_CAPTION, lowercase=True, pad=0),
+    }
+    return _pipeline(dataset, fields, batch_size, train, settings)
+
+
+def maxtext(
+    dataset: Dataset,
+    batch_size: int,
+    *,
+    tokenizer: Path | None = None,
+    train: bool = True,
+    length: int = 2048,
+    start: str | None = None,
+    end: str | None = None,
+    text: str = "text",
+    **settings: Any,
+) -> Pipeline:
+    """MaxText's text pipeline: packed `inputs` with their `targets`, `segments` and `positions`.
+
+    Without a `tokenizer`, `text` names stored tokens. `start` and `end` are as for `Text`. Rows are
+    filled by best fit, and a record's last token has the target -1. Use `targets >= 0` where the
+    original has `targets_segmentation`.
+    """
+    inputs: Field = Int(text, shape=length, dtype="int32", truncate=True)
+    if tokenizer is not None:
+        inputs = Text(text, tokenizer, length, truncate=True, start=start, end=end)
+    settings.setdefault("pack", Pack("inputs", targets=True))
+    return _pipeline(dataset, {"inputs": inputs}, batch_size, train, settings)
+
+
+def sdxl(
+    dataset: Dataset,
+    batch_size: int,
+    *,
+    tokenizers: Sequence[Path],
+    train: bool = True,
+    size: int = 1024,
+    image: str = "image",
+    text: str = "caption",
+    **settings: Any,
+) -> Pipeline:
+    """SDXL's fine-tuning with buckets: NCHW images from -1 to 1, their `geometry`, and tokens.
+
+    `tokens` comes from the first of the `tokenizers`, and `tokens_2` from a second, which pads with
+    0. The buckets have sides from half of `size` to twice that, in steps of a sixteenth, and each
+    is as large as the area of a square of `size` allows. Ratios are compared by their quotient, where
+    kohya takes their difference, and every resize is Lanczos'.
+    """
+    step = max(size // 16, 1)
+    sides = range(8 * step, 32 * step + 1, step)
+    pairs = {(side, size * size // side // step * step) for side in sides}
+    largest_of_ratio = {
+        height / width: (height, width)
+        for height, width in sorted(pairs | {pair[::-1] for pair in pairs})
+    }
+    sizes = [it for _, it in sorted(largest_of_ratio.items())]
+    buckets = AspectBuckets("image", sizes, interpolation="lanczos", random_crop=train)
+    settings.setdefault("aspect_buckets", buckets)
+    fields: dict[str, Field] = {
+        "image": Image(image, [ops.Normalize(0.5, 0.5)], layout="NCHW", exif_orientation=True),
+        "geometry": Geometry("image"),
+    }
+    for number, tokenizer in enumerate(tokenizers, 1):
+        name, pad = ("tokens", None) if number == 1 else (f"tokens_{number}", 0)
+        fields[name] = Text(text, tokenizer, 77, truncate=True, pad=pad)
+    return _pipeline(dataset, fields, batch_size, train, settings)
+
+
+def naflex(
+    dataset: Dataset,
+    batch_size: int,
+    *,
+    tokenizer: Path | None = None,
+    train: bool = True,
+    patch_size: int = 16,
+    patches: int = 256,
+    length: int = 64,
+    image: str = "image",
+    text: str = "caption",
+    label: str = "label",
+    **settings: Any,
+) -> Pipeline:
+    """big_vision's NaFlex: `patches` from -1 to 1 at each image's own ratio, `coordinates`, `mask`.
+
+    With a `tokenizer` it also gives the `tokens` of a caption, as SigLIP 2 takes them, and without
+    one a `label`. The resize is rounded to bytes.
+    """
+    fields: dict[str, Field] = {
+        "patches": Image(image, [ops.Normalize(0.5, 0.5)], patches=Patches(patch_size, patches)),
+        "coordinates": PatchCoordinates("patches"),
+        "mask": TokenMask("patches"),
+    }
+    if tokenizer is None:
+        fields["label"] = Int(label)
+    else:
+        fields["tokens"] = Text(text, tokenizer, length, **_CAPTION, lowercase=True)
     return _pipeline(dataset, fields, batch_size, train, settings)
 
 

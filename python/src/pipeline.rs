@@ -83,8 +83,12 @@ impl Pipeline {
         self.0.to_toml().map_err(exception)
     }
 
-    fn shapes(&self) -> Vec<(&str, &str, &[usize])> {
-        self.0.shapes().iter().map(|it| (it.name(), it.dtype().name(), it.shape())).collect()
+    /// For each aspect bucket, each array's name, type and shape.
+    fn shapes(&self) -> Vec<Vec<(&str, &str, &[usize])>> {
+        let buckets = self.0.possible_shapes().into_iter();
+        buckets
+            .map(|all| all.iter().map(|it| (it.name(), it.dtype().name(), it.shape())).collect())
+            .collect()
     }
 
     /// An equal pipeline that keeps the dataset as it is now, or as a `listing` has it.

@@ -10,6 +10,7 @@ import pytest
 import infeed
 from bucket_server import BucketServer
 from support import ROOT, numbered_records
+from texts import write_tokenizer
 
 # JAX would load libtpu wherever it is installed. Four CPU devices make sharding real.
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
@@ -47,6 +48,12 @@ def write_shard(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def tokenizer(tmp_path) -> Path:
+    """The file of the tokenizer in `texts`."""
+    return write_tokenizer(tmp_path / "tokenizer.json")
 
 
 @pytest.fixture

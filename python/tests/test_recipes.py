@@ -10,6 +10,7 @@ import manual
 from converting import smooth
 from infeed import ops, recipes
 from support import assert_same_batches, encode, pipeline_over
+from texts import IDS, ids_of, sentence
 
 CLASSES, BOXES = {"classes": 3}, {"boxes": "box", "format": "xyxy", "count": 8, "size": 64}
 
@@ -21,6 +22,7 @@ def record(number):
         "mask": encode(pixels[..., 0] // 64),
         "label": number % 3,
         "box": [0.2, 0.2, 0.9, 0.8],
+        "caption": "The cat " * (10 * number + 1),
     }
 
 
@@ -147,3 +149,47 @@ def test_keypoints_on_an_image_are_swapped_by_a_flip_and_zero_if_unlabelled(writ
     np.testing.assert_allclose(read(4)["points"][0], expected, atol=1e-4)
     with pytest.raises(infeed.DataError, match="holds 4 numbers, not one for each of 3 keypoints"):
         read(3)
+
+
+@pytest.mark.parametrize("train", [True, False])
+@pytest.mark.parametrize(
+    ("recipe", "shapes"),
+    [
+        (recipes.siglip, {"image": (224, 224, 3), "tokens": (16,)}),
+        (recipes.open_clip, {"image": (3, 224, 224), "tokens": (77,)}),
+        (
+            recipes.naflex,
+            {"patches": (256, 768), "coordinates": (256, 2), "mask": (256,), "tokens": (64,)},
+        ),
+    ],
+)
+def test_a_recipe_for_captions_ends_each_with_its_token(dataset, tokenizer, recipe, shapes, train):
+    pipeline = recipe(dataset, 8, tokenizer=tokenizer, text="caption", train=train)
+    batch = infeed.Pipeline.from_toml(pipeline.to_toml()).batch_at(0)
+    assert {name: it.shape[1:] for name, it in batch.items()} == shapes
+    assert batch["tokens"][:, :3].tolist() == [[IDS["[CLS]"], IDS["the"], IDS["cat"]]] * 8
+    assert (batch["tokens"] == IDS["[SEP]"]).sum(1).tolist() == [1] * 8
+
+
+def test_maxtexts_rows_are_the_same_from_text_and_from_stored_tokens(write_shard, tokenizer):
+    texts = [sentence(n) for n in range(40)]
+    dataset = infeed.tfrecord(write_shard({"text": it, "ids": ids_of(it)} for it in texts))
+    ours = list(recipes.maxtext(dataset, 2, tokenizer=tokenizer, length=64).load())
+    stored = recipes.maxtext(dataset, 2, text="ids", length=64).load()
+    for one, other in zip(ours, stored, strict=True):
+        assert list(one) == ["inputs", "segments", "positions", "targets"]
+        np.testing.assert_array_equal(one["inputs"] * (one["segments"] > 0), other["inputs"])
+        has_target = one["targets"][:, :-1] >= 0
+        assert (one["targets"][:, :-1] == one["inputs"][:, 1:])[has_target].all()
+
+
+def test_sdxls_buckets_are_kohyas(dataset, tokenizer):
+    sizes = recipes.sdxl(dataset, 1, tokenizers=[]).aspect_buckets.sizes
+    assert {(1024, 1024), (1152, 896), (832, 1216), (768, 1344), (1536, 640), (512, 2048)} < {
+        *sizes
+    }
+    assert all(0.9 < height * width / 1024**2 <= 1 for height, width in sizes)
+    batch = recipes.sdxl(dataset, 1, tokenizers=[tokenizer] * 2, size=64, train=False).batch_at(0)
+    assert batch["image"].shape == (1, 3, 52, 76)
+    assert batch["geometry"].tolist() == [[60, 90, 0, 1, 52, 76]]
+    assert [batch[name][0, -1] for name in ("tokens", "tokens_2")] == [IDS["[PAD]"], 0]

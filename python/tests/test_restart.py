@@ -13,20 +13,22 @@ from PIL import Image
 
 import infeed
 from infeed import ops
+from texts import sentence
 
 HOST = """
 import hashlib, json, sys, infeed
 spec, index, count, state = sys.argv[1:]
 host = (int(index), int(count))
 for batch in infeed.Pipeline.from_file(spec).load(host=host, resume=json.loads(state)):
-    digests = [hashlib.sha256(image).hexdigest() for image in batch["image"]]
+    digests = [hashlib.sha256(row).hexdigest() for row in batch["x"]]
     print(json.dumps([batch.state, digests]), flush=True)
 """
 
 
 def noise(seed):
     buffer = io.BytesIO()
-    pixels = np.random.default_rng(seed).integers(0, 256, (96, 128, 3), dtype=np.uint8)
+    shape = (96, 128, 3) if seed % 3 else (128, 96, 3)
+    pixels = np.random.default_rng(seed).integers(0, 256, shape, dtype=np.uint8)
     Image.fromarray(pixels).save(buffer, "JPEG")
     return buffer.getvalue()
 
@@ -50,11 +52,20 @@ def run_and_kill(spec, hosts, state, steps):
     return batches, slices[-1][0][0]
 
 
-def test_eight_killed_hosts_resume_on_two(write_shard, tmp_path):
-    shard = write_shard([{"image": noise(seed)} for seed in range(70)])
-    image = infeed.Image("image", [ops.RandomResizedCrop(32), ops.RandomHorizontalFlip()])
+@pytest.mark.parametrize("kind", ["crops", "buckets", "packed"])
+def test_eight_killed_hosts_resume_on_two(write_shard, tmp_path, tokenizer, kind):
+    shard = write_shard([{"image": noise(seed), "text": sentence(seed)} for seed in range(70)])
+    flip, sizes = ops.RandomHorizontalFlip(), [(24, 32), (32, 24)]
+    field, settings = {
+        "crops": (infeed.Image("image", [ops.RandomResizedCrop(32), flip]), {}),
+        "buckets": (
+            infeed.Image("image", flip),
+            {"aspect_buckets": infeed.AspectBuckets("x", sizes)},
+        ),
+        "packed": (infeed.Text("text", tokenizer, 32), {"pack": infeed.Pack("x")}),
+    }[kind]
     pipeline = infeed.Pipeline(
-        infeed.tfrecord(shard), fields={"image": image}, batch_size=16, shuffle=True, epochs=None
+        infeed.tfrecord(shard), {"x": field}, 16, shuffle=True, epochs=None, **settings
     )
     spec = tmp_path / "spec.toml"
     spec.write_text(pipeline.to_toml())
@@ -63,7 +74,7 @@ def test_eight_killed_hosts_resume_on_two(write_shard, tmp_path):
     after, _ = run_and_kill(spec, hosts=2, state=state, steps=7)
 
     with pipeline.load() as loader:
-        unbroken = [next(loader)["image"] for _ in range(13)]
+        unbroken = [next(loader)["x"] for _ in range(13)]
     assert before + after == [[hashlib.sha256(i).hexdigest() for i in b] for b in unbroken]
 
 

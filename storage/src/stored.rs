@@ -137,6 +137,21 @@ impl StoredFile {
         Some(RemoteObject::new(address, version).download(1))
     }
 
+    /// What [`export_blob`](Self::export_blob) wrote under this key, if it is there and intact.
+    pub fn blob_beside(&self, suffix: &str, key: u64) -> Option<Vec<u8>> {
+        let blob = match self.request_beside(suffix, None) {
+            Some(download) => download(),
+            None => fs::read(self.beside(suffix)),
+        };
+        cache::blob_body(key, blob.ok()?)
+    }
+
+    /// Writes that file in the form of the cache's entries, and returns its path.
+    pub fn export_blob(&self, suffix: &str, key: u64, bytes: &[u8]) -> Result<PathBuf> {
+        let parts = [bytes, &cache::blob_trailer(key, bytes)];
+        self.export(suffix, |file| parts.iter().try_for_each(|part| file.write_all(part)))
+    }
+
     /// Lets `fill` write that file, and returns its path.
     pub fn export(
         &self,

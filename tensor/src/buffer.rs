@@ -79,6 +79,8 @@ fn heap_layout(len: usize) -> Layout {
 /// Bytes aligned to [`ALIGNMENT`].
 pub struct Buffer {
     memory: Memory,
+    /// At most the memory's.
+    len: usize,
     pool: Weak<Shared>,
 }
 
@@ -89,7 +91,12 @@ impl Buffer {
     }
 
     pub(crate) fn pooled(memory: Memory, pool: Weak<Shared>) -> Self {
-        Self { memory, pool }
+        Self { len: memory.len, memory, pool }
+    }
+
+    /// Shows only the first `len` bytes. All the memory still goes back to the pool.
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
     }
 
     /// The first byte, for code that shares the buffer out itself.
@@ -111,15 +118,15 @@ impl Deref for Buffer {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        // SAFETY: the memory is `len` initialised bytes that live as long as `self`.
-        unsafe { slice::from_raw_parts(self.as_raw(), self.memory.len) }
+        // SAFETY: the memory is at least `len` initialised bytes that live as long as `self`.
+        unsafe { slice::from_raw_parts(self.as_raw(), self.len) }
     }
 }
 
 impl DerefMut for Buffer {
     fn deref_mut(&mut self) -> &mut [u8] {
         // SAFETY: as in `deref`, and `&mut self` excludes every other slice.
-        unsafe { slice::from_raw_parts_mut(self.as_raw(), self.memory.len) }
+        unsafe { slice::from_raw_parts_mut(self.as_raw(), self.len) }
     }
 }
 
@@ -133,7 +140,7 @@ impl Drop for Buffer {
 
 impl fmt::Debug for Buffer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Buffer({} bytes)", self.memory.len)
+        write!(f, "Buffer({} bytes)", self.len)
     }
 }
 

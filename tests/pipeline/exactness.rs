@@ -1,12 +1,13 @@
 //! However a pipeline is run, it equals the reference loop.
 
 use infeed::{
-    BlockShuffle, ExampleBuilder, Image, IoMode, LoadOptions, OnError, Pipeline, Remainder,
+    AspectBuckets, BlockShuffle, ExampleBuilder, Image, IoMode, LoadOptions, OnError, Pipeline,
+    Remainder,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::reference::{self, Recipe, Run, Shuffle};
+use crate::reference::{self, BUCKETS, Recipe, Run, Shuffle};
 use crate::support::*;
 
 fn pipeline(shards: &Shards, run: Run) -> Pipeline {
@@ -18,6 +19,10 @@ fn pipeline(shards: &Shards, run: Run) -> Pipeline {
         .repeats(run.repeats)
         .on_error(run.on_error)
         .max_bad_records(1000);
+    let builder = match run.recipe {
+        Recipe::Buckets(_) => builder.aspect_buckets(AspectBuckets::new("image", BUCKETS)),
+        _ => builder,
+    };
     let builder = match run.shuffle {
         Shuffle::Off => builder.shuffle(false),
         Shuffle::Global => builder.shuffle(true),
@@ -69,8 +74,9 @@ fn bad_records_are_masked_or_substituted_as_in_the_reference() {
     let blocks = Shuffle::Blocks { block: 4, window: 16, lanes: 2 };
     for on_error in [OnError::Mask, OnError::Substitute] {
         let shuffles = [Shuffle::Off, Shuffle::Global, blocks];
-        for (shuffle, recipe) in
-            shuffles.into_iter().flat_map(|it| [(it, Recipe::Crop), (it, Recipe::Mosaic)])
+        for (shuffle, recipe) in shuffles
+            .into_iter()
+            .flat_map(|it| [(it, Recipe::Crop), (it, Recipe::Mosaic), (it, Recipe::Buckets(0))])
         {
             let run = Run { on_error, shuffle, recipe, epochs: 2, ..RUN };
             let expected = reference::batches(&shards, run);
@@ -111,7 +117,7 @@ fn seek_points_are_used_from_the_second_run_on_and_change_nothing() {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 128, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..ProptestConfig::default()
+        cases: 160, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..ProptestConfig::default()
     })]
 
     #[test]
@@ -119,7 +125,7 @@ proptest! {
         sizes in prop::collection::vec(0..12usize, 1..5),
         (seed, epochs, pad) in (0..1000u64, 1..4u64, any::<bool>()),
         (shuffle, block, window) in (0..3usize, 1..6u64, 1..30u64),
-        recipe in prop::sample::select(vec![Recipe::Crop, Recipe::Crop, Recipe::Warp, Recipe::Views, Recipe::Mosaic]),
+        recipe in prop::sample::select(vec![Recipe::Crop, Recipe::Crop, Recipe::Warp, Recipe::Views, Recipe::Mosaic, Recipe::Buckets(0), Recipe::Buckets(0)]),
         (repeats, cache) in (prop::sample::select(vec![1, 1, 2, 3]), prop::option::weighted(0.2, 0..400_000u64)),
         on_error in prop::sample::select(vec![OnError::Fail, OnError::Fail, OnError::Mask, OnError::Substitute]),
         (hosts, later_hosts) in prop::sample::select(vec![(1, 1), (1, 2), (2, 1), (4, 2), (2, 3)]),

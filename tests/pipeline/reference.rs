@@ -3,6 +3,8 @@
 //! Every way of running a [`Run`] must give these batches. The key derivations and the block shuffle
 //! are written out again on purpose: saved states depend on them, so a change must fail here.
 
+use std::ops::Range;
+
 use infeed::{DType, Layout, OnError, Op, ops};
 use infeed_augment::{Chain, Input, Key, Plan, Scratch};
 use infeed_codec::{Decoder, Options, Request};
@@ -42,7 +44,11 @@ pub enum Recipe {
     Views,
     /// Crops of four records, or of one, on a canvas that is then warped.
     Mosaic,
+    /// A flip, after the resize to one of `BUCKETS`. A run names the first.
+    Buckets(usize),
 }
+
+pub const BUCKETS: [(usize, usize); 3] = [(16, 17), (12, 26), (23, 13)];
 
 const CANVAS: usize = 60;
 const MOSAIC_P: f64 = 0.7;
@@ -52,9 +58,16 @@ impl Recipe {
         matches!(self, Self::Views).then_some(3)
     }
 
+    fn in_bucket(self, bucket: usize) -> Self {
+        if let Self::Buckets(_) = self { Self::Buckets(bucket) } else { self }
+    }
+
     pub fn parts(self) -> (Vec<Op>, DType, Layout) {
         match self {
             Self::Crop | Self::Views => (training_ops(), DType::UInt8, Layout::ChannelsLast),
+            Self::Buckets(_) => {
+                (vec![ops::RandomHorizontalFlip::new().into()], DType::UInt8, Layout::ChannelsLast)
+            }
             Self::Mosaic => {
                 let ops = vec![
                     ops::RandomResizedCrop::new((26, 34)).into(),
@@ -79,30 +92,42 @@ impl Recipe {
 }
 
 pub fn batches(shards: &Shards, run: Run) -> Vec<Contents> {
-    let records: Vec<_> = payloads(shards).iter().map(|payload| decode(payload)).collect();
-    let (root, len, batch_size) = (Key::new(run.seed), records.len(), run.batch_size);
-    let distinct = batch_size.div_ceil(run.repeats);
-    let steps = if run.pad { len.div_ceil(distinct) } else { len / distinct };
-    let (order_run, delivered) = (Run { batch_size: distinct, ..run }, len.min(steps * distinct));
-    let blank = image(run.recipe, &[&Decoded::default(); 4], root).len();
+    let payloads = payloads(shards);
+    let records: Vec<_> = payloads.iter().map(|payload| decode(payload)).collect();
+    let (root, batch_size) = (Key::new(run.seed), run.batch_size);
+    let (distinct, buckets) = (batch_size.div_ceil(run.repeats), buckets(run.recipe, &payloads));
+    let steps_of = |len: usize| if run.pad { len.div_ceil(distinct) } else { len / distinct };
+    let steps: Vec<_> = buckets.iter().map(|members| steps_of(members.len()) as u64).collect();
+    let order_run = Run { batch_size: distinct, ..run };
     let mut batches = Vec::new();
-    for epoch in (0..run.epochs).filter(|_| steps > 0) {
-        let order = order(order_run, epoch, len as u64, delivered as u64);
-        for step in 0..steps {
-            let (mut batch, held) = (Contents::default(), distinct.min(len - step * distinct));
+    for epoch in 0..run.epochs {
+        let shuffle =
+            (!matches!(run.shuffle, Shuffle::Off)).then(|| root.named("buckets").with(epoch));
+        for (step, (bucket, nth)) in interleaved(&steps, shuffle).into_iter().enumerate() {
+            let (members, nth, recipe) =
+                (&buckets[bucket], nth as usize, run.recipe.in_bucket(bucket));
+            let (len, blank) =
+                (members.len(), image(recipe, &[&Decoded::default(); 4], root).len());
+            let delivered = len.min(steps_of(len) * distinct);
+            let order = order(order_run, epoch, len as u64, delivered as u64);
+            let order: Vec<_> = order.into_iter().map(|index| members[index as usize]).collect();
+            let (mut batch, held) = (Contents::default(), distinct.min(len - nth * distinct));
             for slot in 0..batch_size {
-                let position = (step * batch_size + slot) as u64;
-                let key = |purpose| root.named(purpose).with(epoch).with(position);
-                let (turn, image_key) =
-                    (step * distinct + slot % held, key("augment").named("image"));
-                let parts = if slot < held * run.repeats {
-                    tile_keys(run.recipe, image_key).len()
-                } else {
-                    0
+                let key_at = |purpose, step| {
+                    root.named(purpose).with(epoch).with((step * batch_size + slot) as u64)
                 };
+                let key = |purpose| key_at(purpose, nth);
+                let (turn, image_key) =
+                    (nth * distinct + slot % held, key_at("augment", step).named("image"));
+                let parts =
+                    if slot < held * run.repeats { tile_keys(recipe, image_key).len() } else { 0 };
                 let ids = (0..parts as u64).map(|part| {
                     let other = partner(order_run, turn, delivered, len, key("partner").with(part));
                     let mut id = order[if part == 0 { turn } else { other }];
+                    let has_good = members.iter().any(|&id| records[id as usize].is_some());
+                    if run.on_error == OnError::Substitute && !has_good {
+                        return None;
+                    }
                     for attempt in 0.. {
                         if records[id as usize].is_some() || run.on_error == OnError::Mask {
                             break;
@@ -112,14 +137,14 @@ pub fn batches(shards: &Shards, run: Run) -> Vec<Contents> {
                         let key = if part == 0 { key } else { key.with(part) };
                         id = order[key.rng().below(len as u64) as usize];
                     }
-                    id
+                    Some(id)
                 });
-                let ids: Vec<_> = ids.collect();
+                // With no good record to substitute, the run fails.
+                let Some(ids) = ids.collect::<Option<Vec<_>>>() else { return Vec::new() };
                 let found: Option<Vec<_>> =
                     ids.iter().map(|&id| records[id as usize].as_ref()).collect();
                 let sample = found.filter(|_| parts > 0);
-                let sample =
-                    sample.map(|found| (found[0].label, image(run.recipe, &found, image_key)));
+                let sample = sample.map(|found| (found[0].label, image(recipe, &found, image_key)));
                 batch.ids.push(ids.first().map_or(-1, |&id| id as i64));
                 batch.valid.push(sample.is_some());
                 let (label, image) = sample.unwrap_or((0, vec![0; blank]));
@@ -130,6 +155,57 @@ pub fn batches(shards: &Shards, run: Run) -> Vec<Contents> {
         }
     }
     batches
+}
+
+/// The records of each aspect bucket, or all in one.
+fn buckets(recipe: Recipe, payloads: &[Vec<u8>]) -> Vec<Vec<u64>> {
+    let Recipe::Buckets(_) = recipe else { return vec![(0..payloads.len() as u64).collect()] };
+    let nearest = |payload: &Vec<u8>| {
+        let file = Example::parse(payload).ok()?.get("image")?.bytes().next()?;
+        let size = Decoder::portable().open(file, Options::default()).ok()?.size();
+        let distance = |bucket: &usize| {
+            let (height, width) = BUCKETS[*bucket];
+            ((size.width * height) as f64 / (size.height * width) as f64).ln().abs()
+        };
+        (0..BUCKETS.len()).min_by(|a, b| distance(a).total_cmp(&distance(b)))
+    };
+    let found: Vec<_> = payloads.iter().map(nearest).collect();
+    let count = |&bucket: &usize| found.iter().filter(|&&it| it == Some(bucket)).count();
+    let fullest = (0..BUCKETS.len()).max_by_key(count);
+    let members = |bucket| {
+        (0..found.len() as u64)
+            .filter(|&id| found[id as usize].or(fullest) == Some(bucket))
+            .collect()
+    };
+    (0..BUCKETS.len()).map(members).collect()
+}
+
+/// Sequences of these lengths as one list of each item's sequence and its place in that.
+pub fn interleaved(lens: &[u64], shuffle: Option<Key>) -> Vec<(usize, u64)> {
+    fn dealt(lens: &[u64], range: Range<usize>, shuffle: Option<Key>) -> Vec<(usize, u64)> {
+        if range.len() == 1 {
+            return (0..lens[range.start]).map(|place| (range.start, place)).collect();
+        }
+        let middle = range.start + range.len() / 2;
+        let [mut left, mut right] =
+            [range.start..middle, middle..range.end].map(|it| dealt(lens, it, shuffle).into_iter());
+        let (share, all) = (left.len() as u64, (left.len() + right.len()) as u64);
+        let phase = |key: Key| key.with(middle as u64).rng().below(all);
+        let mut owed = shuffle.map_or(all.saturating_sub(1), phase);
+        let next = |_| {
+            let is_left = owed + share >= all;
+            owed = (owed + share) % all;
+            if is_left { left.next() } else { right.next() }
+        };
+        (0..all).filter_map(next).collect()
+    }
+    let items = dealt(lens, 0..lens.len(), shuffle);
+    let Some(key) = shuffle.filter(|_| lens.len() > 1) else { return items };
+    let stretches = items.chunks(64).zip((0..).step_by(64)).flat_map(|(stretch, start)| {
+        permuted(key.named("stretch").with(start), stretch.len() as u64)
+            .map(|it| stretch[it as usize])
+    });
+    stretches.collect()
 }
 
 /// The place in the order of a further record for the slot whose own is at `turn`.
@@ -227,6 +303,15 @@ fn image(recipe: Recipe, records: &[&Decoded], key: Key) -> Vec<u8> {
     let (mut ops, dtype, layout) = recipe.parts();
     match recipe {
         Recipe::Crop | Recipe::Warp => apply(&ops, (dtype, layout), records[0], key),
+        Recipe::Buckets(bucket) => {
+            let ((height, width), size) = (BUCKETS[bucket], records[0].size);
+            let scale = (height as f64 / size.height as f64).max(width as f64 / size.width as f64);
+            let scaled = |side: usize| (side as f64 * scale + 1e-9).round() as usize;
+            let resize = ops::Resize::new((scaled(size.height), scaled(size.width)));
+            let fit: Vec<Op> = vec![resize.into(), ops::CenterCrop::new((height, width)).into()];
+            ops.insert(0, ops::Compose::new(fit).into());
+            apply(&ops, (dtype, layout), records[0], key)
+        }
         Recipe::Views => {
             let view =
                 |view| apply(&ops, (dtype, layout), records[0], key.named("view").with(view));

@@ -55,7 +55,7 @@ impl Input {
             mean_shorter_side: sides.checked_div(images.len()),
             fits_in_memory: system::fits_in_memory(&records),
             batch_size: pipeline.batch_size(),
-            fields: pipeline.shapes().iter().map(FieldReport::from).collect(),
+            fields: pipeline.possible_shapes()[0].iter().map(FieldReport::from).collect(),
             leeway: Leeway::of(&pipeline, is_8_bit, pixels / images.len().max(1)),
         };
         Ok(Self { pipeline, records, report })
@@ -63,9 +63,9 @@ impl Input {
 
     /// The pipeline over `dataset`, made to run for as long as it is asked to, in full batches.
     pub fn endless(&self, dataset: Dataset) -> Result<Pipeline> {
-        let fills_a_batch = self.records.len() >= self.pipeline.batch_size() as u64;
         let builder = self.pipeline.to_builder().dataset(dataset).endless();
-        if fills_a_batch { builder.remainder(Remainder::Drop) } else { builder }.build()
+        let in_full_batches = builder.clone().remainder(Remainder::Drop).build()?;
+        in_full_batches.steps_per_epoch().map(|_| in_full_batches).or_else(|_| builder.build())
     }
 }
 
@@ -92,7 +92,18 @@ pub fn shapes(args: &Args, step: Option<&Step>) -> Result<Vec<FieldShape>> {
             training(infeed::tfrecord(["unread"]), "image", Some(Label::Int("label")), args, None)?
         }
     };
-    Ok(pipeline.shapes().into())
+    one_shape(&pipeline).map(Vec::from)
+}
+
+/// The shapes of a pipeline that is to feed a compiled step.
+pub fn one_shape(pipeline: &Pipeline) -> Result<&[FieldShape]> {
+    match pipeline.possible_shapes()[..] {
+        [shapes] => Ok(shapes),
+        _ => Err(refusal(
+            "a compiled step has one shape, but with aspect_buckets the batches have several; \
+             measure the feed alone with --device none, or your own step with infeed.diagnose",
+        )),
+    }
 }
 
 fn spec(args: &Args) -> Result<Option<Pipeline>> {

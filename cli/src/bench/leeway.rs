@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::report::FieldReport;
 
 /// Fields that hold no pixels, and no coordinates that we know of.
-const PLAIN_FIELDS: [&str; 5] = ["Int", "Float", "Tensor", "Bytes", "Text"];
+const PLAIN_FIELDS: [&str; 6] = ["Int", "Float", "Tensor", "Bytes", "Text", "TokenMask"];
 /// Ops that do the same at any size.
 const TURNS: [&str; 4] =
     ["RandomHorizontalFlip", "RandomVerticalFlip", "RandomDihedral", "TurnIfTall"];
@@ -46,11 +46,17 @@ impl Leeway {
         let is_read_whole = |image: &Value| {
             fields().any(|(_, it)| is_plain(it) && it["feature"] == image["feature"])
         };
-        let sides = images().map(|image| needed_side(image).filter(|_| !is_read_whole(image)));
+        let is_fitted =
+            |image: &Value| !(spec["aspect_buckets"].is_null() && image["patches"].is_null());
+        let may_shrink = |image: &Value| !is_read_whole(image) && !is_fitted(image);
+        let sides = images().map(|image| needed_side(image).filter(|_| may_shrink(image)));
         let uint8 = fields().filter(|(_, field)| fits_uint8(field, stored_in_8_bits));
         let is_finished = !pipeline.has_random_ops();
-        let bytes = if is_finished {
-            let batch = pipeline.shapes().iter().map(|it| FieldReport::from(it).bytes());
+        let bytes = if !spec["pack"].is_null() {
+            None
+        } else if is_finished {
+            let batch =
+                pipeline.possible_shapes()[0].iter().map(|it| FieldReport::from(it).bytes());
             Some(batch.sum::<usize>() / pipeline.batch_size())
         } else {
             let decoded = images().filter(|it| it["type"] == "Image" && it["reduced_idct"] != true);

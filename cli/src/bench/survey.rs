@@ -7,9 +7,9 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use infeed::device::Step;
 use infeed::{LoadOptions, Pipeline, Result};
 
-use super::args::Args;
+use super::args::{Args, Device};
 use super::diagnosis::diagnose;
-use super::input::Input;
+use super::input::{Input, one_shape};
 use super::report::{FeedReport, MemoryReport, Pass, Report};
 use super::run::{Feed, Stretch};
 use super::sweep::sweep;
@@ -54,7 +54,11 @@ pub fn survey(
     let mut report = Report::on(input.report.clone());
     // The device comes first, so that a mistake about it costs no measuring time.
     progress.show("Compiling the step");
-    let mut target = Target::open(args, step, input.pipeline.shapes(), &mut report.warnings)?;
+    let mut target = match one_shape(&input.pipeline) {
+        Ok(shapes) => Target::open(args, step, shapes, &mut report.warnings)?,
+        Err(_) if args.device == Some(Device::None) => None,
+        Err(error) => return Err(error),
+    };
 
     let loader_warnings = Arc::new(Mutex::new(Vec::new()));
     let sink = Arc::clone(&loader_warnings);
@@ -108,10 +112,10 @@ pub fn survey(
 /// Measures the feed on records that it has not seen. Returns feeds over records that it has: all
 /// of them, or a random sample if an epoch would take too long.
 fn first_pass(args: &Args, input: Input, options: LoadOptions) -> Result<(Feeds, Pass)> {
-    let (dataset, records) = (input.pipeline.dataset().clone(), input.records.len());
+    let dataset = input.pipeline.dataset().clone();
     let whole = Feeds { pipeline: input.endless(dataset.clone())?, options };
     let batch_size = whole.pipeline.batch_size() as u64;
-    let epoch = records.div_ceil(batch_size);
+    let epoch = whole.pipeline.steps_per_epoch()?;
     let shards: Vec<_> =
         input.records.shards().shards().iter().map(|it| it.path().into()).collect();
     // The system evicts no page that is still mapped.
@@ -121,8 +125,7 @@ fn first_pass(args: &Args, input: Input, options: LoadOptions) -> Result<(Feeds,
     }
 
     let mut feed = whole.start(None)?;
-    let first =
-        Stretch { most: (records / batch_size).max(1), ..Stretch::lasting(args.seconds / 2) };
+    let first = Stretch { most: epoch, ..Stretch::lasting(args.seconds / 2) };
     let pass = feed.alone(first)?;
     let done = pass.samples / batch_size;
     let all_of = |batches| Stretch { time: Duration::ZERO, least: batches, most: batches };
@@ -132,7 +135,7 @@ fn first_pass(args: &Args, input: Input, options: LoadOptions) -> Result<(Feeds,
     }
     drop(feed);
 
-    let sample = dataset.fraction(0.0..pass.samples as f64 / records as f64, 0);
+    let sample = dataset.fraction(0.0..done.max(1) as f64 / epoch as f64, 0);
     let pipeline = whole.pipeline.to_builder().dataset(sample).build()?;
     if pipeline.steps_per_epoch().is_err() {
         // So few records were drawn that they fill no batch, or leave a part of a mixture empty.

@@ -14,6 +14,7 @@ const EXAMPLES: &str = "\
 Examples:
   infeed index 'data/train-*.tfrec'     make this machine's first epoch as fast as the later ones
   infeed index data/ --beside           do so for every host that mounts or copies data/
+  infeed index train.toml --beside      also measure the records, for a spec with pack or aspect_buckets
 
 The cache is the folder in INFEED_CACHE, or else ~/.cache/infeed.";
 
@@ -21,7 +22,7 @@ The cache is the folder in INFEED_CACHE, or else ~/.cache/infeed.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// Shards in any format, their folders or globs, or a folder of images
+    /// Shards in any format, their folders or globs, a folder of images, or a pipeline's spec
     #[arg(required = true)]
     shards: Vec<PathBuf>,
     /// Also write them to a hidden folder, .infeed, beside the shards
@@ -65,6 +66,9 @@ fn as_text(report: &IndexReport) -> Vec<String> {
     if report.features.is_empty() {
         lines.push("No JPEGs were found, so no seek points are needed.".into());
     }
+    lines.extend(
+        report.measured.iter().map(|field| format!("Measured field {field:?} in each record.")),
+    );
     lines.push(format!("Cache: {}", report.cache.display()));
     let folders: BTreeSet<_> = report.exported.iter().filter_map(|path| path.parent()).collect();
     lines.extend(folders.iter().map(|folder| format!("Beside the shards: {}", folder.display())));

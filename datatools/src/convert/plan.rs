@@ -175,7 +175,8 @@ impl Plan {
         let (mut sample, doubt) = self.load(row)?;
         if let Some(tokenizer) = &self.tokenizer {
             let text = self.catalog.columns[&tokenizer.caption].text(row).unwrap_or_default();
-            sample.features.insert(TOKENS.into(), Values::Ints(tokenizer.encode(&text)));
+            let ids = tokenizer.vocabulary.encode(&text).into_iter().map(i64::from);
+            sample.features.insert(TOKENS.into(), Values::Ints(ids.collect()));
         }
         let wants_points = self.options.seek_points && self.options.output_format.holds_examples();
         let (mut seek_points, mut changes) = (Vec::new(), Vec::new());

@@ -1,10 +1,9 @@
 //! Captions as tokens.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
-use infeed_engine::{Error, Result};
+use infeed_engine::{Error, Result, Vocabulary};
 use infeed_runtime::map_in_parallel;
-use regex::Regex;
 
 use super::ConvertOptions;
 use crate::misuse;
@@ -14,21 +13,10 @@ use infeed_formats::manifest::Manifest;
 use infeed_formats::names::TOKENS;
 use infeed_runtime::{count, quoted};
 
-/// Padding, start, end and unknown: our names for them, then those of other vocabularies.
-const SPECIAL: [&[&str]; 4] = [
-    &["<pad>", "[pad]"],
-    &["<start>", "<sos>", "<bos>", "<s>", "[cls]"],
-    &["<end>", "<eos>", "</s>", "[sep]"],
-    &["<unk>", "[unk]"],
-];
-
 pub struct Tokenizer {
     /// The feature that holds the text.
     pub caption: String,
-    pattern: Option<Regex>,
-    numbers: HashMap<String, i64>,
-    /// In the order of [`SPECIAL`].
-    special: [i64; 4],
+    pub vocabulary: Vocabulary,
 }
 
 impl Tokenizer {
@@ -49,35 +37,23 @@ impl Tokenizer {
         // A converted folder's vocabulary comes with the pattern that it was built with.
         let source = (options.token_pattern.clone())
             .or_else(|| Manifest::at(options.vocabulary.as_ref()?)?.token_pattern);
-        let pattern = source.as_deref().map(Regex::new).transpose();
-        let pattern = pattern.map_err(|error| misuse(format_args!("--token-pattern: {error}")))?;
-        let mut tokenizer = Self { caption, pattern, numbers: HashMap::new(), special: [0; 4] };
+        let listed = options.vocabulary.as_ref().map(|path| read_list(path, |it| it.vocabulary));
+        let listed = listed.transpose().map_err(Error::storage)?.unwrap_or_default();
+        let vocabulary = Vocabulary::new(listed, source.as_deref())
+            .map_err(|error| misuse(format_args!("--token-pattern: {error}")))?;
+        let mut tokenizer = Self { caption, vocabulary };
 
         let found = tokenizer.distinct_tokens(catalog, options)?;
-        let mut vocabulary = match &options.vocabulary {
-            Some(path) => {
-                read_list(path, |manifest| manifest.vocabulary).map_err(Error::storage)?
-            }
-            None => SPECIAL.iter().map(|names| names[0].to_owned()).collect(),
-        };
-        for (number, names) in tokenizer.special.iter_mut().zip(SPECIAL) {
-            let listed =
-                vocabulary.iter().position(|token| names.contains(&&*token.to_lowercase()));
-            *number = listed.unwrap_or_else(|| {
-                vocabulary.push(names[0].to_owned());
-                vocabulary.len() - 1
-            }) as i64;
-        }
-        let known: HashSet<_> = vocabulary.iter().collect();
-        let new: Vec<_> = found.into_iter().filter(|token| !known.contains(token)).collect();
+        let vocabulary = &mut tokenizer.vocabulary;
+        let new: Vec<_> = found.into_iter().filter(|it| vocabulary.id(it).is_none()).collect();
         if options.vocabulary.is_none() {
-            vocabulary.extend(new);
+            new.into_iter().for_each(|token| vocabulary.push(token));
         } else if !new.is_empty() {
             let (number, tokens) = (count(new.len(), "token"), quoted(&new));
             catalog.notes.push(format!("{number} not in the vocabulary became unknown: {tokens}"));
         }
-        tokenizer.numbers = vocabulary.iter().cloned().zip(0..).collect();
-        (catalog.manifest.vocabulary, catalog.manifest.token_pattern) = (vocabulary, source);
+        catalog.manifest.vocabulary = vocabulary.tokens().into();
+        catalog.manifest.token_pattern = source;
         Ok(Some(tokenizer))
     }
 
@@ -90,7 +66,7 @@ impl Tokenizer {
         let found = map_in_parallel(&runs, options.control.threads()?, |rows| {
             let mut found = HashSet::new();
             for text in rows.iter().filter_map(|&row| catalog.columns[&self.caption].text(row)) {
-                self.split(&text, |token| {
+                self.vocabulary.split(&text, |token| {
                     if !found.contains(token) {
                         found.insert(token.to_owned());
                     }
@@ -99,28 +75,5 @@ impl Tokenizer {
             options.control.check_stop().map(|()| found)
         })?;
         Ok(found.into_iter().flatten().collect())
-    }
-
-    /// What the pattern does not match is a token for each character, except for spaces.
-    fn split(&self, text: &str, mut visit: impl FnMut(&str)) {
-        let Some(pattern) = &self.pattern else {
-            return text.matches(|_| true).for_each(visit);
-        };
-        let mut done = 0;
-        for found in pattern.find_iter(text).filter(|found| !found.is_empty()) {
-            text[done..found.start()].matches(|c: char| !c.is_whitespace()).for_each(&mut visit);
-            visit(found.as_str());
-            done = found.end();
-        }
-        text[done..].matches(|c: char| !c.is_whitespace()).for_each(visit);
-    }
-
-    /// The tokens of a caption, between start and end.
-    pub fn encode(&self, text: &str) -> Vec<i64> {
-        let [_, start, end, unknown] = self.special;
-        let mut tokens = vec![start];
-        self.split(text, |token| tokens.push(self.numbers.get(token).copied().unwrap_or(unknown)));
-        tokens.push(end);
-        tokens
     }
 }

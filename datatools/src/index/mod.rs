@@ -1,11 +1,12 @@
-//! Building indexes and seek points ahead of the first epoch.
+//! Building indexes, seek points and sizes ahead of the first epoch.
 
 mod seek_points;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use infeed_engine::{Error, ErrorKind, Result};
+use infeed_engine::{Error, ErrorKind, Pipeline, Result};
 use infeed_formats::OpenOptions;
 use infeed_storage::Cache;
 use serde::{Deserialize, Serialize, Serializer};
@@ -23,6 +24,7 @@ const MOST_PROBLEMS: usize = 20;
 pub struct IndexOptions {
     beside: bool,
     features: Vec<String>,
+    pipeline: Option<Pipeline>,
     #[serde(skip)]
     control: Control,
 }
@@ -44,6 +46,12 @@ impl IndexOptions {
         self
     }
 
+    /// Indexes this pipeline's dataset in place of any sources, and measures its records if it
+    /// packs them or has aspect buckets.
+    pub fn pipeline(self, pipeline: Pipeline) -> Self {
+        Self { pipeline: Some(pipeline), ..self }
+    }
+
     control_setters!();
 }
 
@@ -59,6 +67,8 @@ pub struct IndexReport {
     pub cache: PathBuf,
     /// The features that were given seek points.
     pub features: Vec<IndexedFeature>,
+    /// The field whose lengths or ratios were measured, if a pipeline needs any.
+    pub measured: Option<String>,
     /// The files written beside the shards.
     pub exported: Vec<PathBuf>,
     /// How many records were found damaged or holding a broken JPEG. Where there are no JPEGs,
@@ -89,34 +99,61 @@ pub struct IndexedFeature {
 
 /// Builds the indexes and JPEG seek points of shards now, rather than during the first epoch.
 ///
-/// Each source is a file, a folder or a glob. Bad records are reported, and do not stop the work.
+/// Each source is a file, a folder or a glob. A spec's `.toml` file stands for its
+/// [pipeline](IndexOptions::pipeline). Bad records are reported, and do not stop the work.
 pub fn index(
     sources: impl IntoIterator<Item = impl AsRef<Path>>,
     options: &IndexOptions,
 ) -> Result<IndexReport> {
-    let (threads, paths) = (options.control.threads()?, find_shards(&as_strings(sources))?);
-    // Other hosts can use a compressed shard's checkpoints, but not our copy of it.
-    let opening = OpenOptions { inflate_in_place: options.beside, ..tolerant(threads) };
-    let set = Arc::new(options.control.stoppable(|| open_all(&paths, &opening))?);
-    check_writable(&opening.cache)?;
+    let (threads, sources) = (options.control.threads()?, as_strings(sources));
+    let (set, shards, sizes) =
+        options.control.stoppable(|| match pipeline(&sources, options)? {
+            Some(pipeline) => {
+                let pipeline = pipeline.snapshot(None)?;
+                let set = Arc::clone(pipeline.records()?.shards());
+                check_writable(set.cache())?;
+                let shards =
+                    BTreeSet::from_iter(set.shards().iter().map(|shard| shard.path())).len();
+                Ok((set, shards, pipeline.index_sizes(threads, options.beside)?))
+            }
+            None => {
+                // Other hosts can use a compressed shard's checkpoints, but not our copy of it.
+                let opening = OpenOptions { inflate_in_place: options.beside, ..tolerant(threads) };
+                let paths = find_shards(&sources)?;
+                Ok((Arc::new(open_all(&paths, &opening)?), paths.len(), None))
+            }
+        })?;
+    check_writable(set.cache())?;
 
     let threads = set.threads_for(threads);
     let pass = Pass::new(&set, &options.features, threads)?;
     let tally = pass.run(threads, &options.control.meter(set.len()))?;
-    let mut exported = Vec::new();
+    let (measured, exported) = sizes.unzip();
+    let mut exported = exported.unwrap_or_default();
     if options.beside {
         exported.extend(set.export_indexes().map_err(Error::storage)?);
         exported.extend(pass.export()?);
     }
     Ok(IndexReport {
-        shards: paths.len(),
+        shards,
         records: set.len(),
-        cache: opening.cache.path().to_owned(),
+        cache: set.cache().path().to_owned(),
+        measured,
         features: tally.features,
         exported,
         bad_records: tally.bad_records,
         problems: tally.problems,
     })
+}
+
+fn pipeline(sources: &[String], options: &IndexOptions) -> Result<Option<Pipeline>> {
+    let is_spec = |source: &String| source.to_lowercase().ends_with(".toml");
+    match (sources, &options.pipeline) {
+        ([], Some(pipeline)) => Ok(Some(pipeline.clone())),
+        ([spec], None) if is_spec(spec) => Pipeline::from_file(spec).map(Some),
+        (_, None) if !sources.iter().any(is_spec) => Ok(None),
+        _ => Err(Error::new(ErrorKind::Spec, "a pipeline names its own shards; give it alone")),
+    }
 }
 
 /// A pipeline carries on without a cache, but here filling it is the whole job.

@@ -34,17 +34,24 @@ impl Job {
         // A second epoch that is requested with the first would miss the caches.
         let may_request_whole =
             plan.is_shuffled() && options.disk_cache.is_none() && self.cache.is_none();
-        let for_a_slot = |len: u64| self.cost_of(len) * plan.most_draws();
+        let mean = self.cost_of(shards.mean_record().min(shards.largest_record()));
+        let (largest, [usual_draws, most_draws]) =
+            (self.cost_of(shards.largest_record()), plan.draws_per_slot());
+        let largest_slot = match spec.pack {
+            // A row of many records has short ones, and parts of two long ones at most.
+            Some(_) => (2 * largest + most_draws * mean).min(most_draws * largest),
+            None => most_draws * largest,
+        };
         Workload {
             slots: plan.slots(),
-            slot_bytes: plan.largest_shapes().slot_lens.iter().sum(),
+            slot_bytes: plan.largest_slot_lens().iter().sum(),
             group: recipe.group_size(),
             strings: (
                 recipe.string_fields().map(|(_, count)| count).sum(),
                 recipe.string_overhead(),
             ),
-            mean_record: for_a_slot(shards.mean_record().min(shards.largest_record())),
-            largest_record: for_a_slot(shards.largest_record()),
+            mean_record: usual_draws.min(most_draws) * mean,
+            largest_record: largest_slot,
             least_scratch: recipe.least_scratch(),
             has_substitutes: spec.on_error == OnError::Substitute,
             access: shards.access(options.io),

@@ -15,6 +15,7 @@ mod pool;
 mod queue;
 mod recovery;
 mod ring;
+mod row_writer;
 mod sample_cache;
 mod scheduler;
 mod sizing;
@@ -43,6 +44,7 @@ pub(crate) use sample_cache::{LastCache, SampleCache};
 use sizing::Sizing;
 use threads::Threads;
 
+use crate::batch::SEVERAL_SHAPES;
 use crate::plan::StepPlan;
 use crate::snapshot::Snapshot;
 use crate::{Batch, Error, FieldShape, Result, State, Stats};
@@ -58,7 +60,8 @@ pub struct Loader {
     copies_records: bool,
     /// The bytes of strings delivered since the heap was last trimmed.
     string_bytes: u64,
-    shapes: Vec<FieldShape>,
+    /// For each aspect bucket.
+    shapes: Vec<Vec<FieldShape>>,
     steps: Range<u64>,
     endless: bool,
     state: State,
@@ -99,7 +102,7 @@ impl Loader {
             context: Context { cancel: None, ..Context::current() },
             copies_records: !workload.access.is_mapped,
             string_bytes: 0,
-            shapes: job.plan.largest_shapes().fields.clone(),
+            shapes: job.plan.possible_shapes().iter().map(|it| it.fields.clone()).collect(),
             endless: steps.end == u64::MAX,
             state: job.plan.state_before(steps.start),
             steps,
@@ -117,9 +120,12 @@ impl Loader {
         })
     }
 
-    /// The tensors of this host's batches.
+    /// The tensors of this host's batches. Under aspect buckets it warns, and gives the first's.
     pub fn shapes(&self) -> &[FieldShape] {
-        &self.shapes
+        if self.shapes.len() > 1 {
+            self.context.run(|| infeed_runtime::warn(SEVERAL_SHAPES));
+        }
+        &self.shapes[0]
     }
 
     /// The batches still to come, or `None` if they never end.
@@ -196,7 +202,10 @@ impl Loader {
         let Complete { buffers, parts } = ring.take()?;
         let waited = (mem::take(&mut self.waited) + start.elapsed()).as_secs_f64();
 
-        let tensors = plan.shapes(step).fields.iter().zip(buffers).map(|(field, buffer)| {
+        let shapes = plan.shapes(step);
+        let arrays = shapes.fields.iter().zip(&*shapes.slot_lens).zip(buffers);
+        let tensors = arrays.map(|((field, slot_len), mut buffer)| {
+            buffer.truncate(slot_len * plan.slots());
             (field.name().into(), Array::from_buffer(field.dtype(), field.shape().into(), buffer))
         });
         let mut batch = Batch {
@@ -213,9 +222,10 @@ impl Loader {
             state: plan.state_before(step + 1),
             seeds: (plan.step_key("user", step), plan.rows(step).clone()),
             traces: Vec::new(),
+            has_fixed_shapes: self.shapes.len() == 1,
         };
         let share =
-            plan.samples_per_epoch() as f64 * plan.slots() as f64 / snapshot.spec.batch_size as f64;
+            plan.draws_per_epoch() as f64 * plan.slots() as f64 / snapshot.spec.batch_size as f64;
         let share = (share, snapshot.spec.repeats * snapshot.recipe.most_records());
         for part in parts {
             for bad in part.bad_records {

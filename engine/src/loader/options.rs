@@ -233,7 +233,8 @@ impl LoadOptions {
                  hosts' samples, so make it a multiple of {count}"
             ),
         )?;
-        let lanes = spec.shuffle.blocks().map_or(count, |blocks| blocks.lane_count(batch_size));
+        let blocks = spec.shuffle.blocks().filter(|_| spec.pack.is_none());
+        let lanes = blocks.map_or(count, |blocks| blocks.lane_count(batch_size));
         ensure(
             lanes.is_multiple_of(count),
             format_args!(

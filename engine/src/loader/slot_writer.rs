@@ -13,7 +13,8 @@ use super::sample_cache::{Entry, Room, SampleCache};
 use super::scheduler::NewSeekPoints;
 use super::slots::Slots;
 use super::task::{Content, Fault, Filled, Input};
-use crate::sample::{CachedSample, DecodedSample, Group, Output, Sample, Workspace};
+use crate::sample::{CachedSample, DecodedSample, Group, Output, Recipe, Sample, Workspace};
+use crate::snapshot::Snapshot;
 use crate::{Error, Parameter, Result, SampleInfo};
 
 /// One item for each of a slot's records. Most slots have one, which needs no allocation.
@@ -27,8 +28,9 @@ enum Part<'a> {
 }
 
 pub(super) struct SlotWriter<'a> {
-    job: &'a Job,
+    pub(super) job: &'a Job,
     step: u64,
+    pub(super) recipe: &'a Recipe,
     slots: &'a mut Slots,
     pub(super) filled: &'a mut Filled,
     parameters: Vec<Parameter>,
@@ -45,7 +47,8 @@ impl<'a> SlotWriter<'a> {
         filled: &'a mut Filled,
     ) -> Self {
         let (parameters, new_seek_points, new_entries) = Default::default();
-        Self { job, step, slots, filled, parameters, new_seek_points, new_entries }
+        let recipe = job.plan.recipe(step);
+        Self { job, step, recipe, slots, filled, parameters, new_seek_points, new_entries }
     }
 
     /// The slot being filled.
@@ -95,7 +98,7 @@ impl<'a> SlotWriter<'a> {
     }
 
     /// Runs `fill` on a slot that an earlier attempt may have begun, and makes a panic an error.
-    fn attempt<T>(
+    pub(super) fn attempt<T>(
         &mut self,
         workspace: &mut Workspace,
         fill: impl FnOnce(&mut Self, &mut Workspace) -> Result<T>,
@@ -113,7 +116,7 @@ impl<'a> SlotWriter<'a> {
     /// Also makes the entries for the sample cache that it has room for, each with its record's id.
     fn fill(&mut self, parts: &[Part], workspace: &mut Workspace) -> Result<Vec<(u64, Entry)>> {
         let Job { snapshot, plan, cache, .. } = self.job;
-        let (recipe, key) = (&snapshot.recipe, plan.key("augment", self.step, self.slot()));
+        let (recipe, key) = (self.recipe, plan.key("augment", self.step, self.slot()));
         let mut samples = Parts::new();
         for (index, part) in parts.iter().enumerate() {
             let (shard, payload, images, seek_points) = match part {
@@ -130,8 +133,17 @@ impl<'a> SlotWriter<'a> {
             };
             workspace.part = index;
             let features = snapshot.records.features(shard, payload)?;
-            let seek_features = &snapshot.seek_features;
-            samples.push(Sample { part: index, features, images, seek_points, key, seek_features });
+            let Snapshot { seek_features, encoders, .. } = &**snapshot;
+            let part = index;
+            samples.push(Sample {
+                part,
+                features,
+                images,
+                seek_points,
+                key,
+                seek_features,
+                encoders,
+            });
         }
         match (cache, parts) {
             (Some(cache), _) if recipe.is_random() => {
@@ -156,7 +168,7 @@ impl<'a> SlotWriter<'a> {
         samples: &[Sample],
         workspace: &mut Workspace,
     ) -> Result<Vec<(u64, Entry)>> {
-        let (job, recipe) = (self.job, &self.job.snapshot.recipe);
+        let (job, recipe) = (self.job, self.recipe);
         // What cannot be decoded whole is left to succeed or fail as it would with no cache.
         let decode = |(part, sample): (&Part, &Sample)| -> Option<(Room, DecodedSample)> {
             let Part::Read(record, _) = part else { return None };
@@ -198,9 +210,9 @@ impl<'a> SlotWriter<'a> {
         }
         self.filled.ids.push(id);
         self.filled.valid.push(is_valid);
-        let Job { snapshot, plan, .. } = self.job;
-        let (end, size) = (self.slot(), snapshot.recipe.group_size());
-        if let Some(mixing) = snapshot.recipe.mixing().filter(|_| end.is_multiple_of(size)) {
+        let (plan, recipe) = (&self.job.plan, self.recipe);
+        let (end, size) = (self.slot(), recipe.group_size());
+        if let Some(mixing) = recipe.mixing().filter(|_| end.is_multiple_of(size)) {
             let key = match mixing.is_per_batch() {
                 true => plan.step_key("mix", self.step),
                 false => plan.key("mix", self.step, end - size),
@@ -216,15 +228,19 @@ impl<'a> SlotWriter<'a> {
 
     /// Cuts or pads every field of strings to a number of slots.
     fn cut_strings_to(&mut self, slots: usize) {
-        let counts = self.job.snapshot.recipe.string_fields().map(|(_, count)| count);
+        let counts = self.recipe.string_fields().map(|(_, count)| count);
         for (strings, count) in self.filled.strings.iter_mut().zip(counts) {
             strings.resize(slots * count, Vec::new());
         }
     }
 
     fn trace(&mut self, inputs: &[Input]) {
-        let id = inputs[0].draw.id;
         self.parameters.extend(inputs[1..].iter().map(|input| Parameter::partner(input.draw.id)));
+        let parameters = mem::take(&mut self.parameters);
+        self.trace_record(inputs[0].draw.id, parameters);
+    }
+
+    pub(super) fn trace_record(&mut self, id: u64, parameters: Vec<Parameter>) {
         let place = self.job.shards().place(id);
         self.filled.traces.push(SampleInfo {
             slot: self.job.plan.rows(self.step).of_slot(self.slot()),
@@ -232,7 +248,7 @@ impl<'a> SlotWriter<'a> {
             path: place.path,
             record: place.record,
             offset: place.offset,
-            parameters: mem::take(&mut self.parameters),
+            parameters,
         });
     }
 }

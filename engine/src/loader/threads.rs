@@ -34,7 +34,7 @@ impl Threads {
     pub(super) fn start(job: Job, sizing: Sizing, reader: RecordReader) -> Result<Self> {
         let (job, cancel) = (Arc::new(job), Cancel::default());
         let (pool, queues) = Pool::new(sizing.workers);
-        let slot_lens = &job.plan.largest_shapes().slot_lens;
+        let slot_lens = &job.plan.largest_slot_lens();
         let ring = Arc::new(Ring::new(job.plan.steps().start, slot_lens, sizing, pool));
         let mut threads = Self {
             scheduler: Arc::new(Scheduler::new(&job, &ring, sizing, reader)),

@@ -30,6 +30,7 @@ impl Worker<'_> {
         let mut filled = std::mem::take(&mut task.filled);
         let mut writer = SlotWriter::new(self.job, task.step, &mut slots, &mut filled);
         let (mut samples, mut hits, mut bytes, mut fault) = (0, 0, 0, None);
+        let is_packed = self.job.snapshot.spec.pack.is_some();
         while writer.slot() < task.slots.end && writer.filled.error.is_none() && fault.is_none() {
             if self.cancel.is_cancelled() {
                 return;
@@ -49,6 +50,7 @@ impl Worker<'_> {
             }
             match writer.filled.error {
                 Some(_) => {}
+                None if is_packed => fault = writer.fill_row(parts, workspace).err(),
                 None if is_blank => {
                     writer.blank_slot(parts.first().map_or(-1, |it| it.draw.id as i64), workspace);
                 }

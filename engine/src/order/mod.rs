@@ -1,25 +1,34 @@
-//! Which record goes into each slot of each step: arithmetic, with no memory of earlier steps.
+//! Which records go into each slot of each step: arithmetic, with no memory of earlier steps.
+//!
+//! Every epoch has the same number of steps, also under aspect buckets and packing.
 
+mod best_fit;
 mod blocks;
+mod buckets;
 mod ids;
+mod interleave;
+mod packed;
 mod permutation;
+mod records;
+mod rows;
 mod sampler;
 mod state;
-
-use std::sync::Arc;
 
 use infeed_augment::Key;
 use infeed_runtime::Thousands;
 
-use blocks::Lanes;
+pub(crate) use buckets::BucketOrder;
 pub(crate) use ids::Ids;
+pub(crate) use packed::{OpenWindows, PackedOrder};
 pub use permutation::Permutation;
+pub(crate) use records::RecordOrder;
+pub(crate) use rows::{RowRule, Segment};
 pub(crate) use sampler::{Quota, Sampler};
 pub(crate) use state::DatasetIdentity;
 pub use state::State;
 
 use crate::spec::Spec;
-use crate::{Error, Remainder, Result};
+use crate::{Error, Result};
 
 /// A sample's place in the run. Every random choice about the sample is keyed on it.
 #[derive(Clone, Copy, Debug)]
@@ -36,131 +45,158 @@ impl Position {
     }
 }
 
+/// How an epoch's records make its batches.
+pub(crate) enum Batching {
+    Records(RecordOrder),
+    Buckets(BucketOrder),
+    Packed(PackedOrder),
+}
+
 pub(crate) struct Order {
-    sampler: Arc<Sampler>,
+    batching: Batching,
     root: Key,
-    shuffle: Option<Key>,
-    lanes: Option<Lanes>,
+    is_shuffled: bool,
     batch_size: u64,
-    /// The records in a full batch: fewer than its slots, if they are repeated.
-    distinct: u64,
     samples_per_epoch: u64,
     steps_per_epoch: u64,
     start: State,
 }
 
+/// A slot in the order that chooses its records: the pipeline's, or its bucket's.
+#[derive(Clone, Copy)]
+pub(crate) struct Slot<'a> {
+    order: &'a RecordOrder,
+    position: Position,
+}
+
+impl Slot<'_> {
+    /// Its own record, or `None` for padding.
+    pub(crate) fn record(self) -> Option<u64> {
+        self.order.record(self.position)
+    }
+
+    /// Its `part`-th further record.
+    pub(crate) fn partner(self, part: usize) -> u64 {
+        self.order.partner(self.position, part)
+    }
+
+    /// The record to try in place of a bad part, for the `attempt`-th time.
+    pub(crate) fn substitute(self, part: usize, attempt: u64) -> u64 {
+        self.order.substitute(self.position, part, attempt)
+    }
+}
+
 impl Order {
-    /// The order of a sampler that is not empty.
-    pub(crate) fn new(
-        spec: &Spec,
-        sampler: &Arc<Sampler>,
-        dataset: DatasetIdentity,
-    ) -> Result<Self> {
-        let (records, batch_size) = (sampler.len(), spec.batch_size as u64);
-        let distinct = batch_size.div_ceil(spec.repeats as u64);
-        let steps_per_epoch = match spec.remainder() {
-            Remainder::Drop => records / distinct,
-            Remainder::Pad => records.div_ceil(distinct),
+    pub(crate) fn new(spec: &Spec, batching: Batching, dataset: DatasetIdentity) -> Result<Self> {
+        let batch_size = spec.batch_size as u64;
+        let (samples_per_epoch, steps_per_epoch) = match &batching {
+            Batching::Records(order) => (order.samples_per_epoch, order.steps_per_epoch),
+            Batching::Buckets(order) => (order.samples_per_epoch(), order.steps_per_epoch()),
+            Batching::Packed(order) => {
+                (order.rows(), spec.remainder().batches(order.rows(), batch_size))
+            }
         };
         if steps_per_epoch == 0 {
+            let (whole, count, unit) = match &batching {
+                Batching::Records(order) => ("an epoch", order.records(), "records"),
+                Batching::Buckets(order) => ("the fullest bucket", order.most_records(), "records"),
+                Batching::Packed(order) => ("an epoch", order.rows(), "packed rows"),
+            };
             return Err(Error::spec(format!(
-                "an epoch has {} records, fewer than one batch of {}, and the remainder is \
-                 dropped, so there would be no batch; lower batch_size or set remainder=\"pad\"",
-                Thousands(records),
-                Thousands(distinct),
+                "{whole} has {} {unit}, fewer than one batch of {}, and the remainder is dropped, \
+                 so there would be no batch; lower batch_size or set remainder=\"pad\"",
+                Thousands(count),
+                Thousands(batch_size.div_ceil(spec.repeats as u64)),
             )));
         }
-        let in_full_batches = (records / distinct).checked_mul(batch_size);
-        let samples_per_epoch = in_full_batches
-            .and_then(|full| full.checked_add(records % distinct * spec.repeats as u64))
-            .ok_or_else(|| Error::spec("an epoch would be too long to count; lower repeats"))?;
-        let root = Key::new(spec.seed);
-        let lanes = spec.shuffle.spelled_out(spec.batch_size).blocks();
         Ok(Self {
-            sampler: Arc::clone(sampler),
-            root,
-            shuffle: spec.shuffle.is_on().then(|| root.named("shuffle")),
-            lanes: lanes.map(|blocks| Lanes::new(blocks, distinct as usize)),
+            batching,
+            root: Key::new(spec.seed),
+            is_shuffled: spec.shuffle.is_on(),
             batch_size,
-            distinct,
             samples_per_epoch,
             steps_per_epoch,
             start: State::start(spec, dataset, samples_per_epoch),
         })
     }
 
-    /// The slots that an epoch could fill, those of a dropped remainder included.
-    pub(crate) fn samples_per_epoch(&self) -> u64 {
-        self.samples_per_epoch
+    pub(crate) fn batching(&self) -> &Batching {
+        &self.batching
+    }
+
+    /// The samples in an epoch, where each record of a packed row counts as one.
+    pub(crate) fn draws_per_epoch(&self) -> u64 {
+        match &self.batching {
+            Batching::Packed(order) => order.records(),
+            _ => self.samples_per_epoch,
+        }
     }
 
     pub(crate) fn steps_per_epoch(&self) -> u64 {
         self.steps_per_epoch
     }
 
-    /// The position of a slot of the global batch.
-    pub(crate) fn position(&self, step: u64, slot: usize) -> Position {
+    /// The position of a row of the global batch.
+    pub(crate) fn position(&self, step: u64, row: usize) -> Position {
         let (epoch, step) = (step / self.steps_per_epoch, step % self.steps_per_epoch);
-        Position { epoch, index: step * self.batch_size + slot as u64 }
+        Position { epoch, index: step * self.batch_size + row as u64 }
     }
 
-    /// The record at a position, or `None` for padding.
-    pub(crate) fn record(&self, position: Position) -> Option<u64> {
-        let is_filled = position.index < self.samples_per_epoch;
-        is_filled.then(|| self.nth_record(position.epoch, self.turn(position.index)))
+    /// A step's aspect bucket, which is 0 if there are none, and where it starts in that.
+    fn locate(&self, step: u64) -> (usize, Position) {
+        let start = self.position(step, 0);
+        let Batching::Buckets(order) = &self.batching else { return (0, start) };
+        let (bucket, batch) = order.locate(start.epoch, step % self.steps_per_epoch);
+        (bucket, Position { index: batch * self.batch_size, ..start })
     }
 
-    /// The `part`-th further record for a position that has one: any of the epoch's, or under a
-    /// block shuffle any that is read with its own.
-    pub(crate) fn partner(&self, position: Position, part: usize) -> u64 {
-        let rng = &mut self.key("partner", position).with(part as u64).rng();
-        let turn = match self.lanes {
-            Some(lanes) => lanes.neighbour(self.delivered(), self.turn(position.index), rng),
-            None => rng.below(self.sampler.len()),
+    pub(crate) fn bucket(&self, step: u64) -> usize {
+        self.locate(step).0
+    }
+
+    /// How many rows of a step's global batch are not padding.
+    pub(crate) fn filled(&self, step: u64) -> usize {
+        let (bucket, start) = self.locate(step);
+        (self.samples_in(bucket) - start.index).min(self.batch_size) as usize
+    }
+
+    /// The values below the batch size that [`filled`](Self::filled) may have.
+    pub(crate) fn remainders(&self) -> impl Iterator<Item = usize> {
+        let buckets = if let Batching::Buckets(order) = &self.batching { order.len() } else { 1 };
+        let remainders = (0..buckets).map(|it| (self.samples_in(it) % self.batch_size) as usize);
+        remainders.filter(|&rows| rows > 0)
+    }
+
+    fn samples_in(&self, bucket: usize) -> u64 {
+        match &self.batching {
+            Batching::Buckets(order) => order.of(bucket).samples_per_epoch,
+            _ => self.samples_per_epoch,
+        }
+    }
+
+    /// The slot for each row of a step. Packed rows have none.
+    pub(crate) fn slots<'a>(&'a self, step: u64) -> impl Fn(usize) -> Slot<'a> {
+        let (bucket, start) = self.locate(step);
+        let order = match &self.batching {
+            Batching::Records(order) => order,
+            Batching::Buckets(order) => order.of(bucket),
+            Batching::Packed(_) => unreachable!("a packed row has segments, and no substitutes"),
         };
-        self.nth_record(position.epoch, turn)
-    }
-
-    /// How many records come before a slot's in the epoch. A batch holds its records once each and
-    /// then again, which keeps repeats apart.
-    fn turn(&self, index: u64) -> u64 {
-        let before = index / self.batch_size * self.distinct;
-        before + index % self.batch_size % self.distinct.min(self.sampler.len() - before)
-    }
-
-    /// The records of an epoch that are in a batch.
-    fn delivered(&self) -> u64 {
-        self.sampler.len().min(self.steps_per_epoch * self.distinct)
-    }
-
-    fn nth_record(&self, epoch: u64, turn: u64) -> u64 {
-        let Some(key) = self.shuffle else { return self.sampler.record(epoch, turn, None, 1) };
-        let delivered = self.delivered();
-        let (block, place) = match self.lanes {
-            Some(lanes) if turn < delivered => {
-                (lanes.block, lanes.place(key.named("lanes").with(epoch), delivered, turn))
-            }
-            lanes => (lanes.map_or(1, |lanes| lanes.block), turn),
-        };
-        let shuffled = blocks::permute(key.with(epoch), self.sampler.len(), block, place);
-        self.sampler.record(epoch, shuffled, Some(key.named("parts")), block)
+        move |row| Slot { order, position: Position { index: start.index + row as u64, ..start } }
     }
 
     pub(crate) fn is_shuffled(&self) -> bool {
-        self.shuffle.is_some()
+        self.is_shuffled
     }
 
     /// The steps whose records a block shuffle mixes, if this is one.
     pub(crate) fn steps_per_window(&self) -> Option<u64> {
-        self.lanes.map(|lanes| lanes.steps_per_window.min(self.steps_per_epoch))
-    }
-
-    /// The record to try in place of a position's bad one, for the `attempt`-th time. `part` is 0
-    /// for its own record.
-    pub(crate) fn substitute(&self, position: Position, part: usize, attempt: u64) -> u64 {
-        let own = self.key("substitute", position).with(attempt);
-        let key = if part == 0 { own } else { own.with(part as u64) };
-        self.nth_record(position.epoch, key.rng().below(self.sampler.len()))
+        let steps = match &self.batching {
+            Batching::Records(order) => order.steps_per_window(),
+            Batching::Buckets(order) => order.of(0).steps_per_window(),
+            Batching::Packed(order) => order.rows_read_together.map(|it| it / self.batch_size),
+        };
+        steps.map(|steps| steps.min(self.steps_per_epoch))
     }
 
     /// The root of the random choices made at a position for one purpose.

@@ -1,5 +1,6 @@
 //! Which records an epoch holds, and how often each.
 
+use std::mem::replace;
 use std::ops::Range;
 
 use infeed_augment::Key;
@@ -45,7 +46,7 @@ impl Sampler {
         let quotas = parts.into_iter().map(|(weight, part)| {
             weight_so_far += weight;
             let end = (weight_so_far / sum * total as f64).round() as u64;
-            Quota { indices: std::mem::replace(&mut start, end)..end, part }
+            Quota { indices: replace(&mut start, end)..end, part }
         });
         Self::Quotas(quotas.collect())
     }
@@ -88,6 +89,66 @@ impl Sampler {
         let shuffled =
             key.map(|key| blocks::permute(key.named("round").with(round), len, block, index));
         part.record(round, shuffled.unwrap_or(index), key, block)
+    }
+
+    /// The parts that are not made of others, each with its draws in an epoch.
+    pub(super) fn leaves(&self) -> Vec<(f64, &Self)> {
+        let Self::Quotas(quotas) = self else { return vec![(self.len() as f64, self)] };
+        let mut leaves = Vec::new();
+        for Quota { indices, part } in quotas {
+            let rounds = (indices.end - indices.start) as f64 / part.len() as f64;
+            leaves.extend(part.leaves().into_iter().map(|(draws, leaf)| (draws * rounds, leaf)));
+        }
+        leaves
+    }
+
+    /// The records of a sampler that is not made of others.
+    fn ids(&self) -> &Ids {
+        match self {
+            Self::Once(ids) | Self::Proportional { ids, .. } => ids,
+            Self::Quotas(_) => unreachable!("it is made of others"),
+        }
+    }
+
+    /// Every record that it may draw.
+    pub(crate) fn all_ids(&self) -> impl Iterator<Item = u64> {
+        self.leaves().into_iter().flat_map(|(_, leaf)| leaf.ids().iter())
+    }
+
+    /// One sampler for each of `count` groups. A record is drawn as often as before, to within the
+    /// rounding of its part's draws in its group.
+    pub(crate) fn split(&self, count: usize, group_of: impl Fn(u64) -> usize) -> Vec<Self> {
+        let mut groups: Vec<Vec<Quota>> = (0..count).map(|_| Vec::new()).collect();
+        for (draws, leaf) in self.leaves() {
+            let ends = if let Self::Proportional { ends, .. } = leaf { &ends[..] } else { &[] };
+            let (mut members, mut before) = (vec![(Vec::new(), Vec::new()); count], 0);
+            for (index, id) in leaf.ids().iter().enumerate() {
+                let (ids, weights) = &mut members[group_of(id)];
+                ids.push(id);
+                weights
+                    .extend(ends.get(index).map(|&end| (end - replace(&mut before, end)) as f64));
+            }
+            let whole = ends.last().copied().unwrap_or(leaf.len()) as f64;
+            for (quotas, (ids, weights)) in groups.iter_mut().zip(members) {
+                let weight = if ends.is_empty() { ids.len() as f64 } else { weights.iter().sum() };
+                if weight == 0.0 {
+                    continue;
+                }
+                let (ids, draws) = (Ids::Listed(ids.into()), (draws * weight / whole).round());
+                let draws = (draws as u64).max(1);
+                let part = match ends.is_empty() {
+                    true => Self::Once(ids),
+                    false => Self::proportional(ids, &weights, draws),
+                };
+                let start = quotas.last().map_or(0, |quota| quota.indices.end);
+                quotas.push(Quota { indices: start..start + draws, part });
+            }
+        }
+        let joined = |mut quotas: Vec<Quota>| match self {
+            Self::Quotas(_) => Self::Quotas(quotas),
+            _ => quotas.pop().map_or(Self::Once(Ids::All(0..0)), |only| only.part),
+        };
+        groups.into_iter().map(joined).collect()
     }
 
     /// A hash that differs when the epochs do.

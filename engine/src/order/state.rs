@@ -30,6 +30,10 @@ pub struct State {
     samples_per_epoch: u64,
     #[serde(with = "hex")]
     selection: u64,
+    #[serde(default, with = "hex", skip_serializing_if = "forms::is_default")]
+    tokenizers: u64,
+    #[serde(default, with = "hex", skip_serializing_if = "forms::is_default")]
+    batching: u64,
 }
 
 /// What a state knows of its dataset.
@@ -39,6 +43,10 @@ pub(crate) struct DatasetIdentity {
     pub(crate) records: u64,
     pub(crate) contents: u64,
     pub(crate) selection: u64,
+    /// Of the contents of the fields' tokenizers; 0 if they have none.
+    pub(crate) tokenizers: u64,
+    /// Of how records are packed or bucketed, with their sizes; 0 if they are not.
+    pub(crate) batching: u64,
 }
 
 impl State {
@@ -58,6 +66,8 @@ impl State {
             contents: dataset.contents,
             samples_per_epoch,
             selection: dataset.selection,
+            tokenizers: dataset.tokenizers,
+            batching: dataset.batching,
             ..Self::of_nothing()
         }
     }
@@ -78,6 +88,8 @@ impl State {
             contents: 0,
             samples_per_epoch: 0,
             selection: 0,
+            tokenizers: 0,
+            batching: 0,
         }
     }
 
@@ -147,6 +159,22 @@ impl State {
                     Thousands(current.samples_per_epoch),
                 ));
             }
+        }
+        // A Text field may come or go, as any other.
+        let had_and_has_text = self.tokenizers != 0 && current.tokenizers != 0;
+        if had_and_has_text && self.tokenizers != current.tokenizers {
+            return Err(Error::spec(format!(
+                "cannot resume, since a tokenizer has other contents than it had, and its ids may \
+                 mean other tokens. Restore it, or start a fresh epoch with epoch={} in place of \
+                 resume",
+                self.epoch,
+            )));
+        }
+        if differences.is_empty() && self.batching != current.batching {
+            differences.push(
+                "pack, aspect_buckets, or the lengths or sizes that they go by are not as they were"
+                    .into(),
+            );
         }
         if differences.is_empty() {
             return Ok(());

@@ -6,23 +6,27 @@
 
 mod rows;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use infeed_augment::Key;
+use infeed_runtime::sync::Mutex;
 
 pub(crate) use rows::Rows;
 
-use crate::order::{Order, Position};
+use crate::order::{Batching, OpenWindows, Order, Position, Segment};
 use crate::sample::Recipe;
 use crate::{FieldShape, State};
 
 /// One record that goes into a slot. A slot with no draw is padding. Of several, which are its
-/// parts, the first is the slot's own.
+/// parts, the first is the slot's own, unless they are packed side by side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Draw {
     pub(crate) slot: usize,
     pub(crate) id: u64,
+    /// In a packed row, the tokens that it gives.
+    pub(crate) segment: Segment,
 }
 
 /// The arrays of one host's batch.
@@ -33,37 +37,49 @@ pub(crate) struct Shapes {
 }
 
 pub(crate) struct StepPlan {
-    order: Order,
+    order: Arc<Order>,
     recipe: Arc<Recipe>,
     steps: Range<u64>,
     rows: Rows,
-    /// The rows of an epoch's last step, if they are others.
-    last_rows: Option<Rows>,
-    shapes: Shapes,
+    /// The rows of a padded batch, by the number that are filled, if they are others.
+    padded_rows: BTreeMap<usize, Rows>,
+    /// For each aspect bucket.
+    shapes: Vec<Shapes>,
+    /// These only save work.
+    windows: Mutex<OpenWindows>,
 }
 
-impl StepPlan {
-    /// The plan for some rows of the global batch.
-    pub(crate) fn new(order: Order, steps: Range<u64>, rows: Rows, recipe: &Arc<Recipe>) -> Self {
-        let global = recipe.shapes();
+impl Shapes {
+    fn new(global: &[FieldShape], slots: usize) -> Self {
         let on_this_host = |field: &FieldShape| {
-            FieldShape::new(
-                field.name(),
-                field.dtype(),
-                [&[rows.slots()], &field.shape()[1..]].concat(),
-            )
+            FieldShape::new(field.name(), field.dtype(), [&[slots], &field.shape()[1..]].concat())
         };
         let slot_len = |field: &FieldShape| {
             field.shape()[1..].iter().product::<usize>() * field.dtype().size()
         };
-        let fields = global.iter().map(on_this_host).collect();
+        Self {
+            fields: global.iter().map(on_this_host).collect(),
+            slot_lens: global.iter().map(slot_len).collect(),
+        }
+    }
+}
+
+impl StepPlan {
+    /// The plan for some rows of the global batch.
+    pub(crate) fn new(
+        order: Arc<Order>,
+        steps: Range<u64>,
+        rows: Rows,
+        recipe: &Arc<Recipe>,
+    ) -> Self {
         Self {
             order,
             recipe: Arc::clone(recipe),
             steps,
-            shapes: Shapes { fields, slot_lens: global.iter().map(slot_len).collect() },
+            shapes: recipe.buckets().map(|it| Shapes::new(it.shapes(), rows.slots())).collect(),
             rows,
-            last_rows: None,
+            padded_rows: BTreeMap::new(),
+            windows: Mutex::default(),
         }
     }
 
@@ -72,7 +88,7 @@ impl StepPlan {
         self.steps.clone()
     }
 
-    /// Gives host `index` of `count` an even share of the records in an epoch's padded batch, in
+    /// Gives host `index` of `count` an even share of the records in a padded batch, in
     /// whole mixing groups. Its other slots are rows beyond the batch, which are padding too.
     pub(crate) fn spread_remainder(
         &mut self,
@@ -80,20 +96,21 @@ impl StepPlan {
         batch_size: usize,
         group_size: usize,
     ) {
-        let records = self.samples_per_epoch() - (self.steps_per_epoch() - 1) * batch_size as u64;
-        if records < batch_size as u64 {
-            let groups = (records as usize).div_ceil(group_size);
+        for records in self.order.remainders() {
+            let groups = records.div_ceil(group_size);
             let edge = |host: usize| (host * groups).div_ceil(count) * group_size;
             let own = edge(index)..edge(index + 1);
             let padding = batch_size..batch_size + self.slots() - own.len();
-            self.last_rows = Some(Rows::new([own, padding]));
+            self.padded_rows.insert(records, Rows::new([own, padding]));
         }
     }
 
     /// The rows of the global batch that this host's slots are at a step.
     pub(crate) fn rows(&self, step: u64) -> &Rows {
-        let is_last = step % self.steps_per_epoch() == self.steps_per_epoch() - 1;
-        self.last_rows.as_ref().filter(|_| is_last).unwrap_or(&self.rows)
+        if self.padded_rows.is_empty() {
+            return &self.rows;
+        }
+        self.padded_rows.get(&self.order.filled(step)).unwrap_or(&self.rows)
     }
 
     /// The slots in this host's batch.
@@ -101,37 +118,60 @@ impl StepPlan {
         self.rows.slots()
     }
 
+    /// How a step's slots are filled.
+    pub(crate) fn recipe(&self, step: u64) -> &Recipe {
+        self.recipe.of_bucket(self.order.bucket(step))
+    }
+
     /// The shapes at a step.
-    pub(crate) fn shapes(&self, _step: u64) -> &Shapes {
+    pub(crate) fn shapes(&self, step: u64) -> &Shapes {
+        &self.shapes[self.order.bucket(step)]
+    }
+
+    /// The shapes that a step may have.
+    pub(crate) fn possible_shapes(&self) -> &[Shapes] {
         &self.shapes
     }
 
-    /// Shapes that no step's exceed, for which buffers are made.
-    pub(crate) fn largest_shapes(&self) -> &Shapes {
-        &self.shapes
+    /// The bytes of a slot in each array, which no step's exceed. Buffers are made for them.
+    pub(crate) fn largest_slot_lens(&self) -> Vec<usize> {
+        let largest = |array| self.shapes.iter().map(|it| it.slot_lens[array]).fold(0, usize::max);
+        (0..self.shapes[0].fields.len()).map(largest).collect()
     }
 
     /// The records of some slots at a step, in the order of the slots.
     pub(crate) fn draws(&self, step: u64, slots: Range<usize>) -> impl Iterator<Item = Draw> {
-        let filled = slots.map_while(move |slot| {
-            let position = self.position(step, slot);
-            Some((slot, position, self.order.record(position)?))
-        });
-        filled.flat_map(move |(slot, position, own)| {
-            let records = self.recipe.records(|| self.order.key("augment", position));
-            let partners = (1..records).map(move |part| self.order.partner(position, part));
-            std::iter::once(own).chain(partners).map(move |id| Draw { slot, id })
-        })
+        let (rows, mut draws) = (self.rows(step), Vec::with_capacity(slots.len()));
+        if let Batching::Packed(order) = self.order.batching() {
+            let mut windows = self.windows.lock();
+            for slot in slots {
+                let row = order.row(self.order.position(step, rows.of_slot(slot)), &mut windows);
+                draws.extend(row.iter().map(|&(id, segment)| Draw { slot, id, segment }));
+            }
+            return draws.into_iter();
+        }
+        let slot_of_row = self.order.slots(step);
+        for slot in slots {
+            let (in_order, segment) = (slot_of_row(rows.of_slot(slot)), Segment::default());
+            let Some(own) = in_order.record() else { break };
+            let records = self.recipe.records(|| self.key("augment", step, slot));
+            let ids = std::iter::once(own).chain((1..records).map(|part| in_order.partner(part)));
+            draws.extend(ids.map(|id| Draw { slot, id, segment }));
+        }
+        draws.into_iter()
     }
 
-    /// The most draws that a slot can have.
-    pub(crate) fn most_draws(&self) -> usize {
-        self.recipe.most_records()
+    /// The draws in a usual slot, and in the fullest.
+    pub(crate) fn draws_per_slot(&self) -> [usize; 2] {
+        match self.order.batching() {
+            Batching::Packed(order) => [order.mean_segments(), order.most_segments],
+            _ => [self.recipe.most_records(); 2],
+        }
     }
 
     /// The record to try in place of a slot's bad part, for the `attempt`-th time.
     pub(crate) fn substitute(&self, step: u64, slot: usize, part: usize, attempt: u64) -> u64 {
-        self.order.substitute(self.position(step, slot), part, attempt)
+        self.order.slots(step)(self.rows(step).of_slot(slot)).substitute(part, attempt)
     }
 
     /// The root of the random choices made for a slot, for one purpose.
@@ -152,9 +192,9 @@ impl StepPlan {
         self.order.steps_per_epoch()
     }
 
-    /// The samples in an epoch, over all hosts.
-    pub(crate) fn samples_per_epoch(&self) -> u64 {
-        self.order.samples_per_epoch()
+    /// The samples in an epoch over all hosts, where each record of a packed row counts as one.
+    pub(crate) fn draws_per_epoch(&self) -> u64 {
+        self.order.draws_per_epoch()
     }
 
     pub(crate) fn is_shuffled(&self) -> bool {

@@ -12,6 +12,7 @@ mod join;
 mod leaves;
 mod numbering;
 mod scan;
+mod sizes;
 mod splits;
 mod tree;
 
@@ -30,11 +31,11 @@ pub(crate) use features::{Features, Names};
 pub use leaves::register_producer;
 use leaves::{Leaf, leaves, list};
 pub(crate) use numbering::Numbering;
+pub(crate) use sizes::{Measure, UNKNOWN_SIZE};
 use tree::Tree;
 
 use self::classes::{classes_of, own_schemas};
-use crate::order::{DatasetIdentity, Ids, Order};
-use crate::spec::Spec;
+use crate::order::{DatasetIdentity, Ids, Sampler};
 use crate::{Dataset, Error, Result, system};
 
 /// The shards of each dataset that names some.
@@ -173,25 +174,33 @@ impl Records {
         &self.listing
     }
 
-    /// The order in which a pipeline reads these records.
-    pub(crate) fn order(&self, spec: &Spec) -> Result<Order> {
-        let identity = DatasetIdentity {
+    /// What a state knows of these records.
+    pub(crate) fn identity(&self) -> DatasetIdentity {
+        DatasetIdentity {
             shards: self.shards.shards().len(),
             records: self.shards.len(),
             contents: self.shards.fingerprint(),
             selection: self.choice.digest,
+            tokenizers: 0,
+            batching: 0,
+        }
+    }
+
+    /// What messages call the dataset.
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The records of an epoch, unless there are none.
+    pub(crate) fn sampler(&self) -> Result<&Arc<Sampler>> {
+        let cause = match (self.choice.sampler.len(), self.shards.len()) {
+            (0, 0) => "the shards hold no records; check that they were written to the end".into(),
+            (0, all) => {
+                format!("the selection keeps none of the {} records; loosen it", Thousands(all))
+            }
+            _ => return Ok(&self.choice.sampler),
         };
-        let order = match (self.choice.sampler.len(), self.shards.len()) {
-            (0, 0) => Err(Error::data(
-                "the shards hold no records; check that they were written to the end",
-            )),
-            (0, all) => Err(Error::data(format!(
-                "the selection keeps none of the {} records; loosen it",
-                Thousands(all)
-            ))),
-            _ => Order::new(spec, &self.choice.sampler, identity),
-        };
-        order.map_err(|error| error.at(&self.name))
+        Err(Error::data(cause).at(&self.name))
     }
 
     /// Whether bad records may have changed which others a selection keeps.

@@ -52,38 +52,22 @@ impl Scanned {
                 });
             }
         }
-        let part_len = (PART_BYTES / shards.mean_record().max(1)).clamp(1, MOST_PART_RECORDS);
-        let mut parts = Vec::new();
-        for (shard, features) in lacking.values() {
-            let part = |start: u64| Part {
-                shard,
-                features,
-                ids: start..shard.ids().end.min(start + part_len),
-            };
-            parts.extend(shard.ids().step_by(part_len as usize).map(part));
-        }
-        parts.sort_unstable_by_key(|part| part.ids.start);
-
-        let total = parts.iter().map(|part| part.ids.end - part.ids.start).sum();
-        let progress = Progress::on_stderr(total, |done, total| {
-            format!(
-                "reading features for a selection, once: {} of {} records",
-                Thousands(done),
-                Thousands(total)
-            )
-        });
-        let read = |(): &mut (), index: usize| Ok((&parts[index], parts[index].read(shards)?));
-        for_each_in_order(parts.len(), shards.threads_for(threads), read, |(part, cells)| {
-            for (feature, cells) in part.features.iter().zip(cells) {
-                let key = key(part.shard, feature);
+        let (lacking, features): (Vec<_>, Vec<_>) = lacking.into_values().unzip();
+        let read =
+            |at: usize, ids| Part { shard: lacking[at], features: &features[at], ids }.read(shards);
+        let describe = |done, total| {
+            let (done, total) = (Thousands(done), Thousands(total));
+            format!("reading features for a selection, once: {done} of {total} records")
+        };
+        in_parts((shards, &lacking), describe, threads, read, |at, cells, is_last| {
+            for (feature, cells) in features[at].iter().zip(cells) {
+                let key = key(lacking[at], feature);
                 let column = columns.entry(key).or_default();
                 column.extend(cells);
-                if part.ids.end == part.shard.ids().end {
+                if is_last {
                     shards.cache().store(Kind::Column, key, column);
                 }
             }
-            progress.advance(part.ids.end - part.ids.start);
-            Ok::<_, Error>(())
         })?;
         Ok(Self(columns))
     }
@@ -139,6 +123,36 @@ impl Part<'_> {
         }
         Ok(columns)
     }
+}
+
+/// Reads all records of some shards on several threads, and shows the progress. `read` and `keep`
+/// get the shard's place in the list. `keep` gets its parts in order, and whether each is its last.
+pub(super) fn in_parts<T: Send>(
+    (set, shards): (&ShardSet, &[&ShardInfo]),
+    describe: fn(u64, u64) -> String,
+    threads: usize,
+    read: impl Fn(usize, Range<u64>) -> Result<T> + Sync,
+    mut keep: impl FnMut(usize, T, bool) + Send,
+) -> Result<()> {
+    let part_len = (PART_BYTES / set.mean_record().max(1)).clamp(1, MOST_PART_RECORDS);
+    let mut parts = Vec::new();
+    for (at, shard) in shards.iter().enumerate() {
+        let part = |start: u64| (at, start..shard.ids().end.min(start + part_len));
+        parts.extend(shard.ids().step_by(part_len as usize).map(part));
+    }
+    parts.sort_unstable_by_key(|(_, ids)| ids.start);
+
+    let total = shards.iter().map(|shard| shard.records()).sum();
+    let progress = Progress::on_stderr(total, describe);
+    let read = |(): &mut (), index: usize| {
+        let (at, ids) = &parts[index];
+        Ok((*at, ids, read(*at, ids.clone())?))
+    };
+    for_each_in_order(parts.len(), set.threads_for(threads), read, |(at, ids, found)| {
+        keep(at, found, ids.end == shards[at].ids().end);
+        progress.advance(ids.end - ids.start);
+        Ok(())
+    })
 }
 
 /// Looks at a record's features, once its checksums hold.

@@ -1,20 +1,24 @@
 //! `Image` fields: read the header, plan, decode only the region needed, run the plan.
 
-use infeed_augment::{Chain, Input, ops};
+use infeed_augment::{Chain, Fit, Input, Layout, Op, ops, patch_grid};
 use infeed_codec::{Options, Request};
 use infeed_tensor::{DType, Rect, Size};
 
+use super::patches;
 use super::pixels::{PixelField, Relations, run};
 use super::source::{Decoding, Seeking};
 use super::workspace::{Buffers, Unfinished};
 use super::{Sample, Turn, Workspace};
 use crate::spec::ensure;
-use crate::{Colorspace, Error, Image, Result};
+use crate::{Colorspace, Error, Image, Patches, Result};
+
+const MOST_PATCH_SIDE: usize = 1024;
 
 pub(super) struct ImageReader {
     pub(super) field: PixelField,
     /// One for each of its features.
     pub(super) decodings: Vec<Decoding>,
+    pub(super) patches: Option<Patches>,
 }
 
 impl ImageReader {
@@ -28,8 +32,11 @@ impl ImageReader {
         let is_ycbcr = image.colorspace == Colorspace::Ycbcr;
         let dtype = image.dtype.or(is_ycbcr.then_some(DType::Float32));
         let relations = Relations { views: image.views, leader, scale: image.scale };
+        let fit = image.bucket.or(image.patches.map(Patches::fit));
+        fit.map_or(Ok(()), |fit| check_fit(image, fit, Input { size: None, ..input }, dtype))?;
+        let ops: Vec<_> = fit.map(Op::fit).into_iter().chain(image.ops.iter().cloned()).collect();
         let mut field =
-            PixelField::new(&image.feature, input, &image.ops, (dtype, image.layout), relations)?;
+            PixelField::new(&image.feature, input, &ops, (dtype, image.layout), relations)?;
         field.is_ycbcr = is_ycbcr;
         let channels = field.channels_each();
         ensure(
@@ -48,7 +55,18 @@ impl ImageReader {
         };
         let may_reduce = image.reduced_idct;
         let decoding = |feature| Decoding { feature, options, is_ycbcr, may_reduce };
-        Ok(Self { field, decodings: image.feature.iter().cloned().map(decoding).collect() })
+        let decodings = image.feature.iter().cloned().map(decoding).collect();
+        Ok(Self { field, decodings, patches: image.patches })
+    }
+
+    /// The shape of one view.
+    pub(super) fn shape(&self) -> Vec<usize> {
+        match (self.patches, self.field.chain.shape()) {
+            (Some(Patches { size, count, .. }), [.., channels]) => {
+                vec![count, size * size * channels]
+            }
+            (None, shape) => shape.into(),
+        }
     }
 
     pub(super) fn least_scratch(&self) -> usize {
@@ -67,7 +85,8 @@ impl ImageReader {
     ) -> Result<(), Unfinished> {
         let (field, held) = (&self.field, workspace.held_bytes());
         let Workspace { buffers, reservation, stopwatch, new_seek_points, part } = workspace;
-        let Buffers { decoder, scratch, canvases, stack, shared, plans, .. } = buffers;
+        let Buffers { decoder, scratch, canvases, stack, shared, plans, band, token_grid, .. } =
+            buffers;
         let samples = &samples[..field.records(turn, plans)];
         // The slot's own record is noted below, which spares most images a second look at the header.
         for sample in &samples[1..] {
@@ -106,11 +125,12 @@ impl ImageReader {
                     };
                     stacking + if ready.is_some() { 0 } else { source.memory_needed(request) }
                 };
-                for_this = for_source(&request).max(for_this);
+                let for_patches = self.patches.map_or(0, |_| out.len());
+                for_this = (for_source(&request) + for_patches).max(for_this);
                 for_ops = collage.memory_needed(sample.part, dtype).max(for_ops);
                 reservation.cover(held, for_earlier + for_this + for_ops, || {
                     let whole = for_source(&Request::new(Rect::whole(size)));
-                    samples.len() * whole + field.most_for_ops(size, dtype)
+                    samples.len() * whole + for_patches + field.most_for_ops(size, dtype)
                 })?;
 
                 let mut pixels = match ready {
@@ -125,7 +145,16 @@ impl ImageReader {
                     pixels =
                         stack.join_kept(dtype, pixels.size(), pixels.channels(), count, scratch)?;
                 }
-                run(collage, (sample.part, pixels), (scratch, canvases), stopwatch, out)?;
+                let region = (sample.part, pixels);
+                let Some(Patches { size: side, count, .. }) = self.patches else {
+                    run(collage, region, (scratch, canvases), stopwatch, out)?;
+                    continue;
+                };
+                *token_grid = patch_grid(size, count);
+                let patch_len = out.len() / count;
+                let image = &mut out[..token_grid.area() * patch_len];
+                run(collage, region, (scratch, canvases), stopwatch, image)?;
+                patches::rearrange(*token_grid, (side, patch_len / side), band, out);
             }
             for_earlier += for_this;
         }
@@ -148,14 +177,54 @@ impl ImageReader {
     }
 }
 
+/// Checks the ops by themselves, which must keep whatever size the fit gives them.
+fn check_fit(image: &Image, fit: Fit, input: Input, dtype: Option<DType>) -> Result<()> {
+    let owner = image.patches.map_or("aspect_buckets", |_| "patches");
+    let mut sizes = vec![fit.target.size()];
+    if let Some(Patches { size, count, .. }) = image.patches {
+        ensure(
+            (1..=MOST_PATCH_SIDE).contains(&size) && count > 0,
+            format_args!(
+                "patches need a size from 1 to {MOST_PATCH_SIDE}, and a count of at least 1"
+            ),
+        )?;
+        ensure(
+            image.layout == Layout::ChannelsLast,
+            "patches have their channels last; leave layout out",
+        )?;
+        sizes = vec![Size::new(size, 2 * size), Size::new(3 * size, size)];
+    }
+    ensure(
+        image.follows.is_none(),
+        format_args!("an image that follows another takes its size, so it cannot have {owner}"),
+    )?;
+    for size in sizes {
+        let refusal = || {
+            format!(
+                "with {owner}, the image has its size before its ops, which must keep that; remove \
+                 those that resize, crop, pad, turn or join"
+            )
+        };
+        let input = Input { size: Some(size), ..input };
+        let chain = Chain::new(&image.ops, input, dtype, Layout::ChannelsLast);
+        let chain = chain.map_err(|error| Error::spec(format!("{error} ({})", refusal())))?;
+        let is_kept = chain.shape()[..2] == [size.height, size.width];
+        ensure(is_kept && chain.most_records() == 1, refusal())?;
+    }
+    Ok(())
+}
+
 fn check_ycbcr(image: &Image, field: &PixelField) -> Result<()> {
     ensure(field.chain.dtype().is_float(), "YCbCr is not rounded, so it needs a float dtype")?;
     ensure(matches!(field.channels_each(), 1 | 3), "YCbCr has 1 or 3 channels")?;
     ensure(!image.reduced_idct, "reduced_idct would change YCbCr; turn one of them off")?;
     // The ops that need values from 0 to 1 are those that cannot follow `Normalize`.
     let unbounded = [&[ops::Normalize::new(0, 1).into()], &image.ops[..]].concat();
+    let fit = image.bucket.or(image.patches.map(Patches::fit));
+    let input =
+        Input { size: fit.map(|fit| fit.target.size()).or(field.input.size), ..field.input };
     ensure(
-        Chain::new(&unbounded, field.input, None, image.layout).is_ok(),
+        Chain::new(&unbounded, input, None, image.layout).is_ok(),
         "colour ops, policies and mosaics need RGB; with YCbCr use only geometry and Normalize",
     )
 }

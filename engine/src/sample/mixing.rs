@@ -64,6 +64,9 @@ impl Mixing {
                 Reader::Boxes(_) => Err(Error::spec(
                     "it cannot be mixed; remove it, or give its image the op MixUp in place of the mix",
                 )),
+                _ if reader.patches().is_some() => {
+                    Err(Error::spec("patches cannot be mixed; remove them, or the mix"))
+                }
                 Reader::Keypoints(_) | Reader::Coefficients(_) => {
                     Err(Error::spec("it cannot be mixed; remove it, or the mix"))
                 }

@@ -10,8 +10,11 @@ mod geometry;
 mod image;
 mod keypoints;
 mod mask;
+mod measure;
 mod mixing;
 mod numbers;
+mod packing;
+mod patches;
 mod pixels;
 mod raw_image;
 mod reader;
@@ -23,6 +26,7 @@ mod source;
 mod stack;
 mod stored_pixels;
 mod strings;
+mod text;
 mod trace;
 mod views;
 mod workspace;
@@ -32,7 +36,9 @@ use std::sync::Arc;
 use infeed_augment::Key;
 
 pub(crate) use cached::{CachedSample, DecodedImage, DecodedSample};
+pub(crate) use measure::{ImageRatio, STALE_SIZES, TokenCount};
 pub(crate) use mixing::{Group, Mixing};
+use packing::Packing;
 use pixels::PixelField;
 use reader::{PARTNER_NEEDS_NUMBERS, Reader};
 pub(crate) use scratch_pool::ScratchPool;
@@ -46,7 +52,8 @@ pub(crate) use workspace::{Buffers, Workspace};
 
 use crate::records::Features;
 use crate::spec::{FieldKind, Spec, ensure};
-use crate::{Dataset, Error, FieldShape, Result};
+use crate::tokenizer::Encoder;
+use crate::{Dataset, Error, FieldShape, Result, Text};
 
 /// No host has the memory for more values, and sizes below this cannot overflow.
 const MAX_BATCH_VALUES: usize = 1 << 46;
@@ -64,6 +71,9 @@ pub(crate) struct Recipe {
     cached_decodings: Vec<Arc<Decoding>>,
     sharings: Vec<Sharing>,
     most_records: usize,
+    packing: Option<Packing>,
+    /// Under aspect buckets, this is the recipe for the first, and these are for the others.
+    later_buckets: Vec<Recipe>,
 }
 
 struct FieldReader {
@@ -89,6 +99,8 @@ pub(crate) struct Sample<'a> {
     pub(crate) key: Key,
     /// The stored names of the features that the record may have brought seek points for.
     pub(crate) seek_features: &'a [String],
+    /// One for each `Text` field.
+    pub(crate) encoders: &'a [Encoder],
 }
 
 /// Where a sample's values go.
@@ -105,6 +117,14 @@ impl Recipe {
     /// Validates the spec and infers the batch's shapes, without touching any data.
     pub(crate) fn new(spec: &Spec) -> Result<Self> {
         spec.check()?;
+        let Some(buckets) = &spec.aspect_buckets else { return Self::of_one_size(spec) };
+        let specs = buckets.specs(spec).map_err(|error| error.at("aspect_buckets"))?;
+        let mut recipes = specs.iter().map(Self::of_one_size).collect::<Result<Vec<_>>>()?;
+        let first = recipes.remove(0);
+        Ok(Self { later_buckets: recipes, ..first })
+    }
+
+    fn of_one_size(spec: &Spec) -> Result<Self> {
         let mut recipe = Self::default();
         recipe.add_followers(spec, None)?;
         if let Some((name, field)) =
@@ -113,6 +133,9 @@ impl Recipe {
             let leader = field.0.follows().unwrap_or_default();
             let cause = match field.0 {
                 FieldKind::MixPartner(_) => PARTNER_NEEDS_NUMBERS.into(),
+                FieldKind::TokenMask(_) => {
+                    format!("it follows {leader:?}, which is no field's name")
+                }
                 _ => format!(
                     "it follows {leader:?}, which is not the name of an image or of boxes on one"
                 ),
@@ -129,6 +152,9 @@ impl Recipe {
             let tensor = recipe.shapes.iter().position(|shape| shape.name() == field.name);
             field.output = tensor.unwrap_or(field.output);
         }
+        let packing =
+            spec.pack.as_ref().map(|it| Packing::new(it, &recipe.fields, &mut recipe.shapes));
+        recipe.packing = packing.transpose().map_err(|error| error.at("pack"))?;
         let needs_mix =
             |it: &&FieldReader| matches!(it.reader, Reader::MixPartner { .. } | Reader::MixWeight);
         if let (None, Some(field)) = (spec.mix, recipe.fields.iter().find(needs_mix)) {
@@ -161,7 +187,7 @@ impl Recipe {
                 Reader::new(
                     &field.0,
                     leader.map(|leader| &self.fields[leader].reader),
-                    &spec.limits,
+                    (&spec.limits, self.text_fields().count()),
                 )
             })
             .and_then(|(reader, dtype, each)| {
@@ -218,7 +244,29 @@ impl Recipe {
         self.fields.iter().filter_map(|field| field.reader.pixels())
     }
 
-    /// The most records that go into one slot.
+    fn text_fields(&self) -> impl Iterator<Item = (&str, &Text)> {
+        self.fields.iter().filter_map(|field| match &field.reader {
+            Reader::Text(text) => Some((field.name.as_str(), &text.spec)),
+            _ => None,
+        })
+    }
+
+    /// Reads the tokenizer of each `Text` field.
+    pub(crate) fn open_encoders(&self) -> Result<Vec<Encoder>> {
+        let open = |(name, text)| Encoder::open(text).map_err(|error| in_field(name, error));
+        self.text_fields().map(open).collect()
+    }
+
+    /// The recipe for each aspect bucket, or just this one.
+    pub(crate) fn buckets(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(&self.later_buckets)
+    }
+
+    pub(crate) fn of_bucket(&self, bucket: usize) -> &Self {
+        bucket.checked_sub(1).map_or(self, |later| &self.later_buckets[later])
+    }
+
+    /// The most records that go into one slot, unless they are packed.
     pub(crate) fn most_records(&self) -> usize {
         self.most_records
     }
@@ -265,6 +313,7 @@ impl Recipe {
     /// Whether a record may fill a slot differently from one time to the next, before any mixing.
     pub(crate) fn is_random(&self) -> bool {
         self.pixel_fields().any(|it| it.chain.is_random())
+            || self.text_fields().any(|(_, text)| text.random_choice)
     }
 
     pub(crate) fn mixing(&self) -> Option<&Mixing> {
@@ -278,7 +327,9 @@ impl Recipe {
 
     /// The scratch memory that a sample of the stated size needs, or a usual photo if none is.
     pub(crate) fn least_scratch(&self) -> usize {
-        self.fields.iter().map(|field| field.reader.least_scratch()).max().unwrap_or(0)
+        let fields = self.buckets().flat_map(|recipe| &recipe.fields);
+        let for_lists = self.packing.as_ref().map_or(0, |it| it.least_scratch(self.fields.len()));
+        fields.map(|field| field.reader.least_scratch()).max().unwrap_or(0) + for_lists
     }
 
     /// The features whose JPEGs are decoded through seek points.
@@ -320,7 +371,13 @@ impl Recipe {
     }
 }
 
-impl Sample<'_> {
+impl<'a> Sample<'a> {
+    /// A record that brings nothing but its features.
+    pub(crate) fn bare(features: Features<'a>) -> Self {
+        let (images, seek_points, seek_features, encoders) = Default::default();
+        Self { part: 0, features, images, seek_points, key: Key::new(0), seek_features, encoders }
+    }
+
     /// A feature's position among the seekable ones.
     fn seekable_position(&self, feature: &str) -> Option<usize> {
         let stored = self.features.stored_name(feature);

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
+use infeed_augment::Key;
 use infeed_formats::{Feature, FeatureKind};
 use infeed_tensor::DType;
 
@@ -152,6 +153,38 @@ impl NumberReader {
         self.fill(self.pad, padding)
     }
 
+    /// Whether each stored value of one feature gives one value.
+    pub(super) fn is_plain(&self) -> bool {
+        self.spec.feature.len() == 1 && self.class_count().is_none() && self.classes.is_empty()
+    }
+
+    /// A digest of all that decides [`list_len`](Self::list_len), but for the feature's name.
+    pub(super) fn length_key(&self) -> Key {
+        Key::new(self.reads_floats.into()).named("list").with(self.default.is_some().into())
+    }
+
+    /// The length of a plain list, however long.
+    pub(super) fn list_len(&self, features: &Features) -> Result<usize> {
+        Ok(self.feature(features, &self.spec.feature[0])?.map_or(0, |feature| feature.len()))
+    }
+
+    /// Replaces `out` with all of a plain list. Returns false if the default stands in for it.
+    pub(super) fn read_list(&self, features: &Features, out: &mut Vec<u8>) -> Result<bool> {
+        let Some(feature) = self.feature(features, &self.spec.feature[0])? else {
+            out.resize(self.cell_len(), 0);
+            return self.fill(self.default, out).map(|()| false);
+        };
+        out.resize(feature.len() * self.cell_len(), 0);
+        if !self.write_in_bulk(feature, out) {
+            self.write_one_by_one(self.values(feature), out)?;
+        }
+        Ok(true)
+    }
+
+    pub(super) fn pad(&self, cells: &mut [u8]) -> Result<()> {
+        self.fill(self.pad, cells)
+    }
+
     fn read_stacked(&self, features: &Features, out: &mut [u8]) -> Result<()> {
         for (name, cell) in self.spec.feature.iter().zip(out.chunks_exact_mut(self.cell_len())) {
             match self
@@ -292,7 +325,7 @@ impl NumberReader {
 }
 
 /// Fills `bytes` with copies of their first `filled`.
-fn repeat_start(bytes: &mut [u8], mut filled: usize) {
+pub(super) fn repeat_start(bytes: &mut [u8], mut filled: usize) {
     while filled < bytes.len() {
         let more = filled.min(bytes.len() - filled);
         bytes.copy_within(..more, filled);

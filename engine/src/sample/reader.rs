@@ -2,6 +2,7 @@
 
 use std::slice;
 
+use infeed_augment::Key;
 use infeed_tensor::{DType, Size};
 
 use super::boxes::BoxReader;
@@ -15,11 +16,12 @@ use super::raw_image::RawImageReader;
 use super::serialized::TensorReader;
 use super::source::Decoding;
 use super::strings::StringReader;
-use super::{Output, Sample, Turn, Workspace, geometry};
+use super::text::{self, TextReader};
+use super::{Output, Sample, Turn, Workspace, geometry, patches};
 use crate::records::Features;
 use crate::spec::{FieldKind, Limits, ensure};
 use crate::stats::Stage;
-use crate::{Dataset, Error, Result};
+use crate::{Dataset, Error, Patches, Result};
 
 pub(super) const PARTNER_NEEDS_NUMBERS: &str =
     "it must follow a field that is an Int, Float, Tensor or RecordIndex";
@@ -35,6 +37,10 @@ pub(super) enum Reader {
     Numbers(NumberReader),
     Tensor(TensorReader),
     Strings(StringReader),
+    Text(TextReader),
+    /// With the number of tokens, as is the next.
+    TokenMask(usize),
+    PatchCoordinates(usize),
     Coefficients(CoefficientReader),
     JpegTables {
         channels: usize,
@@ -57,7 +63,7 @@ impl Reader {
     pub(super) fn new(
         field: &FieldKind,
         leader: Option<&Self>,
-        limits: &Limits,
+        (limits, texts_before): (&Limits, usize),
     ) -> Result<(Self, Option<DType>, Vec<usize>)> {
         let boxes = if let Some(Self::Boxes(boxes)) = leader { Some(boxes) } else { None };
         let (rows, max_pixels) = (boxes.map(BoxReader::count), limits.max_image_pixels);
@@ -70,6 +76,9 @@ impl Reader {
         };
         let box_count = || {
             ensure(leader.is_none() || rows.is_some(), "it can follow only Boxes").map(|()| rows)
+        };
+        let patch_count = |refusal: &str| {
+            leader.and_then(Self::patches).map(|it| it.count).ok_or_else(|| Error::spec(refusal))
         };
         let reader = match field {
             FieldKind::Image(spec) => Self::Image(ImageReader::new(
@@ -104,6 +113,16 @@ impl Reader {
                 _ => return Err(Error::spec("it must follow JpegCoefficients")),
             },
             FieldKind::Bytes(bytes) => Self::Strings(StringReader::new(bytes, box_count()?)),
+            FieldKind::Text(spec) => {
+                Self::Text(TextReader { spec: spec.clone(), number: texts_before })
+            }
+            FieldKind::TokenMask(_) => Self::TokenMask(match leader {
+                Some(Self::Text(text)) => text.spec.length,
+                _ => patch_count("it must follow a Text, or an Image with patches")?,
+            }),
+            FieldKind::PatchCoordinates(_) => {
+                Self::PatchCoordinates(patch_count("it must follow an Image with patches")?)
+            }
             FieldKind::RecordIndex(index) => {
                 index.of.as_deref().map_or(Ok(()), Dataset::check)?;
                 Self::RecordIndex(index.of.clone())
@@ -120,10 +139,13 @@ impl Reader {
             FieldKind::MixWeight(_) => Self::MixWeight,
         };
         let (dtype, shape) = match &reader {
-            Self::Image(ImageReader { field, .. })
-            | Self::RawImage(RawImageReader { field, .. }) => {
+            Self::Image(image) => (Some(image.field.chain.dtype()), image.shape()),
+            Self::RawImage(RawImageReader { field, .. }) => {
                 (Some(field.chain.dtype()), field.chain.shape().into())
             }
+            Self::Text(text) => (Some(DType::Int32), vec![text.spec.length]),
+            Self::TokenMask(count) => (Some(DType::Bool), vec![*count]),
+            Self::PatchCoordinates(count) => (Some(DType::Int32), vec![*count, 2]),
             Self::Mask(mask) => (Some(mask.dtype), mask.shape(image_size()?)),
             Self::Boxes(boxes) => (Some(DType::Float32), vec![boxes.count(), 4]),
             Self::Keypoints(keypoints) => (Some(DType::Float32), keypoints.shape()),
@@ -142,6 +164,10 @@ impl Reader {
 
     /// The field that something follows, which must be an image with a geometry of its own.
     fn leading_image(leader: Option<&Self>) -> Result<&PixelField> {
+        ensure(
+            leader.and_then(Self::patches).is_none(),
+            "only a TokenMask or PatchCoordinates can follow an image with patches",
+        )?;
         let image = leader.and_then(Self::pixels);
         let image = image.ok_or_else(|| Error::spec("it must follow an Image or a RawImage"))?;
         ensure(image.scale.is_none(), "that image follows another; follow the other one")?;
@@ -164,6 +190,10 @@ impl Reader {
             | Self::RawImage(RawImageReader { field, .. }) => Some(field),
             _ => None,
         }
+    }
+
+    pub(super) fn patches(&self) -> Option<Patches> {
+        if let Self::Image(image) = self { image.patches } else { None }
     }
 
     /// The features whose JPEGs are decoded through seek points.
@@ -196,8 +226,11 @@ impl Reader {
             Self::Numbers(numbers) => &numbers.spec.feature,
             Self::Tensor(tensor) => slice::from_ref(&tensor.spec.feature),
             Self::Strings(strings) => slice::from_ref(&strings.spec.feature),
+            Self::Text(text) => slice::from_ref(&text.spec.feature),
             Self::Image(_)
             | Self::Mask(_)
+            | Self::TokenMask(_)
+            | Self::PatchCoordinates(_)
             | Self::Geometry(_)
             | Self::JpegTables { .. }
             | Self::RecordIndex(_)
@@ -211,6 +244,7 @@ impl Reader {
             Self::Image(image) => image.least_scratch(),
             Self::RawImage(image) => image.least_scratch(),
             Self::Coefficients(reader) => reader.least_scratch(),
+            Self::Text(_) => text::LEAST_SCRATCH,
             _ => 0,
         }
     }
@@ -226,7 +260,10 @@ impl Reader {
             Self::Mask(mask) => mask.check_features(features),
             Self::Keypoints(keypoints) => keypoints.check_features(features),
             Self::Coefficients(reader) => features.only_bytes(&reader.feature).map(drop),
+            Self::Text(text) => text.bytes(features, Key::new(0)).map(drop),
             Self::Geometry(_)
+            | Self::TokenMask(_)
+            | Self::PatchCoordinates(_)
             | Self::JpegTables { .. }
             | Self::RecordIndex(_)
             | Self::MixPartner { .. }
@@ -279,6 +316,11 @@ impl Reader {
             }
             Self::Numbers(numbers) => numbers.read(features, &[], out)?,
             Self::Tensor(tensor) => tensor.read(features, out)?,
+            Self::Text(text) => text.read(own, turn.key, workspace, out)?,
+            Self::TokenMask(_) => text::write_mask(workspace.buffers.token_grid, out),
+            Self::PatchCoordinates(_) => {
+                patches::write_coordinates(workspace.buffers.token_grid, out)
+            }
             Self::Strings(_) | Self::RecordIndex(_) | Self::MixPartner { .. } | Self::MixWeight => {
             }
         }

@@ -1,6 +1,6 @@
 //! `Tensor` fields: features that `tf.io.serialize_tensor` wrote.
 
-use infeed_formats::parse_tensor;
+use infeed_formats::{TensorProto, parse_tensor};
 
 use super::cast::Number;
 use super::rows::Rows;
@@ -21,6 +21,29 @@ impl TensorReader {
 
     pub(super) fn read(&self, features: &Features, out: &mut [u8]) -> Result<()> {
         let Tensor { feature: name, shape, dtype, truncate, .. } = &self.spec;
+        let tensor = self.parse(features)?;
+        let len = tensor.bytes.len() / tensor.dtype.size();
+        let kept = Rows::Leading { shape, truncate: *truncate }.values_kept(name, len)?;
+        let (filled, padding) = out.split_at_mut(kept * dtype.size());
+        self.write(&tensor, filled)?;
+        self.pad(padding)
+    }
+
+    /// Replaces `out` with all of a tensor of one axis, however long.
+    pub(super) fn read_list(&self, features: &Features, out: &mut Vec<u8>) -> Result<()> {
+        let tensor = self.parse(features)?;
+        out.resize(tensor.shape[0] * self.spec.dtype.size(), 0);
+        self.write(&tensor, out)
+    }
+
+    pub(super) fn pad(&self, cells: &mut [u8]) -> Result<()> {
+        let dtype = self.spec.dtype;
+        cells.chunks_exact_mut(dtype.size()).try_for_each(|cell| self.pad.write(dtype, cell))
+    }
+
+    /// The stored tensor, of which only the first axis may differ from the field's.
+    pub(super) fn parse<'a>(&self, features: &Features<'a>) -> Result<TensorProto<'a>> {
+        let Tensor { feature: name, shape, .. } = &self.spec;
         let in_feature = |cause: String| {
             Error::data(format!("feature {:?}: {cause}", features.stored_name(name)))
         };
@@ -36,14 +59,15 @@ impl TensorReader {
             );
             return Err(in_feature(cause));
         }
-        let values = tensor.bytes.chunks_exact(tensor.dtype.size());
-        let kept = Rows::Leading { shape, truncate: *truncate }.values_kept(name, values.len())?;
-        let (filled, padding) = out.split_at_mut(kept * dtype.size());
-        if tensor.dtype == *dtype {
-            filled.copy_from_slice(&tensor.bytes[..filled.len()]);
-        } else {
-            Number::cast_all(&tensor, *dtype, filled)?;
+        Ok(tensor)
+    }
+
+    /// Fills `out` with the leading values.
+    fn write(&self, tensor: &TensorProto, out: &mut [u8]) -> Result<()> {
+        if tensor.dtype != self.spec.dtype {
+            return Number::cast_all(tensor, self.spec.dtype, out);
         }
-        padding.chunks_exact_mut(dtype.size()).try_for_each(|cell| self.pad.write(*dtype, cell))
+        out.copy_from_slice(&tensor.bytes[..out.len()]);
+        Ok(())
     }
 }

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use infeed_augment::Collage;
 use serde::Serialize;
 
+use crate::order::Segment;
+
 /// The record in one slot of a batch, and the random choices made for it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -27,8 +29,9 @@ pub struct SampleInfo {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Parameter {
-    /// The field whose op it is, with the view as in `image[2]`. It is empty for `Mix`, and for
-    /// `Partner`, whose `id` is that of a further record in the slot.
+    /// The field whose op it is, with the view as in `image[2]`. It is empty for `Mix`, for
+    /// `Partner`, whose `id` is that of a further record in the slot, and for `Pack`, whose `start`
+    /// and `length` say which of the record's tokens are in the row.
     pub field: String,
     /// The op, such as `RandomResizedCrop`.
     pub op: String,
@@ -41,6 +44,16 @@ pub struct Parameter {
 impl Parameter {
     pub(crate) fn partner(id: u64) -> Self {
         Self { field: String::new(), op: "Partner".into(), name: "id".into(), value: id as f64 }
+    }
+
+    pub(crate) fn of_segment(Segment { start, len, .. }: Segment) -> Vec<Self> {
+        let parameter = |(name, value): (&str, u32)| Self {
+            field: String::new(),
+            op: "Pack".into(),
+            name: name.into(),
+            value: value.into(),
+        };
+        [("start", start), ("length", len)].map(parameter).into()
     }
 
     pub(super) fn all_of(field: &str, plans: &Collage) -> Vec<Self> {

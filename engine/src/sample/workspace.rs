@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use infeed_augment::{Canvases, Scratch};
 use infeed_codec::Decoder;
+use infeed_tensor::Size;
 
 use super::boxes::KeptBoxes;
+use super::packing::Lists;
 use super::pixels::Plans;
 use super::scratch_pool::{Reservation, ScratchPool};
 use super::shared::SharedImages;
@@ -48,6 +50,13 @@ pub(crate) struct Buffers {
     pub(super) boxes_kept: KeptBoxes,
     /// The quantisation steps of the last JPEG whose coefficients were read.
     pub(super) jpeg_tables: Vec<u8>,
+    /// Those of the last text.
+    pub(super) token_ids: Vec<u32>,
+    /// The rows and columns of the last image's patches, or one row of the last text's tokens.
+    pub(super) token_grid: Size,
+    /// One row of an image's patches.
+    pub(super) band: Vec<u8>,
+    pub(super) lists: Lists,
 }
 
 /// Why an attempt at a field stopped.
@@ -123,7 +132,7 @@ impl Workspace {
                 Err(Unfinished::NeedsMemory { now, at_most }) => {
                     return Err(Error::spec(format!(
                         "this sample needs {} of scratch memory but the cap leaves {}; for any crop \
-                         of an image of this size, raise memory by {}",
+                         or text of this size, raise memory by {}",
                         text::bytes(now),
                         text::bytes_at_most(capacity),
                         // Scratch gets over a third of any memory that is added.
@@ -136,14 +145,18 @@ impl Workspace {
 
     pub(super) fn held_bytes(&self) -> usize {
         let Buffers { decoder, scratch, stack, canvases, shared, .. } = &self.buffers;
+        let Buffers { token_ids, band, lists, .. } = &self.buffers;
         let images = stack.held_bytes() + canvases.held_bytes() + shared.held_bytes();
-        decoder.held_bytes() + scratch.held_bytes() + images
+        let tokens = token_ids.capacity() * size_of::<u32>() + band.capacity() + lists.held_bytes();
+        decoder.held_bytes() + scratch.held_bytes() + images + tokens
     }
 
     /// Frees all scratch, and waits until `bytes` can be reserved.
     pub(crate) fn start_afresh(&mut self, bytes: usize) {
         let Buffers { decoder, scratch, stack, canvases, shared, .. } = &mut self.buffers;
         (*decoder, *scratch, *stack, *canvases, *shared) = Default::default();
+        let Buffers { token_ids, band, lists, .. } = &mut self.buffers;
+        (*token_ids, *band, *lists) = Default::default();
         self.reservation.renew(bytes);
         self.stopwatch.skip();
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Boxes, Geometry, Image, JpegCoefficients, JpegTables, Keypoints, Mask, MixPartner, MixWeight,
-    RawImage, RecordIndex, Value, forms,
+    PatchCoordinates, RawImage, RecordIndex, Text, TokenMask, Value, forms,
 };
 
 /// One output of a pipeline: how it is made from each record's features.
@@ -40,6 +40,9 @@ field_kinds!(
     Float,
     Tensor,
     Bytes,
+    Text,
+    TokenMask,
+    PatchCoordinates,
     JpegCoefficients,
     JpegTables,
     RecordIndex,
@@ -59,6 +62,8 @@ impl FieldKind {
                 follows.as_deref()
             }
             Self::Int(Int(numbers)) | Self::Float(Float(numbers)) => numbers.follows.as_deref(),
+            Self::TokenMask(TokenMask { follows })
+            | Self::PatchCoordinates(PatchCoordinates { follows }) => Some(follows),
             Self::JpegTables(tables) => Some(&tables.follows),
             Self::MixPartner(partner) => Some(&partner.follows),
             Self::Bytes(bytes) => bytes.follows.as_deref(),

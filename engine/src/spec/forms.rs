@@ -7,6 +7,10 @@ pub(crate) fn one<T: One>() -> T {
     T::ONE
 }
 
+pub(super) fn yes() -> bool {
+    true
+}
+
 pub(crate) fn is_one(count: &usize) -> bool {
     *count == 1
 }
@@ -27,7 +31,7 @@ impl One for Option<u64> {
     const ONE: Self = Some(1);
 }
 
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

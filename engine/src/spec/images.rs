@@ -1,10 +1,10 @@
 //! The fields that hold pixels.
 
-use infeed_augment::{Layout, Op};
+use infeed_augment::{Fit, Layout, Op};
 use infeed_tensor::DType;
 use serde::{Deserialize, Serialize};
 
-use super::forms;
+use super::{Patches, forms};
 
 /// The channels in which a JPEG is delivered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +39,11 @@ pub struct Image {
     pub(crate) reduced_idct: bool,
     #[serde(default, skip_serializing_if = "forms::is_default")]
     pub(crate) colorspace: Colorspace,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) patches: Option<Patches>,
+    /// Set only in the spec for one of a pipeline's aspect buckets.
+    #[serde(skip)]
+    pub(crate) bucket: Option<Fit>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) views: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -135,6 +140,8 @@ impl Image {
             exif_orientation: false,
             reduced_idct: false,
             colorspace: Colorspace::default(),
+            patches: None,
+            bucket: None,
             views: None,
             follows: None,
             scale: None,
@@ -159,6 +166,8 @@ impl Image {
         reduced_idct: bool;
         /// RGB by default.
         colorspace: Colorspace;
+        /// Delivers it as `(count, size * size * channels)`: a padded list of patches.
+        patches: Patches;
     }
 }
 

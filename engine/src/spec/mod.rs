@@ -21,7 +21,9 @@ mod join;
 mod provenance;
 mod selection;
 mod shuffle;
+mod sizes;
 mod targets;
+mod text;
 
 use indexmap::IndexMap;
 use infeed_augment::Mix;
@@ -39,7 +41,9 @@ pub use selection::{Filter, Fold, Value};
 pub(crate) use selection::{Part, Selection, Test};
 pub use shuffle::BlockShuffle;
 pub(crate) use shuffle::Shuffle;
+pub use sizes::{AspectBuckets, PatchCoordinates, Patches};
 pub use targets::{BoxFormat, Boxes, Geometry, Keypoints, Mask};
+pub use text::{Pack, Text, TokenMask};
 
 use crate::{Error, Result};
 
@@ -55,6 +59,16 @@ pub enum Remainder {
     Drop,
     /// The batch is filled up with slots that are zero and not valid. The default otherwise.
     Pad,
+}
+
+impl Remainder {
+    /// The batches of `size` that so many samples make.
+    pub(crate) fn batches(self, samples: u64, size: u64) -> u64 {
+        match self {
+            Self::Drop => samples / size,
+            Self::Pad => samples.div_ceil(size),
+        }
+    }
 }
 
 /// What happens to a record that cannot be read, parsed or decoded.
@@ -94,6 +108,10 @@ pub(crate) struct Spec {
     pub(crate) limits: Limits,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) mix: Option<Mix>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) pack: Option<Pack>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) aspect_buckets: Option<AspectBuckets>,
     pub(crate) dataset: Dataset,
     pub(crate) fields: IndexMap<String, Field>,
 }
@@ -137,6 +155,8 @@ impl Spec {
             on_error: OnError::Fail,
             limits: Limits::default(),
             mix: None,
+            pack: None,
+            aspect_buckets: None,
             dataset,
             fields: IndexMap::new(),
         }
@@ -175,6 +195,10 @@ impl Spec {
         check_seed(self.seed)?;
         self.shuffle.blocks().map_or(Ok(()), |blocks| blocks.check(self.batch_size))?;
         self.check_repeats()?;
+        ensure(
+            self.pack.is_none() || self.repeats == 1,
+            "packed rows are not augmented, so repeats would only copy them; leave it out",
+        )?;
         ensure(
             (0.0..=1.0).contains(&self.limits.max_bad_fraction),
             "max_bad_fraction must be from 0 to 1",

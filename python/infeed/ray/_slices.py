@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import Array
-from .._batch import Batch, index_fields
+from .._batch import Batch
 from .._errors import SpecError
 from .._loader import Loader
 from .._pipeline import Pipeline, _restored
@@ -88,7 +88,7 @@ def joined(slices: Sequence[Slice], pipeline: Pipeline, stages: Sequence[Stage])
                 "sample the same fields, types and shapes"
             )
     batch = Batch()
-    indexes = index_fields(pipeline.fields)
+    indexes = pipeline._index_fields()
     for name, model in first.items():
         arrays = [
             _blank(model, it.fields.get(name) if name in indexes else None)

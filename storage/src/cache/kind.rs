@@ -11,6 +11,8 @@ pub enum Kind {
     Checkpoints,
     /// One feature's value in each record of a shard.
     Column,
+    /// The number of tokens, or the image's ratio, in each record of a shard.
+    Sizes,
     /// The records that a dataset's filters, folds and fractions keep.
     Selection,
     /// A mark that a dataset's shards fit a pipeline's fields.
@@ -27,11 +29,12 @@ pub enum Kind {
 
 impl Kind {
     /// The kinds that share the cache's limit.
-    pub(super) const LIMITED: [Self; 9] = [
+    pub(super) const LIMITED: [Self; 10] = [
         Self::Index,
         Self::Folder,
         Self::Checkpoints,
         Self::Column,
+        Self::Sizes,
         Self::Selection,
         Self::Checked,
         Self::Executable,
@@ -46,6 +49,7 @@ impl Kind {
             Self::Folder => "folders-v1",
             Self::Checkpoints => "checkpoints-v1",
             Self::Column => "columns-v1",
+            Self::Sizes => "sizes-v1",
             Self::Selection => "selections-v1",
             Self::Checked => "checked-v1",
             Self::Executable => "executables-v1",

@@ -100,13 +100,7 @@ impl Cache {
 
     /// What [`store`](Self::store) saved under this kind and key, if it is there and intact.
     pub fn load(&self, kind: Kind, key: u64) -> Option<Vec<u8>> {
-        let mut bytes = fs::read(self.entry(kind, key)).ok()?;
-        let (body, trailer) = bytes.split_last_chunk()?;
-        if *trailer != blob_trailer(key, body) {
-            return None;
-        }
-        bytes.truncate(body.len());
-        Some(bytes)
+        blob_body(key, fs::read(self.entry(kind, key)).ok()?)
     }
 
     /// Saves `bytes` with a checksum, if it can.
@@ -141,7 +135,15 @@ impl Cache {
     }
 }
 
-fn blob_trailer(key: u64, bytes: &[u8]) -> [u8; 16] {
+/// What comes before a blob's trailer, if that fits it and the key.
+pub(crate) fn blob_body(key: u64, mut blob: Vec<u8>) -> Option<Vec<u8>> {
+    let (body, trailer) = blob.split_last_chunk()?;
+    let len = (*trailer == blob_trailer(key, body)).then_some(body.len())?;
+    blob.truncate(len);
+    Some(blob)
+}
+
+pub(crate) fn blob_trailer(key: u64, bytes: &[u8]) -> [u8; 16] {
     let mut trailer = [0; 16];
     trailer[..8].copy_from_slice(&xxh3_64_with_seed(bytes, key).to_le_bytes());
     trailer[8..].copy_from_slice(BLOB_MAGIC);

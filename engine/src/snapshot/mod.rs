@@ -1,5 +1,8 @@
 //! A pipeline's dataset, opened once for any number of loaders, lengths and states.
 
+mod ordering;
+
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -8,9 +11,11 @@ use infeed_formats::{OpenOptions, SeekStore, ShardInfo};
 use infeed_runtime::map_in_parallel;
 use infeed_storage::Kind;
 
+use crate::order::Order;
 use crate::records::{LastChoice, Listing, Numbering, encodings, take_listing};
 use crate::sample::{Recipe, in_field};
 use crate::spec::Spec;
+use crate::tokenizer::Encoder;
 use crate::{Error, ErrorKind, OnError, Records, Result};
 
 /// When bad records are tolerated, a shard is refused only if this many in a row do not fit.
@@ -22,12 +27,16 @@ pub(crate) struct Snapshot {
     pub(crate) records: Records,
     /// For each `RecordIndex` field, its place among the tensors and its values.
     pub(crate) numberings: Vec<(usize, Numbering)>,
+    /// One for each `Text` field.
+    pub(crate) encoders: Vec<Encoder>,
     /// The stored names of the features whose JPEGs have seek points, sorted.
     pub(crate) seek_features: Vec<String>,
     /// One for each of those.
     seek_stores: OnceLock<Arc<[SeekStore]>>,
     shards_digest: OnceLock<u64>,
     fits_fields: AtomicBool,
+    order: OnceLock<Arc<Order>>,
+    threads: usize,
 }
 
 impl Snapshot {
@@ -39,6 +48,7 @@ impl Snapshot {
         options: &OpenOptions,
         last: &LastChoice,
     ) -> Result<Self> {
+        let encoders = recipe.open_encoders()?;
         let mut listed = |dataset| listing.as_mut().map(|rest| take_listing(rest, dataset));
         let records = Records::open(&spec.dataset, listed(&spec.dataset), options, last)?;
         let mut numberings = Vec::new();
@@ -54,16 +64,23 @@ impl Snapshot {
         let mut seek_features: Vec<_> = recipe.seekable_features().flat_map(stored).collect();
         seek_features.sort();
         seek_features.dedup();
-        let (spec, recipe) = (Arc::clone(spec), Arc::clone(recipe));
+        let (mut spec, recipe) = (Arc::clone(spec), Arc::clone(recipe));
+        // No other record would fit a bad one's place in a packed row, which does without it.
+        if spec.pack.is_some() && spec.on_error == OnError::Substitute {
+            Arc::make_mut(&mut spec).on_error = OnError::Mask;
+        }
         Ok(Self {
             spec,
             recipe,
             records,
             numberings,
+            encoders,
             seek_features,
             seek_stores: OnceLock::new(),
             shards_digest: OnceLock::new(),
             fits_fields: false.into(),
+            order: OnceLock::new(),
+            threads: options.threads,
         })
     }
 
@@ -78,15 +95,22 @@ impl Snapshot {
         self.seek_stores.get_or_init(|| self.seek_features.iter().map(open).collect())
     }
 
-    /// Equal for two snapshots of a pipeline only if each id names the same record in both.
+    /// Equal for two snapshots of a pipeline only if each id names the same record in both,
+    /// and their tokenizers are the same.
     pub(crate) fn shards_digest(&self) -> u64 {
         *self.shards_digest.get_or_init(|| {
             let counts = self.records.listing().iter().map(|paths| paths.len() as u64);
             let shards = self.records.shards().shards().iter();
             let files =
                 shards.flat_map(|it| [it.fingerprint(), it.source().file().key(it.version())]);
-            counts.chain(files).fold(Key::new(0), Key::with).bits()
+            counts.chain(files).fold(Key::new(self.tokenizers_digest()), Key::with).bits()
         })
+    }
+
+    /// Of the contents of the fields' tokenizers, each counted once; 0 if there are none.
+    fn tokenizers_digest(&self) -> u64 {
+        let digests: BTreeSet<_> = self.encoders.iter().map(|encoder| encoder.digest).collect();
+        digests.into_iter().fold(0, |all, digest| Key::new(all).with(digest).bits())
     }
 
     /// Checks the start of every shard against the fields, so that a shard with other features
