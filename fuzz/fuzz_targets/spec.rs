@@ -10,8 +10,15 @@ const MAX_VALUES: usize = 1 << 14;
 
 /// A spec can name any file or URL, so each source is replaced before anything is read.
 fn redirect(dataset: &mut Value) {
-    if let Some(sources) = dataset.get_mut("tfrecord") {
-        *sources = seeded_shard().to_str().into();
+    let keys = ["tfrecord", "arrayrecord", "webdataset", "parquet", "folder"];
+    let sources = keys.map(|key| format!("/{key}"));
+    let joins = dataset["join"].as_array().map_or(0, Vec::len);
+    let tables = (0..joins).map(|join| format!("/join/{join}/table"));
+    let layout = ["labels", "classes", "masks"].map(|key| format!("/layout/{key}"));
+    for pointer in sources.into_iter().chain(tables).chain(layout) {
+        if let Some(path) = dataset.pointer_mut(&pointer) {
+            *path = seeded_shard().to_str().into();
+        }
     }
     let parts = dataset.get_mut("mixture").and_then(Value::as_array_mut);
     parts.into_iter().flatten().for_each(redirect);
