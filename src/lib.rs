@@ -24,9 +24,13 @@
 //! }
 //! # Ok::<(), infeed::Error>(())
 //! ```
+//!
+//! All cargo features are on by default. A program that needs no `buckets`, `parquet`, `device` or
+//! `tools` builds sooner without them; `docs/rust.md` says what each one gives.
 
 pub use infeed_augment::{CustomOp, ImageMut, Layout, Mix, Op, Rng, ValuesMut, ops};
 pub use infeed_catalog::{DecimalMark, FolderLayout, Frame};
+#[cfg(feature = "tools")]
 pub use infeed_datatools::{
     ConvertOptions, ConvertReport, Damage, DatasetFormat, ImageFormat, IndexOptions, IndexReport,
     IndexedFeature, InspectOptions, InspectReport, InspectedClass, InspectedFeature,
@@ -46,6 +50,7 @@ pub use infeed_storage::IoMode;
 pub use infeed_tensor::{Array, DType, Element};
 
 /// Feeding batches to a compiled step on TPUs, GPUs or the CPU, through a PJRT plugin.
+#[cfg(feature = "device")]
 pub mod device {
     pub use infeed_device::{
         Classifier, DeviceOptions, Devices, Feeder, FeederStats, Metrics, Platform, Step,
@@ -56,7 +61,9 @@ pub mod device {
 #[doc(hidden)]
 pub mod internal {
     pub use infeed_codec as codec;
+    #[cfg(feature = "tools")]
     pub use infeed_datatools::{Coordinator, ShardWriter, Sheet, Shown, Values};
+    #[cfg(feature = "device")]
     pub use infeed_device::measure;
     pub use infeed_engine::{memory_share, register_producer};
     pub use infeed_formats as formats;

@@ -5,6 +5,7 @@
 //! [`Example`] looks inside one. [`ExampleBuilder`] and [`RecordWriter`] go the other way.
 //!
 //! Internal to infeed, with no stable API: depend on the `infeed` crate.
+#![cfg_attr(not(feature = "parquet"), allow(unused, reason = "some helpers serve only Parquet"))]
 
 mod arrayrecord;
 mod cell;
@@ -17,6 +18,7 @@ pub mod json;
 pub mod manifest;
 pub mod names;
 mod open;
+#[cfg_attr(not(feature = "parquet"), path = "no_parquet.rs")]
 mod parquet;
 mod place;
 mod proto;

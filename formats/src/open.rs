@@ -1,13 +1,14 @@
 //! From the paths of shards to their sources.
 
 use std::collections::HashMap;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use infeed_runtime::map_in_parallel;
 use infeed_storage::{Result, Storage, StoredFile, WAITING_THREADS, is_url};
 
-use crate::{Format, OpenOptions, RecordSource, indexed, parquet};
+use crate::{Format, OpenOptions, RecordSource, indexed, names, parquet};
 
 /// Finds or builds each shard's index. A file that is not in the format given with it is refused,
 /// and a repeated one is opened once.
@@ -29,7 +30,7 @@ pub fn open_shards<'a>(
     let options = OpenOptions { threads, ..options.clone() };
     let files = map_in_parallel(&distinct, threads, |&(path, format)| {
         let file = StoredFile::open(path, storage)?;
-        let format = format.or_else(|| parquet::is_parquet(&file).then_some(Format::Parquet));
+        let format = format.or_else(|| looks_like_parquet(&file).then_some(Format::Parquet));
         Ok((file, format))
     })?;
 
@@ -48,5 +49,17 @@ pub fn open_shards<'a>(
 /// The format that a file's name or its first bytes show.
 pub fn format_of(path: &Path) -> Result<Format> {
     let file = StoredFile::open(path, &Storage::default())?;
-    if parquet::is_parquet(&file) { Ok(Format::Parquet) } else { indexed::format_of(&file) }
+    if looks_like_parquet(&file) { Ok(Format::Parquet) } else { indexed::format_of(&file) }
+}
+
+/// As far as can be told without a request.
+fn looks_like_parquet(file: &StoredFile) -> bool {
+    ["parquet", "parq", "pq"].contains(&&*names::extension(&file.path().to_string_lossy()))
+        || !file.is_remote() && starts_as_parquet(file).unwrap_or(false)
+}
+
+pub(crate) fn starts_as_parquet(file: &StoredFile) -> io::Result<bool> {
+    let mut head = [0; 4];
+    file.object().stream(0)?.read_at(&mut head, 0)?;
+    Ok(&head == b"PAR1")
 }

@@ -4,6 +4,7 @@
 //! [`InflatedCopies`], [`InPlace`] and [`DiskCached`] each make a new one from another.
 //!
 //! Internal to infeed, with no stable API: depend on the `infeed` crate.
+#![cfg_attr(not(feature = "buckets"), allow(unused, reason = "some helpers serve only buckets"))]
 
 mod cache;
 mod disk_cache;
@@ -12,10 +13,12 @@ mod inflate;
 mod local;
 mod memory;
 mod object;
+#[cfg_attr(not(feature = "buckets"), path = "no_remote.rs")]
 mod remote;
 mod storage;
 mod stored;
 mod stream;
+mod url;
 
 pub use cache::{Cache, Kind, SparseFile};
 pub use disk_cache::{DiskCached, Verifier};
@@ -23,8 +26,9 @@ pub use error::{Error, ErrorKind, Result};
 pub use inflate::{Compression, InPlace, InflatedCopies, is_bad_stream};
 pub use local::{FileBytes, Mapping, descriptor_limit, make_resident};
 pub use memory::{room_for, try_copy};
-pub use object::{Access, Chunk, Entry, IoMode, LEAVE_ALONE, Object, Pending, Piece};
-pub use remote::{Service, Url, WAITING_THREADS, check_for_credentials, hide_query, is_url};
-pub use storage::Storage;
+pub use object::{Access, Chunk, IoMode, LEAVE_ALONE, Object, Pending, Piece};
+pub use storage::{Entry, Storage, WAITING_THREADS};
 pub use stored::StoredFile;
 pub use stream::{Stream, counted};
+pub use url::query::hide_query;
+pub use url::{Service, Url, check_for_credentials, is_url};

@@ -128,14 +128,3 @@ impl Deref for Chunk {
         }
     }
 }
-
-/// A file or a sub-folder in a listing.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Entry {
-    /// From the folder that was listed.
-    pub name: String,
-    /// `None` for a folder.
-    pub len: Option<u64>,
-    /// What [`StoredFile::version`](crate::StoredFile::version) would give, if a bucket's listing says.
-    pub version: Option<u64>,
-}

@@ -8,9 +8,36 @@ use std::sync::Arc;
 
 use infeed_runtime::sync::Mutex;
 
-use crate::Entry;
 use crate::local::{self, Stamp};
-use crate::remote::{Address, Client, Url, Version, hide_query, is_url};
+use crate::remote::{Address, Client};
+use crate::{Url, hide_query, is_url};
+
+/// How many threads wait for a bucket at once where each makes one request after another.
+pub const WAITING_THREADS: usize = 32;
+
+/// A file or a sub-folder in a listing.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Entry {
+    /// From the folder that was listed.
+    pub name: String,
+    /// `None` for a folder.
+    pub len: Option<u64>,
+    /// What [`StoredFile::version`](crate::StoredFile::version) would give, if a bucket's listing says.
+    pub version: Option<u64>,
+}
+
+/// What tells one upload of an object from the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Version {
+    pub len: u64,
+    pub tag: u64,
+}
+
+impl Version {
+    pub fn listed(entry: &Entry) -> Option<Self> {
+        Some(Self { len: entry.len?, tag: entry.version? })
+    }
+}
 
 /// Local files and buckets. It keeps its connections.
 #[derive(Default)]
@@ -65,7 +92,7 @@ impl Storage {
     /// A file's contents.
     pub fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         match self.object(path)? {
-            Some(object) => object.read(None).wait().map(Vec::from),
+            Some(object) => object.read(None)(),
             None => fs::read(path),
         }
     }

@@ -10,7 +10,10 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::local::{LocalFile, Stamp};
-use crate::remote::{Address, RemoteObject, Version, check_for_credentials, hide_query};
+use crate::remote::Address;
+use crate::storage::Version;
+use crate::url::check_for_credentials;
+use crate::url::query::hide_query;
 use crate::{Entry, Error, ErrorKind, Object, Pending, Result, Storage, Stream, cache};
 
 /// A local file, or an object in a bucket or on a web server.
@@ -71,7 +74,7 @@ impl StoredFile {
             path: path.to_owned(),
             absolute: path.to_owned(),
             version: version.tag,
-            object: Arc::new(RemoteObject::new(address.clone(), version)),
+            object: address.open(version),
             address: Some(address),
         })
     }
@@ -122,19 +125,18 @@ impl StoredFile {
         suffix: &str,
         range: Option<Range<u64>>,
     ) -> Option<Pending<Vec<u8>>> {
-        let transfer = self.address.as_ref()?.beside(suffix).read(range);
-        Some(Box::new(|| match transfer.wait() {
+        let pending = self.address.as_ref()?.beside(suffix).read(range);
+        Some(Box::new(|| match pending() {
             // The range lies beyond its end.
             Err(error) if error.kind() == io::ErrorKind::StaleNetworkFileHandle => Ok(Vec::new()),
-            bytes => bytes.map(Vec::from),
+            bytes => bytes,
         }))
     }
 
     /// That file's bytes, from front to back, if it lies in a bucket.
     pub(crate) fn download_beside(&self, suffix: &str) -> Option<Box<dyn Stream>> {
         let address = self.address.as_ref()?.beside(suffix);
-        let version = address.version().ok()?;
-        Some(RemoteObject::new(address, version).download(1))
+        Some(address.download(address.version().ok()?))
     }
 
     /// Lets `fill` write that file, and returns its path.

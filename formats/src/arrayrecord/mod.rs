@@ -15,7 +15,6 @@ mod scan;
 mod writer;
 
 pub(crate) use chunk::has_signature;
-pub(crate) use codec::read_varint;
 pub(crate) use record::{damaged_chunk, payload};
 pub(crate) use regroup::regroup;
 pub(crate) use scan::scan;

@@ -12,4 +12,4 @@ mod rows;
 mod source;
 mod values;
 
-pub(crate) use open::{is_parquet, open};
+pub(crate) use open::open;

@@ -8,20 +8,9 @@ use infeed_storage::{Chunk, Error, ErrorKind, InflatedCopies, Object, Piece, Res
 use super::exported;
 use super::rows::{self, Header};
 use super::source::ParquetFile;
+use crate::open::starts_as_parquet;
 use crate::spliced::Table;
-use crate::{Format, OpenOptions, RecordSource, indexed, names};
-
-/// Whether a file is one, as far as can be told without a request.
-pub fn is_parquet(file: &StoredFile) -> bool {
-    ["parquet", "parq", "pq"].contains(&&*names::extension(&file.path().to_string_lossy()))
-        || !file.is_remote() && has_magic(file).unwrap_or(false)
-}
-
-fn has_magic(file: &StoredFile) -> std::io::Result<bool> {
-    let mut head = [0; 4];
-    file.object().stream(0)?.read_at(&mut head, 0)?;
-    Ok(&head == b"PAR1")
-}
+use crate::{Format, OpenOptions, RecordSource, indexed};
 
 /// Opens the files of one dataset.
 pub fn open(files: &[StoredFile], options: &OpenOptions) -> Result<Vec<Arc<dyn RecordSource>>> {
@@ -64,7 +53,7 @@ impl Opener<'_> {
                     Some(table) => {
                         out.write_all(table.bytes()).map_err(|error| file.unreadable(error))
                     }
-                    None if has_magic(file).map_err(|error| file.unreadable(error))? => {
+                    None if starts_as_parquet(file).map_err(|error| file.unreadable(error))? => {
                         was_scanned.set(true);
                         rows::scan(file, self.options, self.progress, out)
                     }

@@ -16,7 +16,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::holes::Address;
-use crate::arrayrecord::read_varint;
+use crate::proto::wire::read_varint;
 
 /// So much is read at a time, which keeps the requests to a bucket few.
 const WINDOW: u64 = 4 << 20;

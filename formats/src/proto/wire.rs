@@ -155,7 +155,7 @@ fn skip_group<'a>(bytes: &mut &'a [u8]) -> Result<Value<'a>, Malformed> {
 }
 
 #[inline]
-fn read_varint(bytes: &mut &[u8]) -> Result<u64, Malformed> {
+pub fn read_varint(bytes: &mut &[u8]) -> Result<u64, Malformed> {
     let mut number = 0;
     for shift in (0..64).step_by(7) {
         let byte = *bytes.split_off_first().ok_or(CUT_SHORT)?;

@@ -19,12 +19,13 @@ use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStoreExt};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::client::{Client, Transfer};
-use super::query::{query_of, without_mark};
+use super::object::RemoteObject;
 use super::retry::Failure;
 use super::store::Store;
 use super::web::ExactUrl;
-use super::{Service, Url};
-use crate::Entry;
+use crate::storage::Version;
+use crate::url::query::{query_of, without_mark};
+use crate::{Entry, Object, Pending, Service, Stream, Url};
 
 const PART_BYTES: u64 = 8 << 20;
 const MOST_PARTS: u64 = 10_000;
@@ -33,18 +34,7 @@ const PARTS_IN_FLIGHT: usize = 4;
 const SIGNED: &str = "the URL's signature has expired or does not allow this; sign it again, for as \
     long as the run lasts";
 
-/// What tells one upload of an object from the next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Version {
-    pub len: u64,
-    pub tag: u64,
-}
-
 impl Version {
-    pub fn listed(entry: &Entry) -> Option<Self> {
-        Some(Self { len: entry.len?, tag: entry.version? })
-    }
-
     fn of(meta: &ObjectMeta) -> Self {
         let tag = match &meta.e_tag {
             Some(tag) if tag.ends_with('"') => tag.clone(),
@@ -170,6 +160,16 @@ impl Address {
         }
     }
 
+    /// One version of it, whose reads fail once there is another.
+    pub fn open(&self, version: Version) -> Arc<dyn Object> {
+        Arc::new(RemoteObject::new(self.clone(), version))
+    }
+
+    /// The same, from front to back.
+    pub fn download(&self, version: Version) -> Box<dyn Stream> {
+        RemoteObject::new(self.clone(), version).download(1)
+    }
+
     /// Reads pieces that follow each other from `start`, in one request, unless the object changed.
     pub fn read_pieces(
         &self,
@@ -206,16 +206,17 @@ impl Address {
     }
 
     /// Reads the whole object, or as much of a range as it has.
-    pub fn read(&self, range: Option<Range<u64>>) -> Transfer<Bytes> {
-        request!(self, |store, address| {
+    pub fn read(&self, range: Option<Range<u64>>) -> Pending<Vec<u8>> {
+        let transfer = request!(self, |store, address| {
             let options = GetOptions::new().with_range(range.clone());
             let answer = address.get(&store, options).await?;
             let len = answer.range.end - answer.range.start;
             // Not `bytes()`, which would trust the stated length with an allocation.
             let chunks: Vec<Bytes> = answer.into_stream().try_collect().await?;
-            let bytes = Bytes::from(chunks.concat());
+            let bytes = chunks.concat();
             if bytes.len() as u64 == len { Ok(bytes) } else { Err(Failure::Short) }
-        })
+        });
+        Box::new(|| transfer.wait())
     }
 
     /// What this folder holds whose name begins with `start`, in sub-folders too if `is_deep`.

@@ -3,7 +3,9 @@
 use std::collections::VecDeque;
 use std::io;
 
-use super::{Address, Transfer, Version};
+use super::Address;
+use super::client::Transfer;
+use crate::storage::Version;
 use crate::stream::Stream;
 
 const PIECE: u64 = 1 << 20;

@@ -3,8 +3,9 @@
 use std::io;
 use std::sync::Arc;
 
+use super::Address;
 use super::download::Download;
-use super::{Address, Version};
+use crate::storage::Version;
 use crate::{Access, IoMode, LEAVE_ALONE, Object, Pending, Piece, Stream};
 
 #[derive(Clone)]

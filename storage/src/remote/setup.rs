@@ -16,9 +16,10 @@ use object_store::{
     ClientConfigKey, ClientOptions, CredentialProvider, HeaderValue, ObjectStore, RetryConfig,
 };
 
+use super::aws_profile;
 use super::transport::Connector;
 use super::web::WebConnector;
-use super::{Service, Url, aws_profile};
+use crate::{Service, Url};
 
 const METADATA_PATIENCE: Duration = Duration::from_secs(3);
 

@@ -1,5 +1,7 @@
 //! The URLs that name objects.
 
+pub mod query;
+
 use std::path::Path;
 
 /// What answers at a URL.
@@ -65,7 +67,7 @@ pub fn is_url(path: impl AsRef<Path>) -> bool {
 }
 
 /// Refuses a URL that holds a password or a signature, since specs and messages repeat URLs. The
-/// refusal leaves them out. A web URL to read passes once [`hide_query`](super::hide_query) has seen it.
+/// refusal leaves them out. A web URL to read passes once [`hide_query`](query::hide_query) has seen it.
 pub fn check_for_credentials(source: &str) -> Result<(), String> {
     let Some((scheme, rest)) = split_scheme(source) else { return Ok(()) };
     let authority = rest.split(['/', '?']).next().unwrap_or(rest);
