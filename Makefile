@@ -15,6 +15,11 @@ OFFLINE_IF_ALLOWED = $(shell $(OFFLINE) true 2>/dev/null && echo $(OFFLINE))
 LIBTPU_OFFERED = $(shell .venv-interop/bin/python -m pip index versions libtpu 2>/dev/null)
 NO_LIBTPU := warning: the package index offers no libtpu; its tests are skipped unless it is installed
 
+# The generated shards need no buckets, Parquet or other optional part. Examples bring in the
+# benchmarks' dependencies, which the demo never runs.
+DEMO_FEATURES = $(if $(DATA),,--no-default-features)
+DEMO_UNOPTIMISED := $(foreach crate,criterion fast_image_resize,--config profile.release.package.$(crate).opt-level=0)
+
 IN_PARALLEL := --numprocesses 2 --dist loadfile
 
 export TF_CPP_MIN_LOG_LEVEL ?= 1
@@ -23,7 +28,8 @@ export TF_CPP_MIN_LOG_LEVEL ?= 1
 
 ## Trains a classifier on generated shards, or with DATA='glob' on your own.
 demo: plugin
-	cargo build --release --locked --workspace --exclude infeed-python --bins --examples
+	cargo build --release --locked --package infeed --package infeed-cli --bin pipeline-bench \
+		--example demo_data --example train $(DEMO_FEATURES) $(DEMO_UNOPTIMISED)
 	$(if $(DATA),,target/release/examples/demo_data target/demo)
 	target/release/pipeline-bench "$${DATA:-target/demo}" --print-spec > target/demo.toml
 	target/release/examples/train target/demo.toml --steps 200
@@ -43,6 +49,7 @@ test-interop: plugin extension .venv-interop/installed
 ## Suites that are too slow for CI.
 test-slow: plugin extension .venv-slow/installed
 	$(OFFLINE) .venv-slow/bin/python -m pytest python/tests/slow
+	$(OFFLINE) cargo test --locked --no-default-features --test features_off
 	cargo test --manifest-path engine/loom/Cargo.toml
 	scripts/check-install
 
@@ -56,6 +63,7 @@ lint: .venv/installed
 	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	cargo fmt --check --manifest-path engine/loom/Cargo.toml
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy --locked --no-default-features --lib --test features_off -- -D warnings
 	$(call clippy_apart,engine/loom)
 	$(call clippy_apart,fuzz)
 	.venv/bin/ruff check
