@@ -16,7 +16,7 @@ use infeed_storage::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::error::{bad_data, unreadable};
+use crate::error::bad_data;
 
 /// A file in a folder or an archive.
 #[derive(Clone, Debug)]
@@ -95,7 +95,7 @@ pub struct Source {
 #[derive(Default)]
 pub struct Blobs {
     pub sources: Vec<Source>,
-    pub buckets: Storage,
+    pub storage: Storage,
     scratch: PathBuf,
     /// Holds the contents of inputs that can only be read from start to end, so that they can be
     /// shuffled. It has no name, and so goes when the process does.
@@ -192,7 +192,7 @@ impl Blobs {
             Err(error) if matches!(error.kind(), InvalidData | NotFound | PermissionDenied) => {
                 Err(bad_data(self.describe(blob), format_args!("cannot be read: {error}")))
             }
-            Err(error) => Err(unreadable(self.describe(blob).as_ref(), error)),
+            Err(error) => Err(Error::unreadable(self.describe(blob).as_ref(), error)),
         }
     }
 
@@ -206,7 +206,7 @@ impl Blobs {
         match StoredFile::listed(
             self.sources[blob.source as usize].absolute.as_ref(),
             &entry,
-            &self.buckets,
+            &self.storage,
         ) {
             Ok(file) => {
                 Arc::clone(file.object()).read(vec![Piece { number: 0, range: 0..file.size() }])

@@ -1,10 +1,7 @@
 //! A dataset as a table: what every kind of input is read into. Images stay where they are.
 
-use std::ffi::OsString;
 use std::fmt::Display;
-use std::fs;
-use std::path::{self, Path, PathBuf};
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use infeed_formats::names::column_name;
@@ -13,8 +10,9 @@ use infeed_runtime::{count, quoted, some_of};
 use infeed_storage::Result;
 
 use crate::annotations::{Annotations, Drawing, declared_types};
-use crate::blob::{Blob, Blobs, stamp_of};
+use crate::blob::{Blob, Blobs};
 use crate::column::Column;
+use crate::dependency::Dependency;
 use crate::error::{bad_data, misuse};
 use crate::sample::{Sample, Values};
 use crate::{FolderLayout, Frame};
@@ -62,7 +60,7 @@ impl Catalog {
 
     /// Call it before reading the file or folder, so that no change is missed.
     pub fn depends_on(&mut self, path: &Path) {
-        self.dependencies.push((path::absolute(path).unwrap_or_default().into(), stamp_at(path)));
+        self.dependencies.push(Dependency::of(path));
     }
 
     pub fn column_mut(&mut self, name: &str) -> &mut Column {
@@ -217,23 +215,6 @@ impl Catalog {
         };
         Err(bad_data(inputs, cause))
     }
-}
-
-/// A file or a folder, with its time of change.
-pub type Dependency = (OsString, Option<u64>);
-
-fn stamp_at(path: &Path) -> Option<u64> {
-    fs::metadata(path).ok().map(|metadata| stamp_of(&metadata))
-}
-
-pub fn has_changed((path, stamp): &Dependency) -> bool {
-    stamp_at(path.as_ref()) != *stamp
-}
-
-/// Whether a further change would show. Some file systems keep times only to two seconds.
-pub fn is_settled((path, _): &Dependency) -> bool {
-    let age = fs::metadata(path).and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
-    age.is_some_and(|age| age > Duration::from_secs(2))
 }
 
 /// The name among `names` that a user means by `wanted`, which the option `option` gave.

@@ -1,7 +1,6 @@
 //! The kinds of failure that reading an input has.
 
 use std::fmt::Display;
-use std::path::Path;
 
 use infeed_storage::{Error, ErrorKind, Result};
 
@@ -13,10 +12,6 @@ pub fn misuse(message: impl Display) -> Error {
 /// The input is not what it should be.
 pub fn bad_data(place: impl Display, cause: impl Display) -> Error {
     Error::new(ErrorKind::Damaged, place, cause)
-}
-
-pub fn unreadable(path: &Path, cause: impl Display) -> Error {
-    Error::new(ErrorKind::Io, path.display(), format_args!("cannot be read: {cause}"))
 }
 
 pub fn check_cancelled() -> Result<()> {

@@ -10,7 +10,9 @@
 pub mod annotations;
 mod blob;
 mod catalog;
+pub mod classes;
 mod column;
+mod dependency;
 mod error;
 mod folder;
 mod input;

@@ -15,9 +15,11 @@ mod extended;
 mod fetch;
 mod indexed;
 pub mod json;
+mod lookahead;
 pub mod manifest;
 pub mod names;
 mod open;
+mod options;
 #[cfg_attr(not(feature = "parquet"), path = "no_parquet.rs")]
 mod parquet;
 mod place;
@@ -43,6 +45,7 @@ pub use extended::{Extended, Extension};
 pub use fetch::Fetched;
 pub use manifest::Manifest;
 pub use open::{format_of, open_shards};
+pub use options::OpenOptions;
 pub use place::Place;
 pub use proto::{
     Example, ExampleBuilder, ExampleError, Feature, FeatureKind, TensorError, TensorProto,
@@ -54,6 +57,6 @@ pub use resolve::{check_one_split, expand_home, resolve, resolve_in};
 pub use schema::{Encoding, FeatureType, FeatureTypes, Schema};
 pub use seek::SeekStore;
 pub use shards::{ShardInfo, ShardSet};
-pub use source::{Extent, Format, OpenOptions, RecordSource, Summary};
+pub use source::{Extent, Format, RecordSource, Summary};
 pub use tfds::{Part, Tfds, TfdsSplit};
 pub use tfrecord::RecordWriter;

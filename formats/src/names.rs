@@ -59,11 +59,11 @@ pub fn parts(path: &str) -> impl DoubleEndedIterator<Item = &str> {
 }
 
 /// Those parts, with `/` between them.
-pub fn tidy(path: &str) -> String {
+pub fn clean_path(path: &str) -> String {
     parts(path).collect::<Vec<_>>().join("/")
 }
 
-/// The last part of a tidy path.
+/// The last part of a clean path.
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
@@ -87,7 +87,7 @@ pub fn is_image(path: &str) -> bool {
 
 /// A header as a feature's name: `Image Name ` and `image_name` are the same column.
 pub fn column_name(header: &str) -> String {
-    let header = fold(&header.replace(['\u{feff}', '\u{200b}'], ""));
+    let header = fold_case(&header.replace(['\u{feff}', '\u{200b}'], ""));
     header.split_whitespace().collect::<Vec<_>>().join("_")
 }
 
@@ -109,7 +109,7 @@ const ACCENTS: [(char, &str, &str); 13] = [
 ];
 
 /// A name in lower case, with each accent joined to its letter: macOS stores the two apart.
-pub fn fold(name: &str) -> String {
+pub fn fold_case(name: &str) -> String {
     if name.is_ascii() {
         return name.to_ascii_lowercase();
     }

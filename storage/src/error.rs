@@ -1,7 +1,7 @@
 //! Failures of storage and of what is stored.
 
+use std::fmt;
 use std::path::Path;
-use std::{fmt, io};
 
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -37,7 +37,7 @@ impl Error {
     }
 
     /// A file or an object that storage failed to give.
-    pub fn unreadable(path: &Path, error: io::Error) -> Self {
+    pub fn unreadable(path: &Path, error: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Io, path.display(), format_args!("cannot be read: {error}"))
     }
 

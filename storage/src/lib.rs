@@ -12,6 +12,7 @@ mod error;
 mod inflate;
 mod local;
 mod memory;
+mod numbered;
 mod object;
 #[cfg_attr(not(feature = "buckets"), path = "no_remote.rs")]
 mod remote;
@@ -26,6 +27,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use inflate::{Compression, InPlace, InflatedCopies, is_bad_stream};
 pub use local::{FileBytes, Mapping, descriptor_limit, make_resident};
 pub use memory::{room_for, try_copy};
+pub use numbered::Numbered;
 pub use object::{Access, Chunk, IoMode, LEAVE_ALONE, Object, Pending, Piece};
 pub use storage::{Entry, Storage, WAITING_THREADS};
 pub use stored::StoredFile;

@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::draw::{CROWD, Drawing, SEGMENTATION};
 pub use self::types::{
-    LARGEST_FRACTION, SIZE_NAMES, declared_types, faulty_box, may_hold_coordinates, numbers_in,
-    numbers_of, with_usual_types,
+    LARGEST_FRACTION, SIZE_NAMES, declared_types, faulty_box, has_type, may_hold_coordinates,
+    numbers_in, numbers_of, with_usual_types,
 };
 use crate::Frame;
 
@@ -109,7 +109,7 @@ impl Annotations {
 
     /// `width` and `height` may be a box's own.
     fn stated_size(&self, example: &Example) -> Option<Size> {
-        let is_typed = |name| self.types.keys().any(|names| names.split(',').any(|it| it == name));
+        let is_typed = |name| has_type(&self.types, name);
         let side = |name| {
             Some(*numbers_of(example, name).filter(|_| !is_typed(name))?.first()? as usize)
                 .filter(|&it| it > 0)

@@ -63,11 +63,15 @@ pub fn declared_types(given: &FeatureTypes, features: &[String]) -> (FeatureType
     (types, unknown)
 }
 
+/// Whether a feature has a type, by itself or with others as in `x,y`.
+pub fn has_type(types: &FeatureTypes, feature: &str) -> bool {
+    types.keys().flat_map(|names| names.split(',')).any(|name| name == feature)
+}
+
 /// Adds the boxes that go by usual names, among the features that have no type yet.
 pub fn with_usual_types(mut types: FeatureTypes, features: &[String]) -> FeatureTypes {
-    let is_free = |types: &FeatureTypes, name: &String| {
-        features.contains(name) && !types.keys().any(|names| names.split(',').any(|it| it == name))
-    };
+    let is_free =
+        |types: &FeatureTypes, name: &String| features.contains(name) && !has_type(types, name);
     for (ends, kind) in BOX_NAMES {
         for prefix in features.iter().filter_map(|name| name.strip_suffix(ends[0])) {
             let names = ends.map(|end| format!("{prefix}{end}"));

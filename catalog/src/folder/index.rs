@@ -8,15 +8,15 @@ use std::path::{self, Path, PathBuf};
 use infeed_formats::spliced::{Hole, Table, TableWriter, Template};
 use infeed_formats::{OpenOptions, Schema, expand_home};
 use infeed_runtime::{count, some_of};
-use infeed_storage::{FileBytes, Kind, Result};
+use infeed_storage::{Error, FileBytes, Kind, Result};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::annotations::{Annotations, with_usual_types};
 use crate::blob::{Blobs, Source};
-use crate::catalog::{Dependency, has_changed, is_settled};
-use crate::error::{check_cancelled, misuse, unreadable};
-use crate::{Catalog, FolderLayout, Reading, labels};
+use crate::dependency::Dependency;
+use crate::error::{check_cancelled, misuse};
+use crate::{Catalog, FolderLayout, Reading, classes};
 
 /// Fewer files are listed anew each time, which is quick and notices every change.
 const FEWEST_CACHED: usize = 10_000;
@@ -59,9 +59,10 @@ impl Index {
         let is_lasting = catalog.rows.len() >= FEWEST_CACHED
             && !catalog.blobs.has_spool()
             && !catalog.blobs.is_remote()
-            && catalog.dependencies.iter().all(is_settled)
+            && catalog.dependencies.iter().all(Dependency::is_settled)
             && !inputs.iter().any(|input| !input.ancestors().any(Path::is_file) && !input.exists());
-        let bytes = write(&catalog, layout).map_err(|error| unreadable(&inputs[0], error))?;
+        let bytes =
+            write(&catalog, layout).map_err(|error| Error::unreadable(&inputs[0], error))?;
         if is_lasting
             && options.cache.write(&entry, &[&bytes])
             && let Some(index) = Self::load(&entry)
@@ -75,7 +76,7 @@ impl Index {
     fn load(entry: &Path) -> Option<Self> {
         let bytes = FileBytes::of(&File::open(entry).ok()?, entry).ok()?;
         let (table, header) = Table::parse::<Header>(bytes)?;
-        if header.dependencies.iter().any(has_changed)
+        if header.dependencies.iter().any(Dependency::has_changed)
             || xxh3_64(table.templates()) != header.digest
         {
             return None;
@@ -103,7 +104,7 @@ fn list(inputs: &[PathBuf], layout: &FolderLayout, options: &OpenOptions) -> Res
             inputs[0].display()
         )));
     }
-    labels::number_classes(&mut catalog, layout)?;
+    classes::number_classes(&mut catalog, layout)?;
     Catalog::check_problems(&catalog.problems, catalog.rows.len(), inputs, layout.skip_bad)?;
     catalog.declare_types(&layout.types, &catalog.features())?;
     if !catalog.problems.is_empty() {

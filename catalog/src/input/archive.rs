@@ -15,8 +15,8 @@ use zip::{CompressionMethod, ZipArchive};
 use super::listing::head;
 use crate::blob::{Blob, Place, check_len};
 use crate::catalog::Catalog;
-use crate::error::{bad_data, check_cancelled, misuse, unreadable};
-use infeed_formats::names::{extension, is_clutter, is_image, tidy};
+use crate::error::{bad_data, check_cancelled, misuse};
+use infeed_formats::names::{clean_path, extension, is_clutter, is_image};
 use infeed_runtime::quoted;
 
 const LINK: &str = "a link to a file outside the archive; pack the file itself";
@@ -28,11 +28,11 @@ fn damaged(path: &Path, cause: impl Display) -> Error {
 
 /// An entry's name, unless the entry is clutter.
 fn wanted(name: &str) -> Option<String> {
-    Some(tidy(name)).filter(|name| !name.is_empty() && !name.split('/').any(is_clutter))
+    Some(clean_path(name)).filter(|name| !name.is_empty() && !name.split('/').any(is_clutter))
 }
 
 pub fn list_zip(path: &Path, catalog: &mut Catalog) -> Result<Vec<Blob>> {
-    let file = File::open(path).map_err(|error| unreadable(path, error))?;
+    let file = File::open(path).map_err(|error| Error::unreadable(path, error))?;
     let mut archive = ZipArchive::new(BufReader::new(file)).map_err(|e| damaged(path, e))?;
     let (source, mut blobs) = (catalog.blobs.add_source(path), Vec::new());
     for index in 0..archive.len() {
@@ -69,8 +69,8 @@ pub fn list_zip(path: &Path, catalog: &mut Catalog) -> Result<Vec<Blob>> {
 
 /// A tar file in it, as ImageNet has for each class, counts as a folder.
 pub fn list_tar(path: &Path, catalog: &mut Catalog) -> Result<Vec<Blob>> {
-    let file = File::open(path).map_err(|error| unreadable(path, error))?;
-    let file_len = file.metadata().map_err(|error| unreadable(path, error))?.len();
+    let file = File::open(path).map_err(|error| Error::unreadable(path, error))?;
+    let file_len = file.metadata().map_err(|error| Error::unreadable(path, error))?.len();
     let (fail, source) = (|error| damaged(path, error), catalog.blobs.add_source(path));
     let outer = if head(path, false).starts_with(b"\x1f\x8b") {
         let mut archive = tar::Archive::new(MultiGzDecoder::new(BufReader::new(&file)));
@@ -200,7 +200,7 @@ fn list_entries(
             ));
         }
         if let Some(target) = entry.link_name_bytes().filter(|_| !kind.is_file()) {
-            let target = tidy(&String::from_utf8_lossy(&target));
+            let target = clean_path(&String::from_utf8_lossy(&target));
             links.push((name, kind.is_hard_link().then_some(target)));
         } else if !kind.is_file() && !kind.is_gnu_sparse() {
             continue;
@@ -241,7 +241,7 @@ pub fn within(
     archive: &Path,
     catalog: &mut Catalog,
 ) -> Result<Vec<Blob>> {
-    let prefix = format!("{}/", tidy(folder));
+    let prefix = format!("{}/", clean_path(folder));
     let inside: Vec<_> = (blobs.iter())
         .filter_map(|blob| {
             Some(Blob { name: blob.name.strip_prefix(&prefix)?.into(), ..blob.clone() })

@@ -3,29 +3,23 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use infeed_formats::names::{ID, LABEL_NAMES, PATH, split_image_extension};
-use infeed_formats::{FeatureType, FeatureTypes};
+use infeed_formats::FeatureTypes;
+use infeed_formats::names::{ID, PATH, split_image_extension};
 use infeed_runtime::{quoted, some_of};
 use infeed_storage::Result;
 
 use super::files::Item;
 use super::matcher::{Match, Matcher};
 use super::pattern::Pattern;
-use super::{Reading, coco, listing, several_rows};
-use crate::annotations::{Drawing, declared_types, with_usual_types};
+use super::{Reading, coco, label_table, several_rows};
 use crate::catalog::{Catalog, find_name};
 use crate::column::Column;
-use crate::error::{bad_data, misuse};
+use crate::error::bad_data;
 use crate::labels::choose_label;
-use crate::table::{self, ID_NAMES, Table, infer_types};
+use crate::table::{ID_NAMES, Table};
 
 /// The rows that are tried to find the column of file names.
 const TRIED: usize = 1000;
-/// What columns of run lengths are usually called.
-const RLE_NAMES: [&str; 5] = ["encodedpixels", "encoded_pixels", "rle", "rle_mask", "encoding"];
-
-/// Tables of points have these columns too.
-const BOX_OR_POINT: &str = "x,y,width,height";
 
 /// A file with its rows, and how many parts of its path they gave.
 struct Pair {
@@ -42,7 +36,7 @@ pub fn read(
     catalog: &mut Catalog,
 ) -> Result<()> {
     let (layout, matcher) = (reading.layout, Matcher::new(&items));
-    let (mut table, is_coco) = read_table(path, &matcher, reading, catalog)?;
+    let (mut table, is_coco) = label_table::read(path, &matcher, reading, catalog)?;
     let by_pattern = pattern.map(|pattern| pattern.rows_for(&items, &table)).transpose()?.flatten();
     let id_column = match &layout.id_column {
         _ if by_pattern.is_some() => None,
@@ -55,7 +49,7 @@ pub fn read(
     let types = if is_coco {
         FeatureTypes::new()
     } else {
-        give_types(&mut table, id_column, reading, catalog)?
+        label_table::give_types(&mut table, id_column, reading, catalog)?
     };
     let objects = several_rows::object_columns(&types);
     let may_repeat = layout.several_rows || !objects.is_empty();
@@ -121,98 +115,6 @@ pub fn read(
     catalog.add_own_column(PATH, paths);
     catalog.name = Some(PATH.into());
     Ok(())
-}
-
-/// Also says whether it holds COCO annotations.
-fn read_table(
-    path: &Path,
-    matcher: &Matcher,
-    reading: &Reading,
-    catalog: &mut Catalog,
-) -> Result<(Table, bool)> {
-    let name = path.display().to_string();
-    if path.extension().is_some_and(|it| it == "yaml" || it == "yml") {
-        return Err(misuse(format_args!(
-            "{name}: name the folder of YOLO labels, such as labels/train; this file is then found"
-        )));
-    }
-    let bytes = listing::read_file(path, reading, catalog)?;
-    let (table, is_coco) = if table::is_parquet(&bytes) {
-        (table::read_parquet(path)?, false)
-    } else {
-        let text =
-            table::text_of(&name, bytes, reading.layout.encoding.as_deref(), &mut catalog.notes)?;
-        match coco::fits(&text) {
-            true => (coco::read(&name, &text, reading.layout, catalog)?, true),
-            false => (
-                table::parse(&name, &text, &|cell| !matches!(matcher.find(cell), Match::None))?,
-                false,
-            ),
-        }
-    };
-    if table.lines.is_empty() && catalog.problems.is_empty() {
-        return Err(bad_data(name, "the table has no rows"));
-    }
-    Ok((table, is_coco))
-}
-
-/// Reads the numbers in the table, and finds its boxes, points and run lengths.
-fn give_types(
-    table: &mut Table,
-    id_column: Option<String>,
-    reading: &Reading,
-    catalog: &mut Catalog,
-) -> Result<FeatureTypes> {
-    let layout = reading.layout;
-    let names: Vec<_> = table.columns.keys().cloned().collect();
-    let mut types = declared_types(&layout.types, &names).0;
-    if let Some(name) = layout.masks.as_ref().and_then(|masks| find_name(&names, masks, "").ok()) {
-        types.entry(name).or_insert(FeatureType::Rle);
-    }
-    let runs = types.iter().find(|it| matches!(it.1, FeatureType::Rle | FeatureType::RleByRow));
-    if let Some((feature, &kind)) = runs {
-        catalog.drawing = Some(Drawing::Runs {
-            feature: feature.clone(),
-            is_by_row: kind == FeatureType::RleByRow,
-            first_class: 1,
-        });
-    } else if let Some(name) = names
-        .iter()
-        .find(|name| RLE_NAMES.contains(&name.as_str()) && table.columns[*name].is_text())
-    {
-        catalog.notes.push(format!(
-            "column {name:?} is kept as text; if it holds run lengths, --masks {name} draws them"
-        ));
-    }
-
-    let kept = layout.text_columns.iter().map(|name| (name, "--text-columns"));
-    let kept = kept.chain(reading.caption.map(|name| (name, "--caption")));
-    let kept = kept.map(|(it, option)| find_name(names.iter().chain(&id_column), it, option));
-    let mut kept: Vec<_> = kept.collect::<Result<_>>()?;
-    kept.extend(runs.map(|(name, _)| name.clone()));
-    if layout.label_separator.is_some() {
-        let wanted = layout.label_column.as_ref().and_then(|it| find_name(&names, it, "").ok());
-        kept.extend(
-            names
-                .iter()
-                .filter(|&it| {
-                    names.len() == 1
-                        || wanted
-                            .as_ref()
-                            .map_or(LABEL_NAMES.contains(&&**it), |wanted| wanted == it)
-                })
-                .cloned(),
-        );
-    }
-    catalog.notes.extend(infer_types(table, &kept, layout.decimal)?);
-    let stated = types.clone();
-    let types = with_usual_types(types, &names);
-    if types.contains_key(BOX_OR_POINT) && !stated.contains_key(BOX_OR_POINT) {
-        catalog.notes.push(format!(
-            "{BOX_OR_POINT} is taken for a box; if the last two are the image's size, say --type x,y=points"
-        ));
-    }
-    Ok(types)
 }
 
 fn already_has_a_row(what: &str, first: &str) -> String {

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use flate2::read::MultiGzDecoder;
 use infeed_formats::names::{extension, is_image};
 use infeed_formats::{Tfds, check_one_split, resolve};
-use infeed_storage::{Result, is_url};
+use infeed_storage::{Error, Result, is_url};
 
 use super::walk::walk;
 use super::{Reading, Stated, archive};
 use crate::blob::Blob;
 use crate::catalog::Catalog;
-use crate::error::{misuse, unreadable};
+use crate::error::misuse;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -98,11 +98,11 @@ pub fn images_beside(table: &Path, reading: &Reading, catalog: &mut Catalog) -> 
 pub fn read_file(path: &Path, reading: &Reading, catalog: &mut Catalog) -> Result<Vec<u8>> {
     let Some((file, inner)) = inside_archive(path) else {
         catalog.depends_on(path);
-        return catalog.blobs.buckets.read(path).map_err(|error| unreadable(path, error));
+        return catalog.blobs.storage.read(path).map_err(|error| Error::unreadable(path, error));
     };
     let blobs = look_at(file, None, reading, catalog)?.blobs;
     let blob = blobs.iter().find(|blob| *blob.name == inner);
-    catalog.blobs.read(blob.ok_or_else(|| unreadable(path, "not in the archive"))?)
+    catalog.blobs.read(blob.ok_or_else(|| Error::unreadable(path, "not in the archive"))?)
 }
 
 /// The files under a path, if it is a folder, here or in an archive.

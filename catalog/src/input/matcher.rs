@@ -1,6 +1,6 @@
 //! Finding the file that a table's cell means.
 
-use infeed_formats::names::{file_name, fold, parts, split_image_extension, tidy};
+use infeed_formats::names::{clean_path, file_name, fold_case, parts, split_image_extension};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::files::Item;
@@ -22,7 +22,7 @@ pub enum Match {
 
 fn key(path: &str, depth: usize) -> u64 {
     let tail = parts(split_image_extension(path).0).rev().take(depth);
-    tail.fold(0, |hash: u64, part| hash.rotate_left(1) ^ xxh3_64(fold(part).as_bytes()))
+    tail.fold(0, |hash: u64, part| hash.rotate_left(1) ^ xxh3_64(fold_case(part).as_bytes()))
 }
 
 impl<'a> Matcher<'a> {
@@ -36,7 +36,7 @@ impl<'a> Matcher<'a> {
     }
 
     pub fn find(&self, cell: &str) -> Match {
-        let wanted = tidy(cell);
+        let wanted = clean_path(cell);
         // Two parts first, since thousands of folders may each hold a `0001.jpg`.
         for depth in (1..=1 + usize::from(wanted.contains('/'))).rev() {
             let hash = key(&wanted, depth);
@@ -78,7 +78,7 @@ fn fit(wanted: &str, name: &str) -> Option<(usize, bool, bool)> {
     let (mut depth, mut is_exact) =
         (0, wanted_extension.is_empty() || wanted_extension == extension);
     for (a, b) in parts(wanted_stem).rev().zip(parts(stem).rev()) {
-        if a != b && fold(a) != fold(b) {
+        if a != b && fold_case(a) != fold_case(b) {
             return None;
         }
         (depth, is_exact) = (depth + 1, is_exact && a == b);

@@ -4,6 +4,7 @@ mod archive;
 mod coco;
 mod files;
 mod join;
+mod label_table;
 mod listing;
 mod masks;
 mod matcher;

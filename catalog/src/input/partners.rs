@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use infeed_formats::names::{file_name, fold};
+use infeed_formats::names::{file_name, fold_case};
 
 use crate::blob::Blob;
 use crate::catalog::Catalog;
@@ -10,7 +10,7 @@ use crate::catalog::Catalog;
 /// A path without its extension, in lower case.
 fn stem(path: &str) -> String {
     let dot = file_name(path).rfind('.').map_or(0, |dot| file_name(path).len() - dot);
-    fold(&path[..path.len() - dot])
+    fold_case(&path[..path.len() - dot])
 }
 
 /// What all the names end in from a `_`, `-` or `.` on, such as `_mask`.

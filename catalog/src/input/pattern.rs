@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use infeed_formats::names::{ID, column_name, fold, split_image_extension};
+use infeed_formats::names::{ID, column_name, fold_case, split_image_extension};
 use infeed_runtime::{count, some_of};
 use infeed_storage::Result;
 use regex::Regex;
@@ -135,7 +135,7 @@ impl Pattern {
         }
         // Spreadsheets drop the zeros before a number.
         let plain =
-            |text: &str| text.parse::<u64>().map_or_else(|_| fold(text), |it| it.to_string());
+            |text: &str| text.parse::<u64>().map_or_else(|_| fold_case(text), |it| it.to_string());
         let mut rows = HashMap::<Vec<_>, Vec<_>>::new();
         for row in 0..table.lines.len() {
             let key = shared.iter().map(|(_, column)| plain(&column.text(row).unwrap_or_default()));

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use infeed_formats::names::is_clutter;
 use infeed_runtime::map_in_parallel;
-use infeed_storage::{Result, is_url};
+use infeed_storage::{Error, Result, is_url};
 
 use super::Reading;
 use crate::blob::{Blob, Place, stamp_of};
 use crate::catalog::Catalog;
-use crate::error::{check_cancelled, misuse, unreadable};
+use crate::error::{check_cancelled, misuse};
 
 /// Every file under `root`, sorted by name. Links are followed.
 pub fn walk(root: &Path, reading: &Reading, catalog: &mut Catalog) -> Result<Vec<Blob>> {
@@ -18,7 +18,7 @@ pub fn walk(root: &Path, reading: &Reading, catalog: &mut Catalog) -> Result<Vec
     if is_url(root) {
         return list_bucket(root, source, catalog);
     }
-    let real_root = root.canonicalize().map_err(|error| unreadable(root, error))?;
+    let real_root = root.canonicalize().map_err(|error| Error::unreadable(root, error))?;
     let output = reading.output.and_then(|output| output.canonicalize().ok());
     if Some(&real_root) == output.as_ref() {
         let cause = "the input is the output folder; write to another folder";
@@ -49,8 +49,8 @@ pub fn walk(root: &Path, reading: &Reading, catalog: &mut Catalog) -> Result<Vec
 
 fn list_bucket(root: &Path, source: u32, catalog: &Catalog) -> Result<Vec<Blob>> {
     let url = root.to_string_lossy();
-    let listed = catalog.blobs.buckets.list_objects(url.trim_end_matches('/'), "", true);
-    let mut entries = listed.map_err(|error| unreadable(root, error))?;
+    let listed = catalog.blobs.storage.list_objects(url.trim_end_matches('/'), "", true);
+    let mut entries = listed.map_err(|error| Error::unreadable(root, error))?;
     entries.retain(|entry| !entry.name.split('/').any(is_clutter));
     entries.sort();
     let blob = |entry: infeed_storage::Entry| {
@@ -80,7 +80,7 @@ impl Walk<'_> {
     fn visit(&mut self, folder: &Path) -> Result<()> {
         check_cancelled()?;
         let path = self.root.join(folder);
-        let fail = |error| unreadable(&path, error);
+        let fail = |error| Error::unreadable(&path, error);
         self.catalog.depends_on(&path);
         self.catalog.folders.push(folder.to_string_lossy().into());
         for entry in fs::read_dir(&path).map_err(fail)? {

@@ -12,16 +12,14 @@ use super::files::Item;
 use super::objects::{self, Object};
 use super::{Reading, listing, partners};
 use crate::Frame;
+use crate::annotations::LARGEST_FRACTION;
 use crate::blob::Blob;
 use crate::catalog::Catalog;
+use crate::classes::read_list;
 use crate::error::{bad_data, check_cancelled, misuse};
-use crate::labels::read_list;
 use crate::table::decode_text;
 
 const CLASS_LISTS: [&str; 3] = ["classes.txt", "obj.names", "_darknet.labels"];
-/// Tools round, and let boxes overshoot the image a little.
-const LARGEST_FRACTION: f64 = 1.5;
-
 /// What the dataset's YAML file, or its list of classes, says.
 #[derive(Default)]
 struct Description {

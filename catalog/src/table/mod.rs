@@ -9,13 +9,13 @@ mod records;
 use std::path::Path;
 
 use indexmap::IndexMap;
-use infeed_storage::{Result, Storage};
+use infeed_storage::{Error, Result, Storage};
 
 pub use self::encoding::decode_text;
 pub use self::numbers::infer_types;
 pub use self::records::{add_record, is_parquet, read_parquet};
 use crate::column::Column;
-use crate::error::{bad_data, unreadable};
+use crate::error::bad_data;
 
 /// Names that a column of file names goes by.
 pub const ID_NAMES: [&str; 14] = [
@@ -88,7 +88,7 @@ pub fn read_keyed(
     encoding: Option<&str>,
     notes: &mut Vec<String>,
 ) -> Result<Table> {
-    let bytes = Storage::default().read(path).map_err(|error| unreadable(path, error))?;
+    let bytes = Storage::default().read(path).map_err(|error| Error::unreadable(path, error))?;
     if is_parquet(&bytes) {
         return read_parquet(path);
     }

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use infeed_augment::Key;
+use infeed_catalog::{Catalog, find_name};
+use infeed_catalog::{Cell, Column};
 use infeed_engine::{Error, FoldMember, Result, assign_folds};
+use infeed_formats::names::file_name;
 
 use super::ConvertOptions;
 use crate::misuse;
-use infeed_catalog::{Catalog, find_name};
-use infeed_catalog::{Cell, Column};
-use infeed_formats::names::file_name;
 
 const FOLD: &str = "fold";
 /// Stands for the file's name without its folders, unless a column is so named.

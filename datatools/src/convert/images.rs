@@ -2,6 +2,7 @@
 
 use infeed_augment::ops::{CenterCrop, Interpolation, Resize};
 use infeed_augment::{Chain, Input, Key, Layout, Op, Plan, Scratch, interleave};
+use infeed_catalog::{Sample, Values};
 use infeed_codec::{Decoder, Format, Options, Orientation, Request, encode_jpeg, encode_png};
 use infeed_tensor::{DType, Pixels, Rect, Size};
 
@@ -10,7 +11,6 @@ use super::options::ImageFormat;
 use super::placement::Placement;
 use crate::raw::RawForm;
 use crate::records::check_image;
-use infeed_catalog::{Sample, Values};
 
 const DEFAULT_QUALITY: u8 = 95;
 
@@ -27,7 +27,7 @@ pub enum Role {
 
 /// What one thread keeps from image to image.
 #[derive(Default)]
-pub struct Tools {
+pub struct ImageConverter {
     decoder: Decoder,
     plan: Plan,
     scratch: Scratch,
@@ -35,7 +35,7 @@ pub struct Tools {
     pixels: Vec<u16>,
 }
 
-/// An image after [`Tools::change`].
+/// An image after [`ImageConverter::change`].
 pub struct Changed {
     /// `None` if it needed no change.
     pub bytes: Option<Vec<u8>>,
@@ -44,7 +44,7 @@ pub struct Changed {
     pub dtype: DType,
 }
 
-impl Tools {
+impl ImageConverter {
     /// Makes sure that an image can be decoded, and gives its seek points if they are wanted.
     pub fn check(&mut self, bytes: &[u8], seek_points: bool) -> Result<Option<Vec<u8>>, Fault> {
         // Reading through a JPEG costs far more than copying it, and most damage is a lost end.

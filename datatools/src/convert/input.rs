@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use infeed_catalog::annotations::{Annotations, may_hold_coordinates};
-use infeed_catalog::{Catalog, Reading, Stated, labels};
+use infeed_catalog::annotations::{Annotations, has_type, may_hold_coordinates};
+use infeed_catalog::{Catalog, Reading, Stated, classes};
 use infeed_engine::{BoxFormat, Error, Result};
 use infeed_formats::{FeatureType, FeatureTypes};
 use infeed_runtime::quoted;
@@ -43,7 +43,7 @@ impl Input {
                 }
                 None => Found::default(),
             };
-        labels::number_classes(&mut catalog, layout).map_err(Error::storage)?;
+        classes::number_classes(&mut catalog, layout).map_err(Error::storage)?;
         found.features.extend(catalog.features());
         if !catalog.rows.is_empty() {
             catalog.declare_types(&layout.types, &found.features).map_err(Error::storage)?;
@@ -88,9 +88,7 @@ fn find_types(
         }));
         let is_known = |name: &String| {
             let is_drawn = catalog.drawing.as_ref().is_some_and(|it| it.source() == name);
-            is_drawn
-                || catalog.images.contains(name)
-                || types.keys().any(|names| names.split(',').any(|it| it == name))
+            is_drawn || catalog.images.contains(name) || has_type(&types, name)
         };
         let doubtful: Vec<_> =
             features.iter().filter(|name| may_hold_coordinates(name) && !is_known(name)).collect();

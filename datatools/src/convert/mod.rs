@@ -2,8 +2,9 @@
 //!
 //! `input` reads any source into a `Catalog`, a table whose images stay where they are. `tokens` and
 //! `folds` add to it, `plan` fixes the order and the shards, and `output` writes each shard on its
-//! own, so that a run can resume at any of them, and `spread` can share them out.
+//! own, so that a run can resume at any of them, and `distributed` can share them out.
 
+mod distributed;
 mod folds;
 mod images;
 mod input;
@@ -12,7 +13,6 @@ mod output;
 mod placement;
 mod plan;
 mod shards;
-mod spread;
 mod tokens;
 
 use std::collections::BTreeMap;
@@ -20,18 +20,18 @@ use std::path::{Path, PathBuf};
 
 use infeed_catalog::Catalog;
 use infeed_engine::{Error, Result};
+use infeed_formats::manifest::{MANIFEST, Manifest, VERSION};
+use infeed_runtime::count;
 use serde::Serialize;
 
+pub use self::distributed::{Coordinator, ShardWriter};
 use self::input::Input;
 pub use self::options::{ConvertOptions, DatasetFormat, ImageFormat};
 use self::output::resume::{Destination, SKIPPED};
 use self::output::shard::Receipt;
 use self::output::writers::write_missing;
 use self::plan::Plan;
-pub use self::spread::{Coordinator, ShardWriter};
 use crate::sink::Sink;
-use infeed_formats::manifest::{MANIFEST, Manifest, VERSION};
-use infeed_runtime::count;
 
 /// What [`convert`] wrote.
 #[derive(Clone, Debug, Serialize)]

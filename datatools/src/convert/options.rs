@@ -193,7 +193,7 @@ impl ConvertOptions {
     control_setters!();
 
     /// All that can change the shards. A run resumes whatever the other options are.
-    pub(super) fn essence(&self) -> String {
+    pub(super) fn output_settings(&self) -> String {
         let control = Control::default();
         format!("{:?}", Self { overwrite: false, control, ..self.clone().skip_bad(false) })
     }

@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use infeed_catalog::classes::read_list;
+use infeed_catalog::{Catalog, find_name};
 use infeed_engine::{Error, Result};
+use infeed_formats::manifest::Manifest;
+use infeed_formats::names::TOKENS;
 use infeed_runtime::map_in_parallel;
+use infeed_runtime::{count, quoted};
 use regex::Regex;
 
 use super::ConvertOptions;
 use crate::misuse;
-use infeed_catalog::labels::read_list;
-use infeed_catalog::{Catalog, find_name};
-use infeed_formats::manifest::Manifest;
-use infeed_formats::names::TOKENS;
-use infeed_runtime::{count, quoted};
 
 /// Padding, start, end and unknown: our names for them, then those of other vocabularies.
 const SPECIAL: [&[&str]; 4] = [

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use highway::{HighwayHash, HighwayHasher, Key};
 
-use crate::span::Lookahead;
+use crate::lookahead::Lookahead;
 
 pub const BLOCK: u64 = 1 << 16;
 pub const BLOCK_HEADER: u64 = 24;

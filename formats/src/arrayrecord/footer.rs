@@ -10,9 +10,9 @@ use std::io;
 
 use super::chunk::{BLOCK, ChunkBytes, RECORDS, read_header};
 use super::codec::Records;
+use crate::lookahead::Lookahead;
 use crate::proto::builder::{put_bytes, put_number};
 use crate::proto::wire;
-use crate::span::Lookahead;
 
 const MAGIC: u64 = 0x7193_0e70_4fda_e05e;
 const VERSION: u64 = 1;

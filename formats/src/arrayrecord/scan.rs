@@ -9,7 +9,8 @@ use infeed_storage::Stream;
 
 use super::chunk::{BLOCK, HEADER, Header, RECORDS, SIGNATURE_END, TRANSPOSED, read_header};
 use super::footer::{self, Entry};
-use crate::span::{Content, Lookahead, Span, refusal};
+use crate::lookahead::Lookahead;
+use crate::span::{Content, Span, refusal};
 
 /// Reading through a chunk shorter than this is cheaper than a system call to skip it.
 const SHORT_CHUNK: u64 = 8 << 10;

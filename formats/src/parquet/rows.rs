@@ -17,7 +17,7 @@ use super::columns::{Columns, Use};
 use super::pages::{Pages, RecentPages, Stretch};
 use super::values::Batch;
 use crate::indexed::is_image;
-use crate::names::{LABEL, tidy};
+use crate::names::{LABEL, clean_path};
 use crate::spliced::{Hole, TableWriter, Template};
 use crate::tfrecord::frame::checksum;
 use crate::{Example, ExampleBuilder, OpenOptions, Schema};
@@ -186,7 +186,7 @@ impl Scan<'_> {
         }
         match (self.columns.name, path) {
             (Some(name), Some(path)) => {
-                return example.bytes(name, [tidy(&String::from_utf8_lossy(path))]);
+                return example.bytes(name, [clean_path(&String::from_utf8_lossy(path))]);
             }
             (Some(name), None) => {
                 self.columns.schema.row_number.get_or_insert_with(|| name.into());

@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fmt, fs, io};
 
-use infeed_runtime::map_in_parallel;
+use infeed_runtime::{map_in_parallel, some_of};
 use infeed_storage::{Error, ErrorKind, Result, Storage, WAITING_THREADS, is_url};
 
 pub use self::splits::check_one_split;
@@ -96,10 +96,7 @@ fn expand(pattern: &str) -> Result<Vec<PathBuf>> {
     let hidden_parts = |path: &Path| path.iter().filter(|part| is_hidden(part)).count();
     let mut paths = Vec::new();
     for path in matches {
-        let path = path.map_err(|error| {
-            let folder = error.path().to_owned();
-            Error::unreadable(&folder, error.into())
-        })?;
+        let path = path.map_err(|error| Error::unreadable(error.path(), error.error()))?;
         if hidden_parts(&path) <= hidden_parts(whole) {
             paths.push(path);
         }
@@ -176,13 +173,7 @@ fn look_around(path: &Path) -> String {
 }
 
 fn some_names(paths: &[PathBuf]) -> String {
-    const SHOWN: usize = 4;
-    let names = paths.iter().take(SHOWN).filter_map(|path| path.file_name());
-    let names = names.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(", ");
-    match paths.len().saturating_sub(SHOWN) {
-        0 => names,
-        more => format!("{names} and {more} more"),
-    }
+    some_of(paths.iter().filter_map(|path| path.file_name()).map(OsStr::to_string_lossy), 4)
 }
 
 fn refuse(source: &str, cause: impl fmt::Display) -> Error {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 use infeed_storage::{
-    Entry, Error, Result, Service, Storage, Url, check_for_credentials, hide_query,
+    Entry, Error, Numbered, Result, Service, Storage, Url, check_for_credentials, hide_query,
 };
 
 use super::{refuse, select_shards, some_names};
@@ -47,21 +47,14 @@ pub fn resolve(source: &str, storage: &Storage) -> Result<Vec<PathBuf>> {
     }
 }
 
-/// Expands `{000..127}`, with as many digits as the first number has.
+/// Expands `{000..127}`, if the source has such a range.
 pub fn expand_numbers(source: &str) -> Result<Option<Vec<PathBuf>>, String> {
-    let parts = || {
-        let (before, rest) = source.split_once('{')?;
-        let (numbers, after) = rest.split_once('}')?;
-        let (first, last) = numbers.split_once("..")?;
-        Some((before, first.len(), first.parse::<u64>().ok()?, last.parse::<u64>().ok()?, after))
-    };
-    let Some((before, width, first, last, after)) = parts() else { return Ok(None) };
+    let Some(numbered) = Numbered::parse(source) else { return Ok(None) };
+    let (first, last) = (*numbered.numbers.start(), *numbered.numbers.end());
     if last.checked_sub(first).is_none_or(|span| span >= MOST_NUMBERED) {
         return Err(format!("the numbers must rise, by less than {MOST_NUMBERED}"));
     }
-    Ok(Some(
-        (first..=last).map(|number| format!("{before}{number:0width$}{after}").into()).collect(),
-    ))
+    Ok(Some(numbered.names().map(Into::into).collect()))
 }
 
 struct Listings<'a> {

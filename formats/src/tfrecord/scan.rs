@@ -5,7 +5,8 @@ use std::io;
 use infeed_storage::Stream;
 
 use super::frame::{HEADER, Header, OVERHEAD, TRAILER};
-use crate::span::{Content, Lookahead, Span};
+use crate::lookahead::Lookahead;
+use crate::span::{Content, Span};
 
 const CHUNK: usize = 256 << 10;
 /// Reading through a payload shorter than this is cheaper than a system call to skip it.

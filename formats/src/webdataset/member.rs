@@ -6,8 +6,9 @@ use std::ops::Range;
 use infeed_runtime::Thousands;
 use tar::{EntryType, Header, PaxExtensions};
 
-use crate::names::{is_clutter, tidy};
-use crate::span::{Lookahead, refusal};
+use crate::lookahead::Lookahead;
+use crate::names::{clean_path, is_clutter};
+use crate::span::refusal;
 
 pub const BLOCK: u64 = 512;
 /// No system has paths that come near this length.
@@ -83,7 +84,7 @@ pub fn read(file: &mut impl Blocks, first: u64) -> io::Result<Found> {
         if !is_extension {
             let name = long_name.unwrap_or_else(|| header.path_bytes().into_owned());
             let kind = if is_sparse { EntryType::GNUSparse } else { kind };
-            return member(kind, &tidy(&String::from_utf8_lossy(&name)), start..start + len);
+            return member(kind, &clean_path(&String::from_utf8_lossy(&name)), start..start + len);
         }
         let Some(text) = file.at(start, len as usize)?.get(..len as usize) else {
             return Ok(Found::Truncated);

@@ -13,7 +13,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::member::{self, BLOCK, Blocks, Found};
 use super::split_name;
-use crate::span::{Content, Lookahead, Span, refusal};
+use crate::lookahead::Lookahead;
+use crate::span::{Content, Span, refusal};
 
 /// The sample whose files are being passed.
 struct Sample {

@@ -11,6 +11,7 @@ use infeed_runtime::sync::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Service, Url};
+use crate::Numbered;
 
 /// Follows the name of an object that its query helps to choose, and comes before a digest.
 const MARK: &str = "#query-";
@@ -93,14 +94,7 @@ fn signs(parameter: &str) -> bool {
 
 /// Whether `name` is one of those that `numbered` stands for.
 fn is_among(name: &str, numbered: &str) -> bool {
-    let check = || {
-        let (before, rest) = numbered.split_once('{')?;
-        let (numbers, after) = rest.split_once('}')?;
-        let (first, last) = numbers.split_once("..")?;
-        let number: u64 = name.strip_prefix(before)?.strip_suffix(after)?.parse().ok()?;
-        Some((first.parse().ok()?..=last.parse().ok()?).contains(&number))
-    };
-    check() == Some(true)
+    Numbered::parse(numbered).is_some_and(|numbered| numbered.includes(name))
 }
 
 #[cfg(test)]

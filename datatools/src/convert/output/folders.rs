@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 use std::io::Write;
 
+use infeed_catalog::Catalog;
+use infeed_catalog::Cell;
+use infeed_catalog::{Sample, Values};
 use infeed_engine::Result;
+use infeed_formats::names::{ID, IMAGE, PATH};
+use infeed_formats::names::{is_clutter, parts, split_image_extension};
 use serde_json::{Map, Value};
 
 use super::shard::Receipt;
 use crate::convert::images::extension_for;
 use crate::convert::plan::Plan;
 use crate::sink::Sink;
-use infeed_catalog::Catalog;
-use infeed_catalog::Cell;
-use infeed_catalog::{Sample, Values};
-use infeed_formats::names::{ID, IMAGE, PATH};
-use infeed_formats::names::{is_clutter, parts, split_image_extension};
 
 pub const TABLE: &str = "labels.jsonl";
 /// File systems allow 255 bytes, and endings are added to this.

@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
+use infeed_catalog::is_shard_name;
 use infeed_engine::Result;
+use infeed_formats::manifest::MANIFEST;
+use infeed_runtime::some_of;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -11,9 +14,6 @@ use crate::convert::ConvertOptions;
 use crate::convert::options::DatasetFormat;
 use crate::misuse;
 use crate::sink::{HIDDEN, Sink};
-use infeed_catalog::is_shard_name;
-use infeed_formats::manifest::MANIFEST;
-use infeed_runtime::some_of;
 
 pub const SKIPPED: &str = "skipped.txt";
 const CLAIM: &str = ".infeed/conversion";
@@ -40,7 +40,7 @@ impl<'a> Destination<'a> {
     pub fn check(sink: &'a Sink, inputs: &[PathBuf], options: &'a ConvertOptions) -> Result<Self> {
         let inputs: Vec<_> =
             inputs.iter().map(|it| it.canonicalize().unwrap_or(it.clone())).collect();
-        let settings = options.essence();
+        let settings = options.output_settings();
         let command =
             xxh3_64(format!("{} {inputs:?} {settings}", env!("CARGO_PKG_VERSION")).as_bytes());
         let found = read_claim(sink);

@@ -4,22 +4,22 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Arc;
 
+use infeed_catalog::Values;
+use infeed_catalog::is_shard_name;
 use infeed_engine::{Error, Result};
+use infeed_formats::manifest::{ListedFeature, ListedShard};
 use infeed_formats::{ArrayRecordWriter, OpenOptions, RecordWriter, SeekStore, ShardSet};
 use infeed_storage::Cache;
 use serde::{Deserialize, Serialize};
 
 use super::{folders, webdataset};
 use crate::control::Meter;
-use crate::convert::images::Tools;
+use crate::convert::images::ImageConverter;
 use crate::convert::options::DatasetFormat;
-use crate::convert::plan::{Made, Plan};
+use crate::convert::plan::{Converted, Plan};
 use crate::ordered::for_each_in_order;
 use crate::records::{split_damage, tolerant};
 use crate::sink::{Draft, HIDDEN, Sink};
-use infeed_catalog::Values;
-use infeed_catalog::is_shard_name;
-use infeed_formats::manifest::{ListedFeature, ListedShard};
 
 /// What a shard holds. It is written last, so a shard that has one is complete.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -51,7 +51,7 @@ pub struct Written {
 }
 
 /// One sample as it goes into the file.
-struct Piece {
+struct Encoded {
     bytes: Vec<u8>,
     features: Vec<(String, ListedFeature)>,
     labels: Vec<i64>,
@@ -113,19 +113,20 @@ pub fn write_in_turn(
         samples
     };
     let ends: Vec<_> = shards.iter().map(count_up).collect();
-    let make = |tools: &mut Tools, number: usize| {
+    let make = |converter: &mut ImageConverter, number: usize| {
         let turn = ends.partition_point(|&end| end <= number);
         let position = plan.positions(shards[turn]).end - (ends[turn] - number);
-        let made = plan.make(plan.catalog.rows[position], tools);
-        let piece = split_damage(made.and_then(|made| encode(plan, position, made, sink)))?;
-        Ok((shards[turn], piece, number + 1 == ends[turn]))
+        let converted = plan.make(plan.catalog.rows[position], converter);
+        let encoded =
+            split_damage(converted.and_then(|converted| encode(plan, position, converted, sink)))?;
+        Ok((shards[turn], encoded, number + 1 == ends[turn]))
     };
     let (format, mut open) = (plan.options.output_format, None);
-    for_each_in_order(samples, threads, make, |(index, piece, is_last)| {
+    for_each_in_order(samples, threads, make, |(index, encoded, is_last)| {
         let failed = |error| sink.failed(&shard_name(plan, index), &error);
         let mut shard = open.take().map_or_else(|| Written::start(plan, index, sink), Ok)?;
-        match piece {
-            Ok(piece) => shard.append(piece, format).map_err(failed)?,
+        match encoded {
+            Ok(encoded) => shard.append(encoded, format).map_err(failed)?,
             Err(problem) => shard.receipt.skipped.push(problem.to_string()),
         }
         meter.advance(1)?;
@@ -138,8 +139,8 @@ pub fn write_in_turn(
     })
 }
 
-fn encode(plan: &Plan, position: usize, made: Made, sink: &Sink) -> Result<Piece> {
-    let Made { sample, seek_points, doubt } = made;
+fn encode(plan: &Plan, position: usize, converted: Converted, sink: &Sink) -> Result<Encoded> {
+    let Converted { sample, seek_points, doubt } = converted;
     let doubt = doubt.map(|doubt| (doubt, plan.catalog.describe(plan.catalog.rows[position])));
     let features = sample.features.iter().map(|(name, it)| (name.clone(), it.listing())).collect();
     let label =
@@ -155,7 +156,7 @@ fn encode(plan: &Plan, position: usize, made: Made, sink: &Sink) -> Result<Piece
             return Err(crate::bad_data(place, "only a tf.train.Example can be written as files"));
         }
     };
-    Ok(Piece { bytes, features, labels, seek_points, doubt })
+    Ok(Encoded { bytes, features, labels, seek_points, doubt })
 }
 
 impl Written {
@@ -176,21 +177,21 @@ impl Written {
         Ok(())
     }
 
-    fn append(&mut self, piece: Piece, format: DatasetFormat) -> std::io::Result<()> {
+    fn append(&mut self, encoded: Encoded, format: DatasetFormat) -> std::io::Result<()> {
         let Receipt { shard, features, label_counts, doubts, .. } = &mut self.receipt;
-        if let Some((doubt, name)) = piece.doubt {
+        if let Some((doubt, name)) = encoded.doubt {
             doubts.entry(doubt.into()).or_insert((name, 0)).1 += 1;
         }
-        for (feature, points) in piece.seek_points {
+        for (feature, points) in encoded.seek_points {
             self.seek_points.entry(feature).or_default().insert(shard.records, points);
         }
-        piece.features.into_iter().for_each(|(name, feature)| feature.add_to(features, &name));
-        piece.labels.into_iter().for_each(|label| *label_counts.entry(label).or_default() += 1);
+        encoded.features.into_iter().for_each(|(name, feature)| feature.add_to(features, &name));
+        encoded.labels.into_iter().for_each(|label| *label_counts.entry(label).or_default() += 1);
         shard.records += 1;
         match format {
-            DatasetFormat::Tfrecord => RecordWriter::new(&mut self.draft).write(&piece.bytes),
-            DatasetFormat::Arrayrecord => self.chunks.write(&mut self.draft, &piece.bytes),
-            _ => self.draft.write_all(&piece.bytes),
+            DatasetFormat::Tfrecord => RecordWriter::new(&mut self.draft).write(&encoded.bytes),
+            DatasetFormat::Arrayrecord => self.chunks.write(&mut self.draft, &encoded.bytes),
+            _ => self.draft.write_all(&encoded.bytes),
         }
     }
 

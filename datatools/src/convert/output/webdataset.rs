@@ -1,11 +1,11 @@
 //! A sample as neighbouring files in a tar archive.
 
+use infeed_catalog::{Sample, Values};
+use infeed_formats::names::IMAGE;
 use serde_json::{Map, Value};
 
 use crate::convert::images::extension_for;
 use crate::convert::plan::Plan;
-use infeed_catalog::{Sample, Values};
-use infeed_formats::names::IMAGE;
 
 const BLOCK: usize = 512;
 /// What ends an archive.

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use infeed_engine::Result;
+use infeed_runtime::some_of;
 
 use super::output::resume::is_claimed_for;
 use super::output::shard::{Receipt, find_receipt, write_shard};
@@ -15,7 +16,6 @@ use super::plan::Plan;
 use super::{ConvertOptions, ConvertReport};
 use crate::sink::{HIDDEN, Sink, not_shared};
 use crate::{bad_data, misuse};
-use infeed_runtime::some_of;
 
 /// What two processes compare to know that they have one plan: its digest and its shard count.
 type Ticket = (u64, usize);
