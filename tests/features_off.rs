@@ -37,7 +37,7 @@ fn local_shards_are_read() {
     let shards = shard_of_labels();
     let batch =
         pipeline(infeed::tfrecord([shards.path()])).load().unwrap().next().unwrap().unwrap();
-    assert_eq!(batch.array("label").unwrap().as_slice::<i32>().unwrap(), [0, 1, 2, 3]);
+    assert_eq!(batch.array("label").unwrap().as_slice::<i64>().unwrap(), [0, 1, 2, 3]);
 }
 
 #[test]
