@@ -1,4 +1,4 @@
-"""Lists every public name: Rust, Python, flags and JSON keys. Run this file to save the list."""
+"""Lists the public API: Rust, Python, flags and JSON keys. Run this file to save the list."""
 
 import ast
 import importlib
@@ -12,27 +12,11 @@ import warnings
 from pathlib import Path
 
 import infeed
-from rust_tools import BUILD, run_against_build
+from rust_api import rust_declarations
+from rust_tools import BUILD
 from support import ROOT, encode, noise
 
 SAVED = ROOT / "tests" / "fixtures" / "api.txt"
-
-
-def rust_names(folder):
-    """What rustdoc shows of the `infeed` crate."""
-    run_against_build("rustdoc", "src/lib.rs", "--crate-name=infeed", "-o", folder)
-    for page in folder.glob("infeed/**/*.*.html"):
-        kind, name = page.stem.split(".")
-        html = page.read_text()
-        if 'http-equiv="refresh"' in html:
-            continue
-        path = "::".join([*page.parent.relative_to(folder).parts, name])
-        yield f"{path} ({kind})"
-        if kind == "type":
-            continue
-        own = re.split(r'<h2 id="(?:trait-impl|synthetic-|blanket-|implementors|foreign)', html)[0]
-        members = r' id="(?:method|tymethod|variant|structfield|associatedconstant)\.([\w.]+)"'
-        yield from (f"{path}::{member}" for member in re.findall(members, own))
 
 
 def python_names():
@@ -157,7 +141,7 @@ def json_keys(folder):
 def listing():
     with tempfile.TemporaryDirectory() as folder:
         parts = {
-            "rust": rust_names(Path(folder, "doc")),
+            "rust": rust_declarations(Path(folder, "doc")),
             "python": [*python_names(), *optional_names()],
             "flag": flags(),
             "json": json_keys(Path(folder)),
