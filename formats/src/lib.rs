@@ -5,6 +5,7 @@
 //! [`Example`] looks inside one. [`ExampleBuilder`] and [`RecordWriter`] go the other way.
 //!
 //! Internal to infeed, with no stable API: depend on the `infeed` crate.
+#![cfg_attr(not(feature = "parquet"), allow(unused, reason = "some helpers serve only Parquet"))]
 
 mod arrayrecord;
 mod cell;
@@ -14,9 +15,12 @@ mod extended;
 mod fetch;
 mod indexed;
 pub mod json;
+mod lookahead;
 pub mod manifest;
 pub mod names;
 mod open;
+mod options;
+#[cfg_attr(not(feature = "parquet"), path = "no_parquet.rs")]
 mod parquet;
 mod place;
 mod proto;
@@ -41,6 +45,7 @@ pub use extended::{Extended, Extension};
 pub use fetch::Fetched;
 pub use manifest::Manifest;
 pub use open::{format_of, open_shards};
+pub use options::OpenOptions;
 pub use place::Place;
 pub use proto::{
     Example, ExampleBuilder, ExampleError, Feature, FeatureKind, TensorError, TensorProto,
@@ -52,6 +57,6 @@ pub use resolve::{check_one_split, expand_home, resolve, resolve_in};
 pub use schema::{Encoding, FeatureType, FeatureTypes, Schema};
 pub use seek::SeekStore;
 pub use shards::{ShardInfo, ShardSet};
-pub use source::{Extent, Format, OpenOptions, RecordSource, Summary};
+pub use source::{Extent, Format, RecordSource, Summary};
 pub use tfds::{Part, Tfds, TfdsSplit};
 pub use tfrecord::RecordWriter;

@@ -1,7 +1,7 @@
 """The input pipelines of published training recipes, for any dataset.
 
-Each function returns an ordinary `Pipeline`, which shuffles if `train` is true. `image`, `label` and
-`text` name the dataset's features. Further keywords, such as `epochs`, go to the pipeline.
+Each function returns an ordinary `Pipeline`, which shuffles if `train` is true. `image`, `label`
+and `text` name the dataset's features. Further keywords, such as `epochs`, go to the pipeline.
 To change more than that, copy the function: it is a few lines.
 
 All of them shuffle the whole dataset, and draw from infeed's own random numbers. Where a recipe
@@ -383,8 +383,8 @@ def sdxl(
 
     `tokens` comes from the first of the `tokenizers`, and `tokens_2` from a second, which pads with
     0. The buckets have sides from half of `size` to twice that, in steps of a sixteenth, and each
-    is as large as the area of a square of `size` allows. Ratios are compared by their quotient, where
-    kohya takes their difference, and every resize is Lanczos'.
+    is as large as the area of a square of `size` allows. Ratios are compared by their quotient,
+    where kohya takes their difference, and every resize is Lanczos'.
     """
     step = max(size // 16, 1)
     sides = range(8 * step, 32 * step + 1, step)

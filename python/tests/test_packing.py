@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import infeed
-from support import assert_same_batches
+from digests import SHARDS
+from support import ROOT, assert_same_batches
 from texts import IDS, ids_of, sentence
 
 
@@ -139,6 +140,15 @@ def test_lengths_beside_the_shards_spare_other_hosts_the_pass(write_shard, tmp_p
         file.write(b"\x07")
     assert_same_batches(pipeline.load(), expected)
     assert (empty_cache / "sizes-v1").exists()
+
+
+def test_lengths_that_a_release_stored_are_still_used(tmp_path, empty_cache):
+    shard = shutil.copy(SHARDS / "rows-0.tfrec", tmp_path)
+    shutil.copytree(ROOT / "tests/fixtures/sizes-v1", tmp_path / ".infeed")
+    tokens = [token for record in infeed.tfrecord(shard) for token in record["tokens"]]
+    batches = list(packed(shard, 16, pack={"join": True}).load())
+    assert joined(batches, "tokens")[joined(batches, "segments") > 0].tolist() == tokens
+    assert not (empty_cache / "sizes-v1").exists()
 
 
 def test_stale_lengths_are_an_error_and_indexing_again_mends_them(write_shard, empty_cache):

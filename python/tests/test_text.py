@@ -3,6 +3,7 @@
 import collections
 import json
 import pickle
+import tarfile
 
 import numpy as np
 import pytest
@@ -73,6 +74,14 @@ def test_a_bad_text_is_a_bad_record(write_shard, tokenizer, text, phrase):
     (batch,) = over(shard, tokenizer, batch_size=2, settings={"on_error": "mask"}).load()
     assert batch.valid.tolist() == [True, False]
     assert not batch["mask"][1].any()
+
+
+def test_a_tars_caption_that_is_not_utf8_is_not_mended_quietly(tmp_path, tokenizer):
+    with tarfile.open(tmp_path / "shard.tar", "w") as tar:
+        tar.add(write_files(tmp_path / "in", {"a.txt": b"the caf\xe9\n"}) / "a.txt", "a.txt")
+    fields = {"ids": infeed.Text("txt", tokenizer, 8)}
+    with pytest.raises(infeed.DataError, match="not UTF-8"):
+        infeed.Pipeline(infeed.webdataset(tmp_path / "shard.tar"), fields, 1).batch_at(0)
 
 
 def test_a_caption_is_drawn_evenly_and_alike_however_it_is_run(write_shard, tokenizer):

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use infeed_catalog::classes::read_list;
+use infeed_catalog::{Catalog, find_name};
 use infeed_engine::{Error, Result, Vocabulary};
+use infeed_formats::manifest::Manifest;
+use infeed_formats::names::TOKENS;
 use infeed_runtime::map_in_parallel;
+use infeed_runtime::{count, quoted};
 
 use super::ConvertOptions;
 use crate::misuse;
-use infeed_catalog::labels::read_list;
-use infeed_catalog::{Catalog, find_name};
-use infeed_formats::manifest::Manifest;
-use infeed_formats::names::TOKENS;
-use infeed_runtime::{count, quoted};
 
 pub struct Tokenizer {
     /// The feature that holds the text.

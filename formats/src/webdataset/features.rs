@@ -28,17 +28,19 @@ pub fn read_values(
     has_class: bool,
     visit: &mut impl FnMut(&str, Option<Cell>, bool),
 ) -> serde_json::Result<()> {
-    let text = String::from_utf8_lossy(bytes);
     match &*suffix.to_ascii_lowercase() {
         "cls" => {
-            let name = Cell::Text(text.trim().as_bytes());
-            visit(LABEL, Some(text.trim().parse().map_or(name, Cell::Int)), false);
+            let name = bytes.trim_ascii();
+            let number = str::from_utf8(name).ok().and_then(|name| name.parse().ok());
+            visit(LABEL, Some(number.map_or(Cell::Text(name), Cell::Int)), false);
         }
         "txt" => {
-            visit("txt", Some(Cell::Text(text.trim_end_matches(['\r', '\n']).as_bytes())), false);
+            let line_ends = bytes.iter().rev().take_while(|byte| b"\r\n".contains(byte)).count();
+            visit("txt", Some(Cell::Text(&bytes[..bytes.len() - line_ends])), false);
         }
         _ => {
-            let mut fields = match serde_json::from_str(&mend_python_numbers(&text))? {
+            let text = str::from_utf8(bytes).map_err(serde::de::Error::custom)?;
+            let mut fields = match serde_json::from_str(&mend_python_numbers(text))? {
                 Value::Object(fields) => fields,
                 other => [("json".to_owned(), other)].into_iter().collect(),
             };
