@@ -38,7 +38,7 @@ class Batch(dict[str, Any]):
     step: int
     """The step, counted from the start of epoch 0."""
     state: State
-    """Small and ready for JSON; `load(resume=state)` continues after this batch."""
+    """A small dict that can be saved as JSON. `load(resume=state)` continues after this batch."""
     _seed: int
     _sample_seeds: Array
     _pipeline: _native.Pipeline

@@ -20,8 +20,11 @@ _Value = float | str | bytes
 class Dataset:
     """An immutable description of records, made by `tfrecord`, `mixture` and the like.
 
-    Nothing is read until it is used. `len`, indexing, `record` and `ids` see the shards as they
-    were at the first such call; a pipeline looks again each time that it is loaded.
+    Each method that chooses records returns a new dataset. `len(dataset)` counts the records, and
+    `dataset[i]` gives the features of one as a dict of lists.
+
+    Nothing is read until it is needed. `len`, indexing, `record` and `ids` see the shards as they
+    were at the first such call, whereas a pipeline looks again each time that it is loaded.
     """
 
     __slots__ = ("_first_epochs", "_objects", "_open", "_opened", "_spec")
@@ -163,7 +166,10 @@ class Dataset:
         return self._with(weighted=plain(feature, "feature"))
 
     def rename(self, names: Mapping[str, str] | None = None, /, **more: str) -> "Dataset":
-        """Lets fields and selections read features under other names: `rename(target="label")`."""
+        """Lets fields and selections read features under other names.
+
+        After `rename(target="label")`, the stored feature `target` is called `label`.
+        """
         added = {stored: plain(used, stored) for stored, used in {**(names or {}), **more}.items()}
         return self._with(rename={**self._spec.get("rename", {}), **added})
 
@@ -177,7 +183,7 @@ class Dataset:
 
     @property
     def classes(self) -> list[str] | None:
-        """The name of each label, from 0, where the source has them."""
+        """The name of each label, starting with label 0, or `None` if the source has no names."""
         return self._records().classes() or None
 
     def ids(self) -> Array:
@@ -185,7 +191,7 @@ class Dataset:
         return to_array(self._records().ids())
 
     def record(self, index: SupportsIndex) -> bytes:
-        """The payload of a record, with its checksums verified."""
+        """The serialised bytes of a record, after checking its checksums."""
         number, length = operator.index(index), len(self)
         if not -length <= number < length:
             raise IndexError(f"there is no record {number} among {length:,}")

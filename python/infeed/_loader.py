@@ -17,8 +17,9 @@ _Item = TypeVar("_Item")
 class Loader:
     """An iterator over this host's batches, in step order, made by `Pipeline.load`.
 
-    Its threads stop when it ends, fails, is closed, leaves a `with` block or is dropped. Several
-    threads may share it, and after Ctrl-C it goes on with the batch that was being waited for.
+    `len(loader)` is the number of batches still to come. The loader's threads stop when it ends,
+    fails, is closed, leaves a `with` block or is dropped. Several threads may share it, and after
+    Ctrl-C it goes on with the batch that was being waited for.
     """
 
     def __init__(

@@ -12,30 +12,35 @@ Sources = Path | Iterable[Path]
 
 
 def tfrecord(*sources: Sources) -> Dataset:
-    """The records of TFRecord shards, given as files, folders, globs or lists of them.
+    """Reads the records of TFRecord shards.
 
-    A list keeps its order and its repeats. A folder or glob is sorted bytewise, and passes over
-    hidden files, indexes and notes.
+    Args:
+        *sources: Files, folders, globs or URLs, or lists of them. A list keeps its order and its
+            repeats. The files of a folder or a glob are sorted bytewise, and hidden files, indexes
+            and notes among them are skipped.
     """
     return Dataset(_naming("tfrecord", sources))
 
 
 def arrayrecord(*sources: Sources) -> Dataset:
-    """The records of ArrayRecord files, as TFDS and MaxText write them, named as for `tfrecord`."""
+    """Reads the records of ArrayRecord files, as TensorFlow Datasets and MaxText write them.
+
+    The files are named as for `tfrecord`.
+    """
     return Dataset(_naming("arrayrecord", sources))
 
 
 def webdataset(*sources: Sources) -> Dataset:
-    """The samples of WebDataset's tar files, named as for `tfrecord`.
+    """Reads WebDataset's tar files, which are named as for `tfrecord`.
 
-    A sample's features are `image`, `id`, `label` from `.cls`, `txt`, each key of `.json`, and its
-    other files by their extensions.
+    A record's features are `image`, `id`, `label` from its `.cls` file, `txt`, and each key of its
+    `.json` file. Any other file becomes a feature that is named after its extension.
     """
     return Dataset(_naming("webdataset", sources))
 
 
 def parquet(*sources: Sources) -> Dataset:
-    """The rows of Parquet files, as Hugging Face publishes them, named as for `tfrecord`.
+    """Reads the rows of Parquet files, such as Hugging Face's, which are named as for `tfrecord`.
 
     Each column is a feature. The first column of images is `image`, and their file names are `id`.
     """
@@ -61,10 +66,29 @@ def folder(
     frame: Literal["stored", "upright"] | None = None,
     skip_bad: bool = False,
 ) -> Dataset:
-    """The image files in folders, or in zip or tar archives, read where they lie.
+    """Reads the image files in folders, or in zip or tar archives, where they lie.
 
-    Each sub-folder is a class, unless `labels` or `pattern` says otherwise. The features are those
-    that `convert` writes, and the arguments are that function's.
+    Each sub-folder is a class, unless `labels` or `pattern` says otherwise. The records have the
+    features that `convert` would write. The keyword arguments describe the files' layout, and mean
+    what they do for `convert`.
+
+    Args:
+        path: A folder or an archive, or a list of them.
+        labels: A table of labels, a COCO file or a folder of YOLO labels.
+        id_column: The table's column that names the files.
+        label_column: The table's column that becomes `label`.
+        label_separator: What stands between several labels in one cell.
+        several_rows: Lets an image have several rows, whose values become lists.
+        text_columns: Columns to keep as text even if they look like numbers.
+        decimal: The table's decimal mark.
+        encoding: The table's encoding.
+        classes: A converted folder or a list of names, whose numbers the classes take.
+        pattern: A template that the files' paths must fit, such as `"{plate}/{well}"`.
+        stack: Makes one record of the files that differ in these endings, or in these folders.
+        masks: Where the masks are.
+        types: What features hold, as in `{"x,y,w,h": "xywh"}`.
+        frame: Which way up annotations were drawn on photos with an EXIF orientation.
+        skip_bad: Leaves out files and labels that do not match, in place of an error.
     """
     given = {name: value for name, value in locals().items() if name != "path" and value}
     layout = to_spec(layout_options(given))
@@ -104,7 +128,13 @@ def from_python(source: Any, *, threads: int = 1) -> Dataset:
 
 
 def mixture(datasets: Iterable[Dataset], weights: Iterable[float] | None = None) -> Dataset:
-    """Several datasets as one: end to end, or drawn in the shares that `weights` gives them."""
+    """Combines several datasets into one.
+
+    Args:
+        datasets: The parts.
+        weights: The share of every epoch that each part gets, relative to the others. Without
+            weights, the parts are joined end to end.
+    """
     parts = [] if isinstance(datasets, Dataset) else list(datasets)
     if not parts or not all(isinstance(part, Dataset) for part in parts):
         raise SpecError(f"mixture() takes a list of datasets made by tfrecord(), not {datasets!r}")

@@ -94,7 +94,7 @@ class Feeder:
         self._feeder.save(folder)
 
     def stats(self) -> dict[str, Any]:
-        """`steps`, `elapsed_seconds`, the devices' `busy_fraction` and `flops_per_step`."""
+        """Returns `steps`, `elapsed_seconds`, the devices' `busy_fraction` and `flops_per_step`."""
         names = "steps", "elapsed_seconds", "busy_fraction", "flops_per_step"
         return dict(zip(names, self._feeder.stats(), strict=True))
 

@@ -24,9 +24,14 @@ class Op(Node):
 
 @dataclass(frozen=True)
 class Resize(Op):
-    """Resizes to (height, width), or, given one number, so that the shorter side has that length.
+    """Resizes the image.
 
-    With one number, `max_size` limits the longer side. `antialias=False` gives TensorFlow's resize.
+    Args:
+        size: (height, width), or one number for the shorter side, which keeps the aspect ratio.
+        interpolation: How values between pixels are found.
+        max_size: The limit on the longer side, when `size` is one number.
+        antialias: `False` gives TensorFlow's resize. Its bicubic kernel (a = -0.5) is softer than
+            the one that torchvision uses without antialiasing.
     """
 
     size: _Size
@@ -37,7 +42,11 @@ class Resize(Op):
 
 @dataclass(frozen=True)
 class RandomResizedCrop(Op):
-    """Crops a random share of the area (`scale`) and width over height (`ratio`), and resizes."""
+    """Crops a random part of the image, and resizes it to `size`.
+
+    `scale` is the range of the crop's share of the area, and `ratio` is the range of its width
+    divided by its height.
+    """
 
     size: _Size
     scale: Sequence[float] = (0.08, 1.0)
@@ -76,7 +85,11 @@ class InceptionCrop(Op):
 
 @dataclass(frozen=True)
 class CenterResizedCrop(Op):
-    """Keeps a `fraction` of the sides of the largest central crop like `size`, and resizes it."""
+    """Crops the middle of the image, and resizes it to `size`.
+
+    It finds the largest central crop that has the aspect ratio of `size`, and keeps `fraction` of
+    each of that crop's sides.
+    """
 
     size: _Size
     fraction: float = 0.875
@@ -86,7 +99,7 @@ class CenterResizedCrop(Op):
 
 @dataclass(frozen=True)
 class RandomResize(Op):
-    """Resizes so that the shorter side is at least `min_size` and below `max_size`, at random."""
+    """Resizes the shorter side to a random length, from `min_size` to just below `max_size`."""
 
     min_size: int
     max_size: int
@@ -96,9 +109,10 @@ class RandomResize(Op):
 
 @dataclass(frozen=True)
 class ScaleJitter(Op):
-    """Resizes to fit inside `target_size` with the ratio kept, times a factor from `scale_range`.
+    """Resizes the image by a random factor, and keeps its aspect ratio.
 
-    `target_size` is one number, or (width, height) as in torchvision.
+    The factor is the one that would fit the image inside `target_size`, times a random number from
+    `scale_range`. `target_size` is one number, or (width, height) as in torchvision.
     """
 
     target_size: _Size
@@ -126,7 +140,11 @@ class CenterCrop(Op):
 
 @dataclass(frozen=True)
 class RandomCrop(Op):
-    """Keeps a part of a fixed size at a random place, after any padding as by `Pad`."""
+    """Keeps a part of the given size from a random place in the image.
+
+    The image first gets any `padding`, as with `Pad`. If it is then smaller than `size`, that is an
+    error unless `pad_if_needed` is set.
+    """
 
     size: _Size
     padding: _Size | None = 0
@@ -166,11 +184,13 @@ class RandomZoomOut(Op):
 
 @dataclass(frozen=True)
 class RandomIoUCrop(Op):
-    """SSD's crop, for an image that `Boxes` follow. Boxes whose centre it cuts off are dropped.
+    """Crops at random around the image's boxes, as the SSD detector does.
 
-    It draws one of `sampler_options`, and then up to `trials` crops until one holds the centre of a
-    box and overlaps it by that much. An option of 1 leaves the image whole. The scales are shares
-    of each side.
+    It looks at the first `Boxes` field that follows the image. It draws one of `sampler_options`,
+    and then tries up to `trials` crops until one holds the centre of a box and overlaps that box by
+    at least the option drawn. Boxes whose centre lies outside the crop are dropped. The image stays
+    whole if the option is 1 or if it has no box. `min_scale` and `max_scale` are shares of each
+    side.
     """
 
     min_scale: float = 0.3
@@ -197,7 +217,10 @@ class RandomVerticalFlip(Op):
 
 @dataclass(frozen=True)
 class RandomDihedral(Op):
-    """One of the eight combinations of a horizontal flip and quarter turns, each equally likely."""
+    """Applies one of the eight combinations of a flip and quarter turns, each equally likely.
+
+    Unless the image is square, a later op must fix its size.
+    """
 
 
 @dataclass(frozen=True)
@@ -209,7 +232,10 @@ class TurnIfTall(Op):
 
 @dataclass(frozen=True)
 class Normalize(Op):
-    """`(value - mean) / std` for each channel, on values from 0 to 1. Makes the output a float."""
+    """Computes `(value - mean) / std` for each channel, where values run from 0 to 1.
+
+    The field's output then becomes `float32` by default.
+    """
 
     mean: _Channels
     std: _Channels
@@ -217,9 +243,12 @@ class Normalize(Op):
 
 @dataclass(frozen=True)
 class NormalizeByFeatures(Op):
-    """`Normalize` with the numbers that each record holds in the features `mean` and `std`.
+    """Normalises each image with a mean and a standard deviation that its own record holds.
 
-    `max_value` is what stands for white in them: 255 if they were measured on bytes.
+    Args:
+        mean: The feature that holds the mean, as one number or as one for each channel.
+        std: The feature that holds the standard deviation, in the same form.
+        max_value: The value of white in those features, such as 255 if they were measured on bytes.
     """
 
     mean: str
@@ -229,7 +258,10 @@ class NormalizeByFeatures(Op):
 
 @dataclass(frozen=True)
 class Standardize(Op):
-    """Gives each sample, or each of its channels, a mean of 0 and a standard deviation of 1."""
+    """Gives each sample, or each of its channels, a mean of 0 and a standard deviation of 1.
+
+    One that is flat, to within a millionth of its mean, becomes all zeros.
+    """
 
     per_channel: bool = True
 
@@ -238,17 +270,22 @@ class Standardize(Op):
 class RandomAffine(Op):
     """Shears, rotates, zooms and shifts the image about its centre, and keeps its size.
 
+    With `distribution="normal"`, the ends of each range lie one standard deviation from the mean.
+    For example, `degrees=180, scale=(0.9, 1.1)` draws from N(0, 180) and N(1, 0.1). A zoom never
+    falls below a tenth of the lower end of its range, and a shear stays within 89 degrees.
+
     Args:
         degrees: The range of the clockwise rotation; one number `d` means `(-d, d)`.
         translate: The largest shifts, as shares of the width and of the height.
         scale: The range of the zoom.
-        shear: Degrees: one number or a range along x, or (x low, x high, y low, y high).
+        shear: The shear in degrees: one number or a range along x, or (x low, x high, y low, y
+            high).
         interpolation: How values between pixels are found.
         fill: The colour beyond the edge.
         center: The fixed point (x, y) in pixels, in place of the centre.
         padding_mode: What lies beyond the edge, as for `Pad`.
-        distribution: `"uniform"`, or `"normal"` with a range's ends one deviation from its middle.
-        keep_ratio: Whether both axes zoom alike.
+        distribution: How values are drawn from the ranges: `"uniform"` or `"normal"`.
+        keep_ratio: Whether both axes zoom alike. Otherwise each draws its own zoom.
     """
 
     degrees: _Range
@@ -268,6 +305,7 @@ class RandomRotation(Op):
     """Rotates anticlockwise by an angle from `degrees`; one number `d` means `(-d, d)`.
 
     `expand` grows the image to hold all of the rotated one, so a later op has to fix the size.
+    `center` is the fixed point, as (x, y) in pixels.
     """
 
     degrees: _Range
@@ -306,7 +344,10 @@ class RandomHSV(Op):
 
 @dataclass(frozen=True)
 class Grayscale(Op):
-    """Keeps only the brightness of an RGB image, in 1 channel or in 3 equal ones."""
+    """Keeps only the brightness of an RGB image (by ITU-R 601), in 1 channel or in 3 equal ones.
+
+    It never adds channels. To get three from a grey file, give the `Image` field `channels=3`.
+    """
 
     num_output_channels: int = 1
 
@@ -355,7 +396,10 @@ class RandomAutocontrast(Op):
 
 @dataclass(frozen=True)
 class RandomEqualize(Op):
-    """Flattens each channel's histogram, with probability `p`."""
+    """Flattens each channel's histogram, with probability `p`.
+
+    The result has at most 256 levels, whatever the image's type.
+    """
 
     p: float = 0.5
 
@@ -370,10 +414,10 @@ class RandomAdjustSharpness(Op):
 
 @dataclass(frozen=True)
 class RandomGainBias(Op):
-    """Gives each channel its own normal gain around 1 and bias around 0, on the scale of 0 to 1.
+    """Multiplies each channel by a random gain and adds a random bias, on the scale of 0 to 1.
 
-    The arguments are their standard deviations. It does not clip, but a later colour op, clipped
-    noise or an integer output does.
+    The gain is drawn from N(1, `gain`) and the bias from N(0, `bias`). This op does not clip, but a
+    later colour op, clipped noise or an integer output does.
     """
 
     gain: float = 0.1
@@ -393,7 +437,10 @@ class GaussianBlur(Op):
 
 @dataclass(frozen=True)
 class GaussianNoise(Op):
-    """Adds independent normal noise to every value, on the scale from 0 to 1."""
+    """Adds independent normal noise to every value, on the scale from 0 to 1.
+
+    The noise never lies more than four standard deviations from its mean.
+    """
 
     mean: float = 0.0
     sigma: float = 0.1
@@ -415,9 +462,10 @@ class RandomErasing(Op):
 
 @dataclass(frozen=True)
 class CoarseDropout(Op):
-    """Overwrites `holes` rectangles with `value`, a fill or `"random"`, with probability `p`.
+    """Overwrites `holes` rectangles around random pixels, with probability `p`.
 
-    `size` is their sides as a share of the image's, or its range.
+    `size` is the share of each side of the image that a rectangle covers, or a range of such
+    shares. `value` is a fill or `"random"`.
     """
 
     p: float = 0.5
@@ -428,7 +476,7 @@ class CoarseDropout(Op):
 
 @dataclass(frozen=True)
 class RandAugment(Op):
-    """Applies `num_ops` of fourteen changes of geometry and colour, all at one magnitude."""
+    """Applies `num_ops` of torchvision's fourteen changes of shape and colour, at one magnitude."""
 
     num_ops: int = 2
     magnitude: int = 9
@@ -439,7 +487,7 @@ class RandAugment(Op):
 
 @dataclass(frozen=True)
 class TrivialAugmentWide(Op):
-    """Applies one of fourteen changes of geometry and colour, at a random magnitude."""
+    """Applies one of `RandAugment`'s fourteen changes, at a random magnitude."""
 
     num_magnitude_bins: int = 31
     interpolation: str = "bilinear"
@@ -457,7 +505,12 @@ class AutoAugment(Op):
 
 @dataclass(frozen=True)
 class BigVisionRandAugment(Op):
-    """big_vision's RandAugment: `num_ops` of sixteen changes, at a magnitude from 0 to 20."""
+    """big_vision's RandAugment: `num_ops` of sixteen changes, at a magnitude from 0 to 20.
+
+    It keeps two mistakes of the original. The change of contrast pivots on the number of pixels
+    divided by 256, where the mean level was meant. Solarising takes its threshold modulo 256, so at
+    magnitude 10 it inverts the whole image.
+    """
 
     num_ops: int = 2
     magnitude: float = 10.0
@@ -496,8 +549,8 @@ class Mosaic(Op):
     come from all four records.
 
     Args:
-        size: The canvas's.
-        p: The probability. Otherwise one image lies in the middle of the canvas.
+        size: The size of the canvas.
+        p: The probability of a mosaic. Otherwise one image lies in the middle of the canvas.
         center: The range of the point, as shares of each side.
         fill: The colour of the canvas.
     """
@@ -522,14 +575,21 @@ class MixUp(Op):
 
 @dataclass(frozen=True)
 class PerView(Op):
-    """Gives the first of a field's `views` the first op of a list, the second the second, etc."""
+    """Applies a different op to each of a field's `views`.
+
+    The first view gets the first op of the list, and the second view gets the second. If there are
+    more views than ops, the list starts again.
+    """
 
     transforms: Sequence[Op]
 
 
 @dataclass(frozen=True)
 class FiveCrop(Op):
-    """Gives five `views` the top left, top right, bottom left and bottom right, and the middle."""
+    """Crops five `views` of an image from its four corners and its middle.
+
+    The order is top left, top right, bottom left, bottom right and middle.
+    """
 
     size: _Size
 

@@ -49,16 +49,21 @@ def diagnose(
 ) -> Diagnosis:
     """Says whether the device waits for its input, for Python or for the step, and what to do.
 
-    It times the step on one resident batch, the feed alone, and both together. **It really runs
-    `step`**, many times and often on the same batch, so a step that trains changes its model. The
-    loader keeps its place. In a job of several processes, call it in every one.
+    It times the step alone on a batch that stays on the device, then the loader alone, and then
+    both together. **It really runs `step`**, many times and often on the same batch, so a step that
+    trains changes its model. The loader keeps its place. In a job of several processes, call it in
+    every one.
 
     Args:
         loader: A `Pipeline`, or an adapter for JAX, PyTorch or Keras.
         step: Does what the loop does with one item of `loader`. It may return the loss.
         seconds: How long each of the main measurements runs.
         flops: The operations in one step over all hosts, in place of the framework's count.
-        **options: For a `Pipeline`, those of its `load`.
+        **options: For a `Pipeline`, the options of its `load`.
+
+    Returns:
+        A dict with the keys of `pipeline-bench --json`. It prints as a report and shows as a page
+        in a notebook. Its attribute `html` holds that page.
     """
     if not callable(step):
         raise SpecError(f"step must be a function of one batch, not a {type(step).__name__}")

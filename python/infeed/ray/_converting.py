@@ -31,10 +31,10 @@ def convert(
     Args:
         inputs: As for `infeed.convert`. Each worker lists them once.
         output: The folder to write to.
-        workers: Who writes the shards.
-        threads: Of each worker; by default, its `num_cpus`.
+        workers: The actors that write the shards.
+        threads: The threads of each worker; by default, its `num_cpus`.
         progress: Called after each shard with the records done and their total.
-        **options: The others of `infeed.convert`.
+        **options: The other options of `infeed.convert`.
     """
     checked(workers)
     settings, threads, _ = _settings(options, threads, None)

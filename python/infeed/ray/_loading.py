@@ -40,7 +40,7 @@ def attach(pipeline: Pipeline, workers: Workers, *, in_flight: int = 4) -> Pipel
 
     Args:
         pipeline: What to load.
-        workers: Who loads it.
+        workers: The actors that load it.
         in_flight: How many batches may be asked for and not yet put together.
     """
     if not isinstance(pipeline, Pipeline):

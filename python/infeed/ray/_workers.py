@@ -27,7 +27,7 @@ class Workers:
         count: The number of actors. One with many cores does better than many with one.
         num_cpus: The cores that Ray reserves for each, and its default number of threads.
         start_timeout: The seconds to wait for room in the cluster, now or for a lost actor.
-        **actor_options: Others of Ray's, such as `resources` or `runtime_env`. By default the
+        **actor_options: Ray's other options, such as `resources` or `runtime_env`. By default the
             actors are spread over the nodes.
     """
 
