@@ -8,6 +8,7 @@ import pytest
 import infeed
 import manual
 from rust_tools import run_against_build
+from support import ROOT
 
 
 @pytest.fixture(autouse=True)
@@ -84,6 +85,17 @@ def test_rust_snippets_compile():
     source = Path("snippets.rs").resolve()
     source.write_text("".join(wrapper % numbered for numbered in enumerate(blocks)))
     run_against_build("rustc", source, "--emit=metadata", "-Awarnings", "--out-dir", source.parent)
+
+
+def test_the_reference_has_every_public_name():
+    text = "".join(page.read_text() for page in manual.PAGES)
+    assert set(infeed.__all__) <= set(re.findall(r"^::: infeed\.(\w+)$", text, re.M))
+
+
+def test_the_contents_list_every_page():
+    contents = (ROOT / "docs/index.md").read_text()
+    pages = {page.name for page in manual.PAGES} - {"README.md", "index.md"}
+    assert pages <= set(re.findall(r"\]\(([\w-]+\.md)", contents))
 
 
 def test_links_lead_to_files_and_headings():
