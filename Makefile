@@ -19,7 +19,7 @@ IN_PARALLEL := --numprocesses 2 --dist loadfile
 
 export TF_CPP_MIN_LOG_LEVEL ?= 1
 
-.PHONY: demo test test-interop test-slow lint docs bench plugin extension
+.PHONY: demo test test-interop test-slow lint bench plugin extension
 
 ## Trains a classifier on generated shards, or with DATA='glob' on your own.
 demo: plugin
@@ -61,10 +61,6 @@ lint: .venv/installed
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
-
-## The manual, as a site in target/site.
-docs: .venv-docs/installed
-	.venv-docs/bin/mkdocs build
 
 bench: plugin
 	cargo bench --locked
