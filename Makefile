@@ -72,6 +72,11 @@ plugin:
 extension:
 	scripts/build-extension
 
+## The manual, as a site in target/site.
+.PHONY: docs
+docs: .venv-docs/installed
+	.venv-docs/bin/mkdocs build
+
 # $(call environment,GROUP): a virtual environment with one of pyproject.toml's dependency groups.
 define environment
 	$(PYTHON) -m venv $(@D)
