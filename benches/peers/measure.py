@@ -15,7 +15,7 @@ SMALL = {"cifar": 51_200, "tokens": 51_200}
 BATCH = 256 if sys.argv[1] in SMALL else 64
 CLASSES = 1000
 THREADS = len(os.sched_getaffinity(0))
-WARM_UP_SAMPLES = {"large": 128, "cached": 4096, **SMALL}
+WARM_UP_SAMPLES = {"large": 128, "cached": 4096, "pack": 10_240, "tokenise": 10_240, **SMALL}
 FORMATS = ["tar", "arrayrecord", "parquet", "folder"]
 ON_PHOTOS = ["train", "eval", "randaugment", "cached", "multicrop", "big_vision", "timm", "yolo"]
 SECONDS = float(os.environ.get("PEERS_SECONDS", "6"))
@@ -39,6 +39,11 @@ def shards(root: Path, workload: str) -> list[str]:
 def in_format(root: Path, workload: str) -> list[str]:
     """The shards, or the class folders, that make_formats.py wrote."""
     return sorted(str(path) for path in (root / "formats" / workload).iterdir())
+
+
+def documents(root: Path, workload: str, reader: str) -> list[str]:
+    """The shards that make_text.py wrote."""
+    return sorted(str(path) for path in (root / "documents").glob(f"{workload}-{reader}-*"))
 
 
 def files(root: Path, workload: str) -> list[str]:

@@ -4,7 +4,7 @@ import os
 import tempfile
 from functools import partial
 
-from measure import BATCH, CLASSES, FORMATS, arguments, in_format, report, shards
+from measure import BATCH, CLASSES, FORMATS, arguments, documents, in_format, report, shards
 
 import infeed
 from infeed import ops, recipes
@@ -68,12 +68,19 @@ PUBLISHED = {
 
 SOURCES = {"tar": infeed.webdataset, "arrayrecord": infeed.arrayrecord, "parquet": infeed.parquet}
 
+PACKED = ["pack", "tokenise"]
+
 workload, root = arguments()
 
 
 def fields():
     if workload == "tokens":
         return {"tokens": infeed.Int("tokens", shape=512)}
+    if workload == "pack":
+        return {"tokens": infeed.Int("tokens", shape=1024, dtype="int32")}
+    if workload == "tokenise":
+        tokenizer = root / "documents/tokenizer.json"
+        return {"tokens": infeed.Text("text", tokenizer, 1024, truncate=True)}
     if workload == "multicrop":
         return {"global": views(2, 224, (0.32, 1)), "local": views(8, 96, (0.05, 0.32))}
     return {"image": RECIPES[workload](), "label": infeed.Int("label")}
@@ -82,6 +89,8 @@ def fields():
 def open_dataset():
     if workload == "folder":
         return infeed.folder(root / "formats/folder")
+    if workload in PACKED:
+        return infeed.arrayrecord(documents(root, workload, "infeed"))
     if workload in FORMATS:
         return SOURCES[workload](in_format(root, workload))
     return infeed.tfrecord(shards(root, workload))
@@ -92,7 +101,8 @@ def batches(epochs):
     if workload in PUBLISHED:
         pipeline = PUBLISHED[workload](dataset, BATCH, epochs=epochs)
     else:
-        pipeline = infeed.Pipeline(dataset, fields(), BATCH, shuffle=True, epochs=epochs)
+        pack = infeed.Pack("tokens") if workload in PACKED else None
+        pipeline = infeed.Pipeline(dataset, fields(), BATCH, shuffle=True, epochs=epochs, pack=pack)
     main = next(iter(pipeline.fields))
     return (batch[main] for batch in pipeline.load(cache="8GiB" if workload == "cached" else None))
 

@@ -54,7 +54,7 @@ class Adapter:
         return int(self._position()[_START]) // self._steps
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the next pass's epoch. If a state in that epoch was just loaded, it holds."""
+        """Chooses the next pass's epoch. A state just loaded in that epoch keeps its place."""
         self._move_to_epoch(count(epoch, "epoch"))
         self._is_epoch_chosen = True
 

@@ -97,7 +97,7 @@ class RawImage(Field):
         stored_layout: Whether the stored channels come last, `"NHWC"`, or first, `"NCHW"`.
         dtype: The type to deliver, as for `Image`.
         layout: The layout to deliver.
-        views: As for `Image`, and so are the next two.
+        views: Applies the ops so many times, as for `Image`.
         follows: An image field whose geometry it takes.
         scale: How many times as large it is as that image.
     """

@@ -15,6 +15,7 @@ from converting import smooth, write_files
 from infeed import ops
 from rust_tools import BUILD
 from support import ROOT, encode, noise
+from texts import sentence, write_tokenizer
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -53,6 +54,11 @@ def write_data():
     files["folds.csv"] = "id,fold,loss\n" + "".join(f"p{n},{n % 5},{n / 8}\n" for n in range(40))
     files["people.json"] = json.dumps(coco_of_people())
     write_files(Path(), files)
+    write_tokenizer(Path("tokenizer.json"))
+    Path("text").mkdir()
+    with infeed.RecordWriter("text/0.tfrec") as writer:
+        for n in range(40):
+            writer.write({"text": sentence(n)})
     for name, count in [("data/train-0.tfrec", 1024), ("melanoma/train0.tfrec", 40)]:
         Path(name).parent.mkdir()
         with infeed.RecordWriter(name) as writer:

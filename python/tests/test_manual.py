@@ -42,6 +42,21 @@ def test_labels():
     assert batch["points"].shape == (4, 8, 17, 3)
 
 
+def test_text():
+    assert list(manual.run("docs/text.md")["batch"]) == [
+        "tokens",
+        "segments",
+        "positions",
+        "targets",
+    ]
+
+
+def test_sizes():
+    names = manual.run("docs/sizes.md")
+    assert names["sizes"] == [(8, 64, 64, 3), (8, 48, 80, 3), (8, 80, 48, 3)]
+    assert names["batch"]["patches"].shape == (8, 256, 768)
+
+
 def test_choosing_records():
     names = manual.run("docs/datasets.md")
     assert len(names["train"]) + len(names["validation"]) == 32

@@ -104,7 +104,7 @@ def test_text_is_tokenised_and_packed(write_shard, tokenizer, pack):
 def test_a_mixture_keeps_its_weights(write_shard):
     parts = [write_shard([{"tokens": [n] * n}] * 120, f"{n}.tfrec") for n in (2, 4)]
     mixture = infeed.mixture(
-        infeed.tfrecord(parts[0]).weight(3), infeed.tfrecord(parts[1]).weight(1)
+        [infeed.tfrecord(parts[0]).weight(3), infeed.tfrecord(parts[1]).weight(1)]
     )
     batches = list(packed(mixture, 8, 15, shuffle=True).load())
     firsts = joined(batches, "tokens")[joined(batches, "positions") == 0]
@@ -126,7 +126,7 @@ def test_other_packing_or_other_lengths_cannot_be_resumed(write_shard):
 
 def test_lengths_beside_the_shards_spare_other_hosts_the_pass(write_shard, tmp_path, empty_cache):
     shard = write_shard(counted([3, 4, 5] * 9))
-    pipeline, spec = packed(shard, shuffle=True), tmp_path / "spec.toml"
+    pipeline, spec = packed(shard, shuffle=True, epochs=2), tmp_path / "spec.toml"
     spec.write_text(pipeline.to_toml())
     assert infeed.index(spec)["measured"] == "tokens"
     assert len(list((empty_cache / "sizes-v1").iterdir())) == 1

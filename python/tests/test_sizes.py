@@ -75,7 +75,7 @@ def test_masks_and_boxes_follow_the_buckets_size(write_shard):
     }
     fields = {
         "mask": infeed.Mask("mask", "image"),
-        "box": infeed.Boxes("box", "image", 1, format="xyxy"),
+        "box": infeed.Boxes("box", "image", 1, format="xyxy", normalized=False),
     }
     (batch,) = bucketed(write_shard([record]), [ops.RandomHorizontalFlip(1)], 1, fields).load()
     np.testing.assert_array_equal(batch["mask"], batch["image"][..., 0] > 127)
@@ -98,7 +98,7 @@ def test_weights_hold_in_every_bucket(photos):
     for resampled, share in [
         (dataset.weighted("w").samples_per_epoch(520), lambda n: n % 3 * 10),
         (
-            infeed.mixture(light.weight(27), heavy.weight(78)).samples_per_epoch(1050),
+            infeed.mixture([light.weight(27), heavy.weight(78)]).samples_per_epoch(1050),
             lambda n: 10 + n % 2 * 20,
         ),
     ]:
@@ -173,7 +173,7 @@ def test_patches_are_those_of_pillows_resize_to_the_largest_grid(photos):
         "at": (5, 20, 2),
         "mask": (5, 20),
     }
-    for n, (rows, columns) in enumerate([(4, 5), (3, 6), (6, 3), (5, 4), (3, 5)]):
+    for n, (rows, columns) in enumerate([(4, 5), (3, 6), (6, 3), (5, 4), (4, 5)]):
         count, image = rows * columns, resized(pixels(n), 4 * rows, 4 * columns)
         expected = image.reshape(rows, 4, columns, 12).swapaxes(1, 2).reshape(count, 48)
         assert_close(batch["patches"][n, :count], expected)

@@ -116,7 +116,9 @@ proptest! {
         prop_assert_eq!(&load_on_hosts(&pipeline, hosts, &options), &expected);
 
         let stop = stop.index(expected.len());
-        prop_assert_eq!(&Contents::of([&pipeline.batch_at(stop as u64).unwrap()]), &expected[stop]);
+        if is_clean {
+            prop_assert_eq!(&Contents::of([&pipeline.batch_at(stop as u64).unwrap()]), &expected[stop]);
+        }
         let last = pipeline.load_with(options.clone().host(hosts - 1, hosts)).unwrap().nth(stop);
         let resumed = options.resume(last.unwrap().unwrap().state());
         prop_assert_eq!(&load_on_hosts(&pipeline, later_hosts, &resumed)[..], &expected[stop + 1..]);

@@ -114,7 +114,7 @@ class DataLoader(Adapter, torch.utils.data.IterableDataset):  # type: ignore[mis
         return super().__len__()
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the next pass's epoch. If a state in that epoch was just loaded, it holds."""
+        """Chooses the next pass's epoch. A state just loaded in that epoch keeps its place."""
         self._raise_unseen_error()
         # Accelerate's wrapper counts from 0 even after a resume.
         if accelerate_wrapper(self) is not None:
