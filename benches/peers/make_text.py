@@ -17,7 +17,8 @@ DOCUMENTS, SHARDS, MEDIAN, ROW = 40_000, 4, 150, 1024
 
 root = Path(sys.argv[1]) / "documents"
 root.mkdir()
-tokenizer = Tokenizer.from_file(shutil.copy(sys.argv[2], root / "tokenizer.json"))
+shutil.copy(sys.argv[2], root / "tokenizer.json")
+tokenizer = Tokenizer.from_file(sys.argv[2])
 files = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
 texts = (" ".join(file.read_text().split()) for file in files)
 stream = [token for text in texts for token in tokenizer.encode(text).ids]

@@ -285,6 +285,12 @@ impl Pipeline {
                 count(records as usize, "record")
             ));
         }
+        if snapshot.met_unknown_size() {
+            warn(
+                "some records are bad and could not be measured, so the batches differ from those \
+                 of an intact copy; give every host the same shards, or run `infeed repair`",
+            );
+        }
         if snapshot.records.selection_met_damage() {
             warn(
                 "some records are bad, so filters, folds and fractions may not choose what they \

@@ -54,6 +54,10 @@ impl RecordSource for Extended {
         self.inner.version().rotate_left(1) ^ self.extension.digest()
     }
 
+    fn additions(&self) -> u64 {
+        self.inner.additions().rotate_left(1) ^ self.extension.digest()
+    }
+
     fn summary(&self) -> Summary {
         let summary = self.inner.summary();
         Summary { largest_record: summary.largest_record + self.extension.most_bytes(), ..summary }

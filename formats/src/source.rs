@@ -66,6 +66,11 @@ pub trait RecordSource: Send + Sync {
         self.file().version()
     }
 
+    /// A digest of the features that are added to its file's, the same for any copy of the file.
+    fn additions(&self) -> u64 {
+        0
+    }
+
     /// What is known without a look at any record.
     fn summary(&self) -> Summary;
 

@@ -168,6 +168,8 @@ def index(
     """
     options: dict[str, Any] = {"beside": beside, "features": _listed(feature)}
     if isinstance(sources, Pipeline):
+        if sources.dataset._objects:
+            raise SpecError("a Python object cannot be indexed ahead; write its items to shards")
         options["pipeline"], sources = sources._engine.spec(), []
     return _native.index(_listed(sources), *_settings(options, threads, progress))
 

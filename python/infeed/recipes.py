@@ -14,7 +14,7 @@ from typing import Any
 
 from . import ops
 from ._batching import AspectBuckets, Pack
-from ._dataset import Dataset
+from ._dataset import Dataset, as_list
 from ._fields import (
     Boxes,
     Field,
@@ -29,7 +29,7 @@ from ._fields import (
     TokenMask,
 )
 from ._pipeline import Pipeline
-from ._spec import Path
+from ._spec import Path, plain
 
 _MEAN = (0.485, 0.456, 0.406)
 _NORMALIZE = ops.Normalize(_MEAN, (0.229, 0.224, 0.225))
@@ -372,7 +372,7 @@ def sdxl(
     dataset: Dataset,
     batch_size: int,
     *,
-    tokenizers: Sequence[Path],
+    tokenizers: Path | Sequence[Path],
     train: bool = True,
     size: int = 1024,
     image: str = "image",
@@ -400,7 +400,7 @@ def sdxl(
         "image": Image(image, [ops.Normalize(0.5, 0.5)], layout="NCHW", exif_orientation=True),
         "geometry": Geometry("image"),
     }
-    for number, tokenizer in enumerate(tokenizers, 1):
+    for number, tokenizer in enumerate(as_list(plain(tokenizers, "tokenizers")), 1):
         name, pad = ("tokens", None) if number == 1 else (f"tokens_{number}", 0)
         fields[name] = Text(text, tokenizer, 77, truncate=True, pad=pad)
     return _pipeline(dataset, fields, batch_size, train, settings)

@@ -16,6 +16,7 @@ import infeed
 import infeed.jax
 import manual
 from diagnosing import SECONDS, light
+from infeed._diagnosis.frameworks import first_step
 from support import output_of, pipeline_bench, pipeline_over, run_python, start_python, threads_left
 
 SIDE, LAYERS = 512, 12
@@ -160,6 +161,18 @@ def test_processes_whose_step_is_a_collective_run_it_equally_often(numbered):
     first, second = (output_of(it, 120).splitlines()[-1].split() for it in processes)
     assert first == second
     assert first[1:] == ["2", str(2 * 2 * 192 * 8.0)]
+
+
+def test_a_step_that_drops_its_results_is_waited_for(numbered):
+    batch = next(iter(infeed.jax.Loader(light(numbered))))
+    framework = first_step(lambda it: None, batch)
+    for _ in range(3):
+        result = heavy(jnp.eye(SIDE), batch["image"])
+        # It is hidden, as if the step had dropped it.
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(jax, "live_arrays", lambda: [framework._marker])
+            framework.finish()
+        assert result.is_ready()
 
 
 def test_the_manuals_example(numbered):

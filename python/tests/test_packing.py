@@ -151,15 +151,44 @@ def test_lengths_that_a_release_stored_are_still_used(tmp_path, empty_cache):
     assert not (empty_cache / "sizes-v1").exists()
 
 
-def test_stale_lengths_are_an_error_and_indexing_again_mends_them(write_shard, empty_cache):
+def test_lengths_beside_the_shards_belong_to_one_joined_table(write_shard):
     dataset = infeed.tfrecord(write_shard([{"id": 1}, {"id": 2}]))
     old, new = (packed(dataset.join({"id": [1, 2], "tokens": [[1] * n, [2]]})) for n in (2, 3))
     infeed.index(old, beside=True)
-    with pytest.raises(infeed.SpecError, match=r"record 0 .*not as it was when it was measured"):
-        list(new.load())
-    infeed.index(new, beside=True)
-    shutil.rmtree(empty_cache)
     assert new.batch_at(0)["tokens"][0].tolist() == [1, 1, 1, 2, 0, 0, 0, 0]
+
+
+def test_a_record_that_changed_since_it_was_measured_is_an_error():
+    items = counted([2, 3])
+    pipeline = packed(infeed.from_python(items))
+    assert pipeline.steps_per_epoch == 1
+    items[1]["tokens"] = [1]
+    with pytest.raises(infeed.SpecError, match="1 tokens, but had 3 when it was measured"):
+        pipeline.batch_at(0)
+    with pytest.raises(infeed.SpecError, match="cannot be indexed ahead"):
+        infeed.index(pipeline)
+
+
+@pytest.mark.parametrize("is_measured_first", [False, True])
+def test_damage_moves_other_records_only_if_it_came_before_measuring(
+    write_shard, is_measured_first
+):
+    shard = write_shard(counted([3, 4, 5] * 9))
+    pipeline = packed(shard, on_error="mask", fields={"record": infeed.RecordIndex()})
+    intact, state = joined(list(pipeline.load()), "record"), pipeline.state_at(1)
+    if is_measured_first:
+        infeed.index(pipeline, beside=True)
+    damaged = bytearray(shard.read_bytes())
+    damaged[20] ^= 1
+    shard.with_name("new").write_bytes(damaged)
+    shard.with_name("new").replace(shard)
+    with pytest.warns(infeed.InfeedWarning) as warnings:
+        records = joined(list(pipeline.load()), "record")
+    assert sorted(records[records >= 0]) == sorted(intact[intact > 0])
+    assert any("could not be measured" in str(it.message) for it in warnings) != is_measured_first
+    if is_measured_first:
+        np.testing.assert_array_equal(records[1:], intact[1:])
+        assert next(pipeline.load(resume=state)).step == 1
 
 
 def test_mistakes_name_the_way_out(write_shard, tokenizer):

@@ -109,6 +109,15 @@ def test_weights_hold_in_every_bucket(photos):
         assert all(abs(counts[n] - share(n)) <= 1 for n in range(53)), counts
 
 
+@pytest.mark.filterwarnings("ignore::infeed.InfeedWarning")
+def test_a_bad_image_that_is_alone_in_its_bucket_gets_a_substitute(write_shard):
+    files = [encode(pixels(0))] * 8 + [encode(pixels(1))[:200]]
+    pipeline = bucketed(write_shard({"image": it} for it in files), on_error="substitute", epochs=3)
+    batches = list(pipeline.load())
+    assert sum(it.valid.sum() for it in batches) == 27
+    assert_same_batches(pipeline.load(cache="1MiB", prefetch=1), batches)
+
+
 def test_a_mix_and_functions_before_it_work_at_every_size(photos):
     fields = {"label": infeed.Int("label", one_hot=2)}
     pipeline = bucketed(photos, fields=fields, mix=infeed.Mix(cutmix_alpha=1), shuffle=True)
@@ -197,6 +206,7 @@ def test_mistakes_name_the_way_out(photos):
         (lambda: bucketed(photos, buckets={"sizes": [(8, 4), (4, 2)]}), "one ratio"),
         (lambda: bucketed(photos, fields={"image": infeed.Int("label")}), "name of an Image field"),
         (lambda: in_patches(photos, [ops.CenterCrop(4)]), "must keep that"),
+        (lambda: in_patches(photos, [ops.Resize(4)]), "must keep that"),
         (lambda: in_patches(photos, layout="NCHW"), "channels last"),
         (lambda: in_patches(photos, patches=infeed.Patches(0, 4)), "size from 1"),
         (lambda: in_patches(photos, [ops.Resize((4, 4))], patches=None), "with patches"),

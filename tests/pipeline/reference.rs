@@ -103,14 +103,21 @@ pub fn batches(shards: &Shards, run: Run) -> Vec<Contents> {
     for epoch in 0..run.epochs {
         let shuffle =
             (!matches!(run.shuffle, Shuffle::Off)).then(|| root.named("buckets").with(epoch));
+        let shuffled = |members: &Vec<u64>| {
+            let len = members.len();
+            let order =
+                order(order_run, epoch, len as u64, len.min(steps_of(len) * distinct) as u64);
+            order.into_iter().map(|index| members[index as usize]).collect()
+        };
+        let orders: Vec<Vec<_>> = buckets.iter().map(shuffled).collect();
+        let fullest = orders.iter().max_by_key(|order| order.len()).unwrap();
         for (step, (bucket, nth)) in interleaved(&steps, shuffle).into_iter().enumerate() {
             let (members, nth, recipe) =
                 (&buckets[bucket], nth as usize, run.recipe.in_bucket(bucket));
             let (len, blank) =
                 (members.len(), image(recipe, &[&Decoded::default(); 4], root).len());
             let delivered = len.min(steps_of(len) * distinct);
-            let order = order(order_run, epoch, len as u64, delivered as u64);
-            let order: Vec<_> = order.into_iter().map(|index| members[index as usize]).collect();
+            let order = &orders[bucket];
             let (mut batch, held) = (Contents::default(), distinct.min(len - nth * distinct));
             for slot in 0..batch_size {
                 let key_at = |purpose, step| {
@@ -124,18 +131,18 @@ pub fn batches(shards: &Shards, run: Run) -> Vec<Contents> {
                 let ids = (0..parts as u64).map(|part| {
                     let other = partner(order_run, turn, delivered, len, key("partner").with(part));
                     let mut id = order[if part == 0 { turn } else { other }];
-                    let has_good = members.iter().any(|&id| records[id as usize].is_some());
-                    if run.on_error == OnError::Substitute && !has_good {
-                        return None;
-                    }
                     for attempt in 0.. {
                         if records[id as usize].is_some() || run.on_error == OnError::Mask {
                             break;
                         }
                         assert_eq!(run.on_error, OnError::Substitute, "record {id} is bad");
+                        if attempt == 64 {
+                            return None;
+                        }
                         let key = key("substitute").with(attempt);
                         let key = if part == 0 { key } else { key.with(part) };
-                        id = order[key.rng().below(len as u64) as usize];
+                        let order = if attempt == 0 { order } else { fullest };
+                        id = order[key.rng().below(order.len() as u64) as usize];
                     }
                     Some(id)
                 });

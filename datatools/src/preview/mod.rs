@@ -74,8 +74,11 @@ impl Sheet<'_> {
         let pictures: Vec<_> =
             self.fields.iter().flat_map(|field| Picture::all_of(field, &slots)).collect();
         if pictures.is_empty() || slots.is_empty() {
-            let cause =
-                if slots.is_empty() { "no valid sample" } else { "no Image or RawImage field" };
+            let cause = if slots.is_empty() {
+                "no valid sample"
+            } else {
+                "no Image or RawImage field, or only patches"
+            };
             return Err(Error::new(
                 ErrorKind::Spec,
                 format!("there is nothing to preview: the batch has {cause}"),

@@ -89,7 +89,10 @@ impl<'a> SlotWriter<'a> {
             let place = job.shards().place(inputs[workspace.part].draw.id);
             Fault::Unusable(workspace.part, error.at(place))
         })?;
-        self.new_entries.extend(entries);
+        // A substitute may have been given the size of another aspect bucket than its own.
+        if inputs[0].substitutes == 0 || job.snapshot.spec.aspect_buckets.is_none() {
+            self.new_entries.extend(entries);
+        }
         if job.traced {
             self.trace(inputs);
         }

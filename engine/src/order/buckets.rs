@@ -48,8 +48,8 @@ impl BucketOrder {
         self.orders.iter().map(|order| order.samples_per_epoch).sum()
     }
 
-    pub(super) fn most_records(&self) -> u64 {
-        self.orders.iter().map(RecordOrder::records).max().unwrap_or(0)
+    pub(super) fn fullest(&self) -> &RecordOrder {
+        self.orders.iter().max_by_key(|order| order.records()).expect("there is a bucket")
     }
 
     /// The records that no epoch delivers, since their buckets fill no batch.

@@ -66,6 +66,8 @@ pub(crate) struct Order {
 #[derive(Clone, Copy)]
 pub(crate) struct Slot<'a> {
     order: &'a RecordOrder,
+    /// Where substitutes come from after the first, since a small bucket may have no good record.
+    fullest: &'a RecordOrder,
     position: Position,
 }
 
@@ -82,7 +84,8 @@ impl Slot<'_> {
 
     /// The record to try in place of a bad part, for the `attempt`-th time.
     pub(crate) fn substitute(self, part: usize, attempt: u64) -> u64 {
-        self.order.substitute(self.position, part, attempt)
+        let order = if attempt == 0 { self.order } else { self.fullest };
+        order.substitute(self.position, part, attempt)
     }
 }
 
@@ -99,7 +102,9 @@ impl Order {
         if steps_per_epoch == 0 {
             let (whole, count, unit) = match &batching {
                 Batching::Records(order) => ("an epoch", order.records(), "records"),
-                Batching::Buckets(order) => ("the fullest bucket", order.most_records(), "records"),
+                Batching::Buckets(order) => {
+                    ("the fullest bucket", order.fullest().records(), "records")
+                }
                 Batching::Packed(order) => ("an epoch", order.rows(), "packed rows"),
             };
             return Err(Error::spec(format!(
@@ -177,12 +182,16 @@ impl Order {
     /// The slot for each row of a step. Packed rows have none.
     pub(crate) fn slots<'a>(&'a self, step: u64) -> impl Fn(usize) -> Slot<'a> {
         let (bucket, start) = self.locate(step);
-        let order = match &self.batching {
-            Batching::Records(order) => order,
-            Batching::Buckets(order) => order.of(bucket),
+        let (order, fullest) = match &self.batching {
+            Batching::Records(order) => (order, order),
+            Batching::Buckets(order) => (order.of(bucket), order.fullest()),
             Batching::Packed(_) => unreachable!("a packed row has segments, and no substitutes"),
         };
-        move |row| Slot { order, position: Position { index: start.index + row as u64, ..start } }
+        move |row| Slot {
+            order,
+            fullest,
+            position: Position { index: start.index + row as u64, ..start },
+        }
     }
 
     pub(crate) fn is_shuffled(&self) -> bool {

@@ -20,7 +20,7 @@ use crate::{Error, Result};
 const WINDOW_ROWS: u64 = 2048;
 const WINDOW_BATCHES: u64 = 16;
 /// Very long records are still mixed with many others, and very short ones take little memory.
-const WINDOW_RECORDS: [u64; 2] = [1 << 10, 1 << 20];
+const WINDOW_RECORDS: [u64; 2] = [1 << 10, 1 << 17];
 
 pub(crate) struct PackedOrder {
     rule: RowRule,

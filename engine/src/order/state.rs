@@ -160,19 +160,20 @@ impl State {
                 ));
             }
         }
-        // A Text field may come or go, as any other.
+        // Text may come or go altogether, as any field may.
         let had_and_has_text = self.tokenizers != 0 && current.tokenizers != 0;
         if had_and_has_text && self.tokenizers != current.tokenizers {
             return Err(Error::spec(format!(
-                "cannot resume, since a tokenizer has other contents than it had, and its ids may \
-                 mean other tokens. Restore it, or start a fresh epoch with epoch={} in place of \
+                "cannot resume, since a tokenizer has other contents or is new, and its ids may \
+                 mean other tokens. Restore that, or start a fresh epoch with epoch={} in place of \
                  resume",
                 self.epoch,
             )));
         }
         if differences.is_empty() && self.batching != current.batching {
             differences.push(
-                "pack, aspect_buckets, or the lengths or sizes that they go by are not as they were"
+                "pack, aspect_buckets, or the lengths or ratios that they go by are not as they were, \
+                 which a newly damaged record can cause too"
                     .into(),
             );
         }

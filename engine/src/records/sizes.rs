@@ -86,13 +86,15 @@ impl Records {
         self.measure(measure, &fetched, &mut M::Scratch::default())
     }
 
-    fn columns(&self, measure: &impl Measure) -> Vec<Column<'_>> {
+    fn columns<'a>(&'a self, measure: &impl Measure) -> Vec<Column<'a>> {
         let is_read =
             |it: &ShardInfo| self.chosen().rank(it.ids().start) < self.chosen().rank(it.ids().end);
         let shards = self.shards.shards().iter().enumerate().filter(|(_, shard)| is_read(shard));
-        let column = |(at, shard)| {
+        let column = |(at, shard): (usize, &'a ShardInfo)| {
             let feature = Names::of(&self.names, at).stored_name(measure.feature());
-            Column { shard, measure: measure.key().named(feature).bits() }
+            let additions = Some(shard.source().additions()).filter(|&digest| digest != 0);
+            let measure = additions.into_iter().fold(measure.key().named(feature), Key::with);
+            Column { shard, measure: measure.bits() }
         };
         shards.map(column).collect()
     }

@@ -192,7 +192,7 @@ fn check_fit(image: &Image, fit: Fit, input: Input, dtype: Option<DType>) -> Res
             image.layout == Layout::ChannelsLast,
             "patches have their channels last; leave layout out",
         )?;
-        sizes = vec![Size::new(size, 2 * size), Size::new(3 * size, size)];
+        sizes = vec![Size::new(size, 2 * size), Size::new(3 * size, 2 * size)];
     }
     ensure(
         image.follows.is_none(),

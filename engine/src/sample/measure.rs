@@ -12,9 +12,6 @@ use crate::records::{Features, Measure, UNKNOWN_SIZE};
 use crate::tokenizer::Encoder;
 use crate::{Error, Result};
 
-pub(crate) const STALE_SIZES: &str = "it is not as it was when it was measured; run `infeed index \
-    --beside` on the spec again if its sizes lie beside the shards, or else empty the cache folder";
-
 /// The tokens in the field that is packed, before any truncation.
 pub(crate) struct TokenCount<'a> {
     packing: &'a Packing,

@@ -36,7 +36,7 @@ use std::sync::Arc;
 use infeed_augment::Key;
 
 pub(crate) use cached::{CachedSample, DecodedImage, DecodedSample};
-pub(crate) use measure::{ImageRatio, STALE_SIZES, TokenCount};
+pub(crate) use measure::{ImageRatio, TokenCount};
 pub(crate) use mixing::{Group, Mixing};
 use packing::Packing;
 use pixels::PixelField;

@@ -5,7 +5,6 @@ use std::ops::Range;
 use infeed_augment::Key;
 use infeed_tensor::DType;
 
-use super::measure::STALE_SIZES;
 use super::numbers::repeat_start;
 use super::reader::Reader;
 use super::stack::sized;
@@ -257,7 +256,7 @@ impl Row<'_> {
                     Some(len) if index == leader => {
                         tokens = len;
                         let len = self.packing.packed_len(len.try_into().unwrap_or(u32::MAX))?;
-                        ensure(len == segment.record_len, STALE_SIZES)
+                        check_measured(len, segment.record_len)
                     }
                     Some(len) if !self.is_parallel(len, tokens) => Err(Error::data(format!(
                         "it has {len} values, but {:?} has {tokens}; store one for each token",
@@ -281,7 +280,9 @@ impl Row<'_> {
 
     fn is_parallel(&self, len: usize, tokens: usize) -> bool {
         // A text that was truncated no longer tells how long it was.
-        len == tokens || self.packing.truncates && len.min(tokens) == self.packing.row_len()
+        let is_text = matches!(self.recipe.fields[self.packing.leader].reader, Reader::Text(_));
+        let is_cut = is_text && self.packing.truncates && tokens == self.packing.row_len();
+        len == tokens || is_cut && len > tokens
     }
 
     /// Replaces `values` with a field's, and returns their number if they are a list.
@@ -315,4 +316,20 @@ impl Row<'_> {
         }
         Ok(Some(values.len() / size))
     }
+}
+
+/// Checks that a record has as many tokens as its rows have room for.
+fn check_measured(len: u32, measured: u32) -> Result<()> {
+    if measured == 0 && len > 0 {
+        return Err(Error::data(
+            "it could not be read when it was measured, so no row has room for it",
+        ));
+    }
+    ensure(
+        len == measured,
+        format_args!(
+            "it has {len} tokens, but had {measured} when it was measured; leave the data unchanged \
+             during a run, and run `infeed index --beside` on the spec again if you did before"
+        ),
+    )
 }

@@ -36,6 +36,7 @@ pub(crate) struct Snapshot {
     shards_digest: OnceLock<u64>,
     fits_fields: AtomicBool,
     order: OnceLock<Arc<Order>>,
+    met_unknown_size: AtomicBool,
     threads: usize,
 }
 
@@ -80,6 +81,7 @@ impl Snapshot {
             shards_digest: OnceLock::new(),
             fits_fields: false.into(),
             order: OnceLock::new(),
+            met_unknown_size: false.into(),
             threads: options.threads,
         })
     }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use infeed_augment::Key;
 
@@ -9,7 +10,7 @@ use super::Snapshot;
 use crate::order::{Batching, BucketOrder, DatasetIdentity, Order, PackedOrder, RecordOrder};
 use crate::records::{Measure, UNKNOWN_SIZE};
 use crate::sample::{ImageRatio, TokenCount, in_field};
-use crate::{AspectBuckets, Error, OnError, Result};
+use crate::{AspectBuckets, OnError, Result};
 
 impl Snapshot {
     /// The order in which the pipeline reads its records. The first call may have to measure them.
@@ -46,6 +47,11 @@ impl Snapshot {
             }
             _ => None,
         })
+    }
+
+    /// Whether the order has records in it that could not be measured.
+    pub(crate) fn met_unknown_size(&self) -> bool {
+        self.met_unknown_size.load(Relaxed)
     }
 
     fn token_count(&self) -> Option<TokenCount<'_>> {
@@ -102,15 +108,18 @@ impl Snapshot {
         // A wrong name should not cost a pass over the dataset.
         self.check_features(self.threads)?;
         let (records, shards) = (&self.records, self.records.shards());
-        let sizes = records.sizes(measure, self.threads)?;
-        for id in records.sampler()?.all_ids().take_while(|_| self.spec.on_error == OnError::Fail) {
-            let checked = match sizes[id as usize] {
-                UNKNOWN_SIZE => records.size_of(measure, id).and_then(|_| {
-                    Err(Error::spec(crate::sample::STALE_SIZES).at(shards.place(id)))
-                }),
-                size => check(size).map_err(|error| error.at(shards.place(id))),
-            };
-            checked.map_err(|error| in_field(field, error))?;
+        let mut sizes = records.sizes(measure, self.threads)?;
+        let mut ids = records.sampler()?.all_ids();
+        if self.spec.on_error != OnError::Fail {
+            self.met_unknown_size.store(ids.any(|id| sizes[id as usize] == UNKNOWN_SIZE), Relaxed);
+            return Ok(sizes);
+        }
+        for id in ids {
+            let size = &mut sizes[id as usize];
+            if *size == UNKNOWN_SIZE {
+                *size = records.size_of(measure, id).map_err(|error| in_field(field, error))?;
+            }
+            check(*size).map_err(|error| in_field(field, error.at(shards.place(id))))?;
         }
         Ok(sizes)
     }

@@ -52,7 +52,7 @@ impl Encoder {
     }
 
     fn new(field: &Text) -> Result<Self> {
-        let (digest, tokenizer) = load(&field.tokenizer)?;
+        let (digest, tokenizer) = load(&infeed_formats::expand_home(&field.tokenizer))?;
         let [start, end] =
             if field.special_tokens { tokenizer.start_and_end() } else { Default::default() };
         let chosen = |token: &Option<String>, own| match token {

@@ -80,6 +80,11 @@ def diagnose(
         del first, resident
         measured |= _measure_feed(framework, step, feed, seconds, measured["alone"]["seconds"])
     measured |= {"source": repr(feed.pipeline.dataset), "rows": rows}
+    if len(feed.pipeline.possible_shapes) > 1:
+        framework.notes.append(
+            "The step alone was timed at one aspect bucket's size. The loop met the others too, so "
+            "its figures may include compiling for them; run the step on each shape first."
+        )
     measured["warnings"] = framework.notes
     figures, text, page = _native.diagnosis(feed.pipeline._engine, json.dumps(measured))
     report = Diagnosis(json.loads(figures))

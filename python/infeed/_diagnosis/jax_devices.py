@@ -9,12 +9,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from .. import _jax_flops
 from .._arrays import holds_numbers
 from .host import Framework, Resident, Step, leaves, mapped, median_seconds, random_matrix
 
 _MOST_QUEUED = 8
+_NEGATED = jax.jit(lambda it: -it)
 
 
 class Jax(Framework):
@@ -25,6 +27,7 @@ class Jax(Framework):
         held = {device for it in arrays for device in it.sharding.addressable_devices}
         devices = sorted([it for it in held if it.platform != "cpu"] or held, key=lambda it: it.id)
         self._device, self._donates, self._queued = devices[0], donates, 0
+        self._marker = _zero_beside(arrays, devices)
         self._is_global = not all(it.sharding.is_fully_addressable for it in arrays)
         self.kind = self._device.device_kind
         self.platform = "cuda" if str(self._device).startswith("cuda") else self._device.platform
@@ -37,8 +40,9 @@ class Jax(Framework):
             self.finish()
 
     def finish(self) -> None:
-        """The step may keep its results to itself, so this waits for every array there is."""
+        """A step may keep or drop its results, so this queues work behind it and waits for all."""
         self._queued = 0
+        self._marker = _NEGATED(self._marker)
         self.wait_for(jax.live_arrays())
         jax.effects_barrier()
 
@@ -112,6 +116,15 @@ class Jax(Framework):
             lambda it: jax.lax.fori_loop(0, products, lambda _, x: x @ it, it, unroll=True)
         )
         return lambda: power(matrix).block_until_ready()
+
+
+def _zero_beside(arrays: list[Any], devices: list[Any]) -> Any:
+    """A number on all the step's devices at once, since only work of that kind waits its turn."""
+    meshes = [it.sharding.mesh for it in arrays if isinstance(it.sharding, NamedSharding)]
+    meshes = [it for it in meshes if devices[0] in it.devices.flat]
+    mesh = max(meshes, key=lambda it: it.size) if meshes else Mesh(np.array(devices), ("all",))
+    sharding = NamedSharding(mesh, PartitionSpec())  # type: ignore[no-untyped-call, unused-ignore]
+    return jax.make_array_from_callback((), sharding, lambda _: np.zeros((), np.float32))
 
 
 def _is_host_array(value: Any) -> bool:
