@@ -6,8 +6,13 @@
 //! a pair of [`twins!`] that give the same bytes.
 #![allow(unsafe_code)]
 
+#[cfg(target_arch = "aarch64")]
+pub mod arm;
+mod slices;
 #[cfg(target_arch = "x86_64")]
 pub mod x86;
+
+pub use slices::{blocks, load, store};
 
 /// The instructions that kernels may use. It never claims more than the CPU has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +25,9 @@ pub enum Isa {
     /// Those since Ice Lake and Zen 4. Most kernels run their AVX2 code.
     #[cfg(target_arch = "x86_64")]
     Avx512(Avx512),
+    /// The 64-bit Arm CPUs. Kernels without NEON code run their portable twin.
+    #[cfg(target_arch = "aarch64")]
+    Neon(Neon),
 }
 
 /// Proof that the CPU has AVX2, BMI1, BMI2, F16C, LZCNT, MOVBE and POPCNT.
@@ -32,8 +40,13 @@ pub struct Avx2(());
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Avx512(());
 
+/// Proof that the CPU has NEON.
+#[cfg(target_arch = "aarch64")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Neon(());
+
 impl Isa {
-    /// The fastest that this CPU has, unless `INFEED_SIMD` is `portable` or `avx2`.
+    /// The fastest that this CPU has, unless `INFEED_SIMD` is `portable` or, on x86-64, `avx2`.
     pub fn detect() -> Self {
         let limit = match std::env::var("INFEED_SIMD").as_deref() {
             Ok("portable") => 1,
@@ -54,7 +67,10 @@ impl Isa {
             let avx512 = avx2 && has!("avx512bw", "avx512vbmi", "avx512vbmi2", "avx512vnni");
             [avx2.then_some(Self::Avx2(Avx2(()))), avx512.then_some(Self::Avx512(Avx512(())))]
         };
-        #[cfg(not(target_arch = "x86_64"))]
+        #[cfg(target_arch = "aarch64")]
+        let vectors =
+            [std::arch::is_aarch64_feature_detected!("neon").then_some(Self::Neon(Neon(())))];
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
         let vectors: [Option<Self>; 0] = [];
         [Self::Portable].into_iter().chain(vectors.into_iter().flatten())
     }
@@ -77,17 +93,20 @@ impl Isa {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: the token proves that the CPU has these features.
             Self::Avx2(_) | Self::Avx512(_) => unsafe { avx2(work) },
+            // NEON is part of the target, so the compiler already uses it in plain Rust.
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(_) => portable(work),
         }
     }
 }
 
 /// Calls the function of this name in the module in scope that suits `isa`: `avx2` or `portable`,
-/// or `avx512` where the call names it.
+/// or `avx512` and `neon` where the call names them.
 ///
 /// All must be safe functions, and ask for no feature beyond those that the token proves.
 #[macro_export]
 macro_rules! twins {
-    (with $widest:ident, $isa:expr, $name:ident $(::<$constant:tt>)? ($($argument:expr),* $(,)?)) => {
+    (@ $widest:ident $arm:ident, $isa:expr, $name:ident $(::<$constant:tt>)? ($($argument:expr),* $(,)?)) => {
         match $isa {
             $crate::Isa::Portable => portable::$name$(::<$constant>)?($($argument),*),
             #[cfg(target_arch = "x86_64")]
@@ -98,10 +117,20 @@ macro_rules! twins {
             #[allow(unsafe_code, clippy::macro_metavars_in_unsafe)]
             // SAFETY: as above.
             $crate::Isa::Avx512(_) => unsafe { $widest::$name$(::<$constant>)?($($argument),*) },
+            #[cfg(target_arch = "aarch64")]
+            #[allow(unsafe_code, unused_unsafe, clippy::macro_metavars_in_unsafe)]
+            // SAFETY: as above.
+            $crate::Isa::Neon(_) => unsafe { $arm::$name$(::<$constant>)?($($argument),*) },
         }
     };
+    (with avx512 and neon, $($call:tt)*) => {
+        $crate::twins!(@ avx512 neon, $($call)*)
+    };
+    (with neon, $($call:tt)*) => {
+        $crate::twins!(@ avx2 neon, $($call)*)
+    };
     ($isa:expr, $($call:tt)*) => {
-        $crate::twins!(with avx2, $isa, $($call)*)
+        $crate::twins!(@ avx2 portable, $isa, $($call)*)
     };
 }
 
@@ -114,6 +143,27 @@ pub fn prefetch(bytes: &[u8], offset: usize) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T0>(bytes.as_ptr().wrapping_add(offset).cast());
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: every AArch64 CPU has the instruction, and it never faults, whatever the address.
+    unsafe {
+        let address = bytes.as_ptr().wrapping_add(offset);
+        std::arch::asm!(
+            "prfm pldl1keep, [{}]",
+            in(reg) address,
+            options(readonly, nostack, preserves_flags),
+        );
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = (bytes, offset);
+}
+
+#[cfg(all(test, target_arch = "aarch64"))]
+mod tests {
+    use super::*;
+
+    /// Otherwise the tests of twins would compare the portable code with itself.
+    #[test]
+    fn arm_has_neon() {
+        assert_eq!(Isa::available().collect::<Vec<_>>(), [Isa::Portable, Isa::Neon(Neon(()))]);
+    }
 }

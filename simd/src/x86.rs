@@ -27,18 +27,6 @@ macro_rules! shuffle {
 }
 pub use shuffle;
 
-/// The first bytes of a slice as a vector. Panics if there are too few.
-#[inline(always)]
-pub fn load<V: bytemuck::Pod>(bytes: &[u8]) -> V {
-    bytemuck::pod_read_unaligned(&bytes[..size_of::<V>()])
-}
-
-/// Writes a vector over the first bytes of a slice. Panics if there are too few.
-#[inline(always)]
-pub fn store<V: bytemuck::Pod>(bytes: &mut [u8], vector: V) {
-    bytes[..size_of::<V>()].copy_from_slice(bytemuck::bytes_of(&vector));
-}
-
 /// Transposes the two squares of `N` by `N` elements that lie in the low and in the high lanes.
 ///
 /// # Safety
@@ -61,11 +49,4 @@ pub fn transpose_lanes<const N: usize>(mut rows: [__m256i; N]) -> [__m256i; N] {
         }
     }
     rows
-}
-
-/// The starts of blocks of `block` that cover `0..len`, of which the last two may overlap.
-#[inline(always)]
-pub fn blocks(len: usize, block: usize) -> impl Iterator<Item = usize> {
-    let last = len.checked_sub(block).expect("at least one block must fit");
-    (0..len.div_ceil(block)).map(move |index| (index * block).min(last))
 }

@@ -3,7 +3,8 @@
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
-use infeed_simd::x86::{ZERO, load, shuffle, store};
+use infeed_simd::x86::{ZERO, shuffle};
+use infeed_simd::{load, store};
 
 use super::level::LEAST_SPAN;
 use super::portable::{self, LUMA};

@@ -6,7 +6,8 @@ use std::array::from_fn;
 use std::ops::Range;
 
 use bytemuck::cast;
-use infeed_simd::x86::{blocks, load, transpose_lanes};
+use infeed_simd::x86::transpose_lanes;
+use infeed_simd::{blocks, load};
 use infeed_tensor::Pixels;
 
 use super::{SLACK, portable};

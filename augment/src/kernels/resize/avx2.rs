@@ -4,7 +4,8 @@
 use std::arch::x86_64::*;
 
 use bytemuck::{cast, cast_slice};
-use infeed_simd::x86::{blocks, store, transpose_lanes};
+use infeed_simd::x86::transpose_lanes;
+use infeed_simd::{blocks, store};
 
 use super::fixed::{Column, Ring, STRIP, Table, WHITE, Weight};
 use super::portable;

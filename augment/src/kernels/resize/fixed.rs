@@ -13,6 +13,8 @@ use infeed_tensor::{DType, Pixels};
 
 #[cfg(target_arch = "x86_64")]
 use super::avx2;
+#[cfg(target_arch = "aarch64")]
+use super::neon;
 use super::{Axis, portable};
 use crate::form::Form;
 use crate::kernels::value::round;
@@ -119,18 +121,16 @@ pub(super) fn run(isa: Isa, from: Pixels, axes: &[Axis; 2], out: &mut [u8], mut 
             for (index, (part, end)) in horizontal.parts(part_pixels).enumerate() {
                 let columns = &mut columns[..(end - part.first) * channels];
                 let blended = &mut blended[..(part.starts.len() * channels).next_multiple_of(8)];
-                twins!(isa, rows_to_columns(&strip, part.first * channels, columns));
-                twins!(isa, blend_columns(columns, channels, part, blended));
-                twins!(
-                    isa,
-                    columns_to_rows(blended, &mut place[index * part_pixels * channels..], stride)
-                );
+                twins!(with neon, isa, rows_to_columns(&strip, part.first * channels, columns));
+                twins!(with neon, isa, blend_columns(columns, channels, part, blended));
+                let rows = &mut place[index * part_pixels * channels..];
+                twins!(with neon, isa, columns_to_rows(blended, rows, stride));
             }
             filled += STRIP;
         }
         let ring = Ring { values: ring, stride, mask: ring_rows - 1 };
         let out = &mut out[y.place(index) * values..][..values];
-        twins!(isa, blend_rows(ring, top, weights, vertical.overshoots, out));
+        twins!(with neon, isa, blend_rows(ring, top, weights, vertical.overshoots, out));
     }
 }
 

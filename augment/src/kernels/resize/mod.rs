@@ -5,6 +5,8 @@ mod avx2;
 mod axis;
 mod fixed;
 mod float;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod portable;
 
 pub(crate) use axis::{Axis, Filter};

@@ -3,7 +3,8 @@
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
-use infeed_simd::x86::{load, store, transpose_lanes};
+use infeed_simd::x86::transpose_lanes;
+use infeed_simd::{load, store};
 
 /// Interleaves the first `channels` of the rows, and returns the number of pixels done.
 #[target_feature(enable = "avx2")]

@@ -4,7 +4,8 @@
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
-use infeed_simd::x86::{ZERO, shuffle, store};
+use infeed_simd::store;
+use infeed_simd::x86::{ZERO, shuffle};
 use infeed_tensor::Pixels;
 
 use super::Taps;

@@ -5,6 +5,8 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod basis;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod portable;
 
 use infeed_simd::{Isa, twins};
@@ -29,7 +31,7 @@ impl Kernels {
     /// either slice. It may overwrite the bytes of `out` that follow.
     #[inline]
     pub(super) fn unstuff(self, stuffed: &[u8], out: &mut [u8], wanted: usize) -> (usize, usize) {
-        twins!(with avx512, self.0, unstuff(stuffed, out, wanted))
+        twins!(with avx512 and neon, self.0, unstuff(stuffed, out, wanted))
     }
 
     /// Dequantises blocks and transforms each into `N` by `N` samples, for `N` of 8, 4 or 2.
@@ -41,7 +43,7 @@ impl Kernels {
         out: &mut [u8],
         stride: usize,
     ) {
-        twins!(with avx512, self.0, inverse_dct::<N>(blocks, steps, out, stride));
+        twins!(with avx512 and neon, self.0, inverse_dct::<N>(blocks, steps, out, stride));
     }
 
     /// Dequantises and transforms a row-major block with no rounding to integers, centred on 128.
@@ -55,14 +57,14 @@ impl Kernels {
     /// Both start one sample to the left of `out`, whose length is a multiple of [`STEP`].
     #[inline]
     pub(super) fn upsample(self, near: &[u8], far: &[u8], rounding: Rounding, out: &mut [u8]) {
-        twins!(with avx512, self.0, upsample(near, far, rounding, out));
+        twins!(with avx512 and neon, self.0, upsample(near, far, rounding, out));
     }
 
     /// Converts and interleaves rows, whose length is a multiple of [`STEP`]. Each step's pixels
     /// start `spacing` bytes after those of the one before.
     #[inline]
     pub(super) fn ycbcr_to_rgb(self, rows: [&[u8]; 3], out: &mut [u8], spacing: usize) {
-        twins!(with avx512, self.0, ycbcr_to_rgb(rows, out, spacing));
+        twins!(with avx512 and neon, self.0, ycbcr_to_rgb(rows, out, spacing));
     }
 }
 
@@ -96,9 +98,10 @@ mod tests {
             let blocks =
                 BlockRow { component: 0, row: 0, column: 0, pairs: &pairs[..count], skips_first };
             assert_all_agree(|kernels| {
-                let mut out = [[0; 8 * 90]; 2];
+                let mut out = [[0; 8 * 90]; 3];
                 kernels.inverse_dct::<8>(blocks, &steps, &mut out[0], 90);
                 kernels.inverse_dct::<4>(blocks, &steps, &mut out[1], 90);
+                kernels.inverse_dct::<2>(blocks, &steps, &mut out[2], 90);
                 out
             });
         }

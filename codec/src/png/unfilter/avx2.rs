@@ -6,7 +6,8 @@
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
-use infeed_simd::x86::{ZERO, load, shuffle, store, transpose_lanes};
+use infeed_simd::x86::{ZERO, shuffle, transpose_lanes};
+use infeed_simd::{load, store};
 
 use super::{AVERAGE, BAND, Layout, PAETH, SUB, UP};
 

@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
-use infeed_simd::x86::{load, store};
+use infeed_simd::{load, store};
 
 use super::add_weighted;
 use crate::jpeg::kernels::avx2::{self, couple};

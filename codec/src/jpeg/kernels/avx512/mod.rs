@@ -6,7 +6,7 @@ mod idct;
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
-use infeed_simd::x86::load;
+use infeed_simd::load;
 
 pub(super) use self::colour::{upsample, ycbcr_to_rgb};
 pub(super) use self::idct::inverse_dct;
