@@ -20,6 +20,7 @@ IN_PARALLEL := --numprocesses 2 --dist loadfile
 export TF_CPP_MIN_LOG_LEVEL ?= 1
 
 .PHONY: demo test test-interop test-slow lint bench plugin extension
+.PHONY: wheels test-arm lint-arm lint-workflows
 
 ## Trains a classifier on generated shards, or with DATA='glob' on your own.
 demo: plugin
@@ -44,6 +45,7 @@ test-interop: plugin extension .venv-interop/installed
 test-slow: plugin extension .venv-slow/installed
 	$(OFFLINE) .venv-slow/bin/python -m pytest python/tests/slow
 	cargo test --manifest-path engine/loom/Cargo.toml
+	$(MAKE) test-arm
 	scripts/check-install
 
 # $(call clippy_apart,FOLDER): lints a crate outside the workspace, with the versions that ship.
@@ -61,6 +63,33 @@ lint: .venv/installed
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
+
+# The crates that have code for Arm.
+ARM_CRATES := --target aarch64-unknown-linux-gnu -p infeed-simd -p infeed-codec -p infeed-augment
+
+## Their tests and the pinned digests, on AArch64 under QEMU. docs/installing.md lists what it needs.
+test-arm:
+	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
+	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER='qemu-aarch64 -L /usr/aarch64-linux-gnu' \
+		scripts/cross cargo test --locked --no-fail-fast $(ARM_CRATES)
+	rm -rf target/arm-wheel
+	scripts/build-wheel aarch64 target/arm-wheel dev
+	scripts/pytest-on-arm target/arm-wheel/*.whl python/tests/test_digests.py
+
+# Without libwebp, so that no C compiler for Arm is needed.
+lint-arm:
+	scripts/cross cargo clippy --locked --no-default-features --all-targets $(ARM_CRATES) -- -D warnings
+
+lint-workflows:
+	command -v actionlint || test -x .tools/actionlint/bin/actionlint || \
+		micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/actionlint" --channel conda-forge actionlint
+	PATH="$$PATH:$(CURDIR)/.tools/actionlint/bin" actionlint .github/workflows/*.yml
+
+## Wheels for Linux on x86-64 and AArch64, and an sdist, in dist.
+wheels: .venv-wheels/installed
+	scripts/build-wheel x86_64 dist
+	scripts/build-wheel aarch64 dist
+	.venv-wheels/bin/maturin sdist --out dist
 
 bench: plugin
 	cargo bench --locked
