@@ -17,13 +17,14 @@ workload, root = arguments()
 
 @functools.cache
 def tokenizer():
-    return Tokenizer.from_file(str(root / "documents/tokenizer.json"))
+    return Tokenizer.from_file(str(root / "documents/tokenizer.json")).compile()
 
 
 def prepare(record):
     if workload == "pack":
         return {"tokens": np.frombuffer(record, np.int32)}
-    return {"tokens": np.asarray(tokenizer().encode(record.decode()).ids[:ROW], np.int32)}
+    ids = np.from_dlpack(tokenizer().encode(record.decode()).ids_dlpack)
+    return {"tokens": ids[:ROW].astype(np.int32)}
 
 
 if __name__ == "__main__":
