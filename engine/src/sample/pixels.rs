@@ -58,7 +58,7 @@ impl PixelField {
     ) -> Result<Self> {
         let (stated_size, channels) = (stored.size, stored.channels);
         ensure(!features.is_empty(), "it needs the name of a feature")?;
-        super::check_shape(&[stated_size.map_or(1, Size::area), channels])?;
+        super::validation::check_shape(&[stated_size.map_or(1, Size::area), channels])?;
         ensure(
             channels.is_multiple_of(features.len()),
             format_args!(
