@@ -237,7 +237,12 @@ impl Blobs {
         out.try_reserve_exact(blob.len as usize)?;
         match blob.place {
             Place::Under if is_url(&path) => out.extend(self.request(blob)()?.concat()),
-            Place::Under | Place::Whole => drop(open(blob.stamp)?.take(blob.len).read_to_end(out)?),
+            Place::Under | Place::Whole => {
+                let file = open(blob.stamp)?;
+                // One call gets all of most files, where `read_to_end` starts with small reads.
+                let read = rustix::io::read(&file, rustix::buffer::spare_capacity(out));
+                file.take(blob.len.saturating_sub(read.unwrap_or(0) as u64)).read_to_end(out)?;
+            }
             Place::Span(offset) | Place::Zipped { offset, is_deflated: false } => {
                 open_archive(offset)?.take(blob.len).read_to_end(out)?;
             }

@@ -54,9 +54,9 @@ fn blur_values<T: Value>(from: Pixels, gaussian: Gaussian, out: &mut [T], mut ar
     let sums = arena.take::<f32>(wide.len() - 2 * left * channels);
     for (y, out) in (up..).zip(out.chunks_exact_mut(sums.len())) {
         let row = |at: isize| cast_slice::<_, T>(from.row(y.wrapping_add_signed(at)));
-        convolve(vertical, row, T::get, wide);
+        convolve(vertical, row, (T::get, T::plus), wide);
         let shifted = |at: isize| &wide[left.wrapping_add_signed(at) * channels..];
-        convolve(horizontal, shifted, |value| value, sums);
+        convolve(horizontal, shifted, (|value| value, |a, b| a + b), sums);
         out.iter_mut().zip(&*sums).for_each(|(out, &sum)| *out = T::put(sum));
     }
 }
@@ -66,12 +66,15 @@ fn blur_values<T: Value>(from: Pixels, gaussian: Gaussian, out: &mut [T], mut ar
 fn convolve<'a, T: Copy + 'a>(
     weights: &[f32],
     line: impl Fn(isize) -> &'a [T],
-    get: impl Fn(T) -> f32,
+    (get, add): (impl Fn(T) -> f32, impl Fn(T, T) -> f32),
     sums: &mut [f32],
 ) {
     const BLOCK: usize = 64;
-    for (block, out) in sums.chunks_mut(BLOCK).enumerate() {
-        let (start, len, mut sums) = (block * BLOCK, out.len(), [0.0; BLOCK]);
+    let len = sums.len().min(BLOCK);
+    for start in (0..sums.len()).step_by(BLOCK) {
+        // Only whole blocks stay in registers, so the last one overlaps the one before.
+        let start = start.min(sums.len() - len);
+        let (out, mut sums) = (&mut sums[start..][..len], [0.0; BLOCK]);
         specialize!(len in [64] => {
             for (sum, &value) in sums.iter_mut().zip(&line(0)[start..][..len]) {
                 *sum = get(value) * weights[0];
@@ -80,7 +83,7 @@ fn convolve<'a, T: Copy + 'a>(
                 let before = &line(-distance)[start..][..len];
                 let after = &line(distance)[start..][..len];
                 for index in 0..len {
-                    sums[index] += (get(before[index]) + get(after[index])) * weight;
+                    sums[index] += add(before[index], after[index]) * weight;
                 }
             }
             out.copy_from_slice(&sums[..len]);

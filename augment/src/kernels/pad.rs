@@ -2,8 +2,8 @@
 
 use infeed_tensor::{DType, Pixels};
 
-use super::labels;
 use super::value::{full, store};
+use super::{for_pixel_len, labels};
 use crate::custom::ImageMut;
 use crate::ops::PaddingMode;
 
@@ -15,7 +15,10 @@ fn resolve(index: isize, len: usize, mode: PaddingMode) -> Option<usize> {
         return Some(index as usize);
     }
     let mirrored = |period: isize, turn: isize| {
-        let phase = index.rem_euclid(period.max(1));
+        // A division is slow, and few margins are wider than their image.
+        let near = if index < 0 { index + period } else { index };
+        let phase =
+            if (0..period).contains(&near) { near } else { index.rem_euclid(period.max(1)) };
         if phase <= last { phase } else { turn - phase }
     };
     Some(match mode {
@@ -71,15 +74,16 @@ pub(crate) fn run(
     }
     for (y, out) in to.bytes.chunks_exact_mut(width * pixel).enumerate() {
         let Some(y) = resolve(y as isize - top, size.height, mode) else { continue };
-        let mut copy = |x: usize, count: usize| {
-            if let Some(source) = resolve(x as isize - left, size.width, mode) {
-                out[x * pixel..][..count * pixel]
-                    .copy_from_slice(&from.row(y)[source * pixel..][..count * pixel]);
-            }
-        };
-        copy(inside.start, inside.len());
+        let (row, source) = (from.row(y), |x: usize| resolve(x as isize - left, size.width, mode));
+        if let Some(first) = source(inside.start) {
+            let len = inside.len() * pixel;
+            out[inside.start * pixel..][..len].copy_from_slice(&row[first * pixel..][..len]);
+        }
         if mode != PaddingMode::Constant {
-            (0..inside.start).chain(inside.end..width).for_each(|x| copy(x, 1));
+            for_pixel_len!(pixel => for x in (0..inside.start).chain(inside.end..width) {
+                let source = source(x).unwrap_or(0);
+                out[x * pixel..][..pixel].copy_from_slice(&row[source * pixel..][..pixel]);
+            });
         }
     }
 }

@@ -13,6 +13,12 @@ pub(crate) trait Value: Pod {
     /// The value on its own scale.
     fn get(self) -> f32;
 
+    /// The sum of two, on their own scale.
+    #[inline(always)]
+    fn plus(self, other: Self) -> f32 {
+        self.get() + other.get()
+    }
+
     /// From its own scale. Integers round to even and clip.
     fn put(value: f32) -> Self;
 }
@@ -31,6 +37,11 @@ impl Value for u8 {
     #[inline(always)]
     fn get(self) -> f32 {
         self.into()
+    }
+
+    #[inline(always)]
+    fn plus(self, other: Self) -> f32 {
+        (i32::from(self) + i32::from(other)) as f32
     }
 
     #[inline(always)]

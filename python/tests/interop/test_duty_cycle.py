@@ -96,6 +96,8 @@ def test_a_diagnosis_shows_the_figure_beside_its_own_or_does_without(serve, numb
     monkeypatch.setattr("infeed._diagnosis.first_step", lambda *_: Framework())
     monkeypatch.setattr(Framework, "platform", "tpu")
     monkeypatch.setattr(Framework, "kind", "TPU v5 lite")
+    # A probe that is sized for a TPU would keep this CPU busy for minutes.
+    monkeypatch.setattr(Framework, "probe_peak", lambda *_: 1e12)
 
     def finish(_):
         # Once the counters are being read, a run ends only after a reading.
