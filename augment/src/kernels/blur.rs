@@ -3,9 +3,9 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use infeed_tensor::{DType, Pixels, Size};
 
+use super::Isa;
 use super::colour::Level;
 use super::value::{Float, Value};
-use super::{Isa, specialize};
 use crate::form::Form;
 use crate::scratch::{Arena, Room};
 
@@ -69,25 +69,33 @@ fn convolve<'a, T: Copy + 'a>(
     (get, add): (impl Fn(T) -> f32, impl Fn(T, T) -> f32),
     sums: &mut [f32],
 ) {
-    const BLOCK: usize = 64;
-    let len = sums.len().min(BLOCK);
-    for start in (0..sums.len()).step_by(BLOCK) {
-        // Only whole blocks stay in registers, so the last one overlaps the one before.
-        let start = start.min(sums.len() - len);
-        let (out, mut sums) = (&mut sums[start..][..len], [0.0; BLOCK]);
-        specialize!(len in [64] => {
-            for (sum, &value) in sums.iter_mut().zip(&line(0)[start..][..len]) {
-                *sum = get(value) * weights[0];
+    let len = sums.len();
+    let line = |distance: isize| &line(distance)[..len];
+    // Adds the lines at some distances beyond `done` in one pass, which keeps each sum in a register.
+    macro_rules! sweep {
+        ($done:expr, |$at:ident| $so_far:expr $(, $step:literal: $before:ident $after:ident $weight:ident)*) => {{
+            $(let ($before, $after) = (line(-(($done + $step) as isize)), line(($done + $step) as isize));)*
+            $(let $weight = weights[$done + $step];)*
+            for $at in 0..len {
+                sums[$at] = $so_far $(+ add($before[$at], $after[$at]) * $weight)*;
             }
-            for (distance, &weight) in (1..).zip(&weights[1..]) {
-                let before = &line(-distance)[start..][..len];
-                let after = &line(distance)[start..][..len];
-                for index in 0..len {
-                    sums[index] += add(before[index], after[index]) * weight;
-                }
+        }};
+    }
+    macro_rules! up_to_four {
+        ($done:expr, |$at:ident| $so_far:expr) => {
+            match weights.len() - 1 - $done {
+                0 => sweep!($done, |$at| $so_far),
+                1 => sweep!($done, |$at| $so_far, 1: a e w),
+                2 => sweep!($done, |$at| $so_far, 1: a e w, 2: b f x),
+                3 => sweep!($done, |$at| $so_far, 1: a e w, 2: b f x, 3: c g y),
+                _ => sweep!($done, |$at| $so_far, 1: a e w, 2: b f x, 3: c g y, 4: d h z),
             }
-            out.copy_from_slice(&sums[..len]);
-        });
+        };
+    }
+    let (middle, centre, first) = (line(0), weights[0], 0);
+    up_to_four!(first, |at| get(middle[at]) * centre);
+    for done in (4..weights.len() - 1).step_by(4) {
+        up_to_four!(done, |at| sums[at]);
     }
 }
 
