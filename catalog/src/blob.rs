@@ -240,8 +240,11 @@ impl Blobs {
             Place::Under | Place::Whole => {
                 let file = open(blob.stamp)?;
                 // One call gets all of most files, where `read_to_end` starts with small reads.
-                let read = rustix::io::read(&file, rustix::buffer::spare_capacity(out));
-                file.take(blob.len.saturating_sub(read.unwrap_or(0) as u64)).read_to_end(out)?;
+                let read = match blob.len {
+                    0 => 0,
+                    _ => rustix::io::read(&file, rustix::buffer::spare_capacity(out)).unwrap_or(0),
+                };
+                file.take(blob.len.saturating_sub(read as u64)).read_to_end(out)?;
             }
             Place::Span(offset) | Place::Zipped { offset, is_deflated: false } => {
                 open_archive(offset)?.take(blob.len).read_to_end(out)?;
