@@ -9,7 +9,7 @@ import pytest
 
 import infeed
 from bucket_server import BucketServer
-from support import ROOT, numbered_records
+from support import PLUGIN_THREADS, ROOT, native_threads, numbered_records
 from texts import write_tokenizer
 
 # JAX would load libtpu wherever it is installed. Four CPU devices make sharding real.
@@ -34,6 +34,12 @@ def cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("INFEED_CACHE", str(folder))
         yield folder
+
+
+@pytest.fixture(autouse=True)
+def plugin_threads():
+    """A PJRT plugin's threads never end, and inherit the name of our thread that opened it."""
+    PLUGIN_THREADS.update(task for task, name in native_threads().items() if name == "infeed-open")
 
 
 @pytest.fixture

@@ -62,14 +62,25 @@ def assert_same_batches(left, right):
             np.testing.assert_array_equal(np.asarray(one[name]), np.asarray(other[name]), name)
 
 
+def native_threads(process=None):
+    """The name of each thread of this process, or of that of an id, by the thread's id."""
+    names = {}
+    for task in Path(f"/proc/{process or 'self'}/task").iterdir():
+        try:
+            names[task.name] = (task / "comm").read_text().strip()
+        except OSError:
+            continue
+    return names
+
+
+# The ids of threads that have one of our names, but belong to a plugin. See conftest.py.
+PLUGIN_THREADS = set()
+
+
 def our_threads(process=None):
     """The names of the threads that infeed started in this process, or in that of an id."""
     names = [] if process else [thread.name for thread in threading.enumerate()]
-    for task in Path(f"/proc/{process or 'self'}/task").iterdir():
-        try:
-            names.append((task / "comm").read_text().strip())
-        except OSError:
-            continue
+    names += [name for task, name in native_threads(process).items() if task not in PLUGIN_THREADS]
     return [name for name in names if name.startswith("infeed")]
 
 

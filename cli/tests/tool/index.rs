@@ -46,6 +46,7 @@ fn every_feature_with_jpegs_gets_seek_points_once() {
             {"name": "left", "jpegs": 70, "seekable": 70, "created": 70},
             {"name": "right", "jpegs": 65, "seekable": 65, "created": 65},
         ],
+        "measured": null,
         "exported": [],
         "bad_records": 0,
         "problems": [],

@@ -68,7 +68,6 @@ pub struct IndexReport {
     /// The features that were given seek points.
     pub features: Vec<IndexedFeature>,
     /// The field whose lengths or ratios were measured, if a pipeline needs any.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub measured: Option<String>,
     /// The files written beside the shards.
     pub exported: Vec<PathBuf>,
