@@ -16,9 +16,11 @@ impl Scratch {
     /// `len` values with arbitrary contents.
     pub(crate) fn take<T: Pod>(&mut self, len: usize) -> Result<&mut [T], Error> {
         let bytes = len.saturating_mul(size_of::<T>());
-        // A buffer that is too small is freed first: the two must never be held together.
-        let buffer = self.0.take().filter(|buffer| buffer.len() >= bytes);
-        let buffer = buffer.or_else(|| Buffer::zeroed(bytes));
+        let buffer = match self.0.take() {
+            Some(buffer) if buffer.len() >= bytes => Some(buffer),
+            Some(buffer) => buffer.grown(bytes),
+            None => Buffer::zeroed(bytes),
+        };
         let buffer = self.0.insert(buffer.ok_or_else(|| Error::out_of_memory(bytes))?);
         Ok(bytemuck::cast_slice_mut(&mut buffer[..bytes]))
     }

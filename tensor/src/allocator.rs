@@ -8,8 +8,8 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-/// Smaller blocks are cheaper to keep than to fault in again.
-const RETURNED_FROM: usize = 256 << 10;
+/// Smaller blocks, such as most photos, are cheaper to keep than to fault in again.
+const RETURNED_FROM: usize = 512 << 10;
 /// A multiple of the page size on any processor.
 const LARGEST_PAGE: usize = 64 << 10;
 

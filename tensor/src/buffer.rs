@@ -60,6 +60,20 @@ impl Memory {
         let start = NonNull::new(unsafe { alloc::alloc_zeroed(heap_layout(len)) })?;
         Some(Self { start, len, mapping: None, attachment: OnceLock::new() })
     }
+
+    /// More memory, with arbitrary contents. The old and the new are never held together.
+    #[cfg_attr(not(target_os = "linux"), expect(unused_mut))]
+    fn grown(mut self, len: usize) -> Option<Self> {
+        #[cfg(target_os = "linux")]
+        if let Some(mapping) = self.mapping.as_mut().filter(|_| self.attachment.get().is_none()) {
+            // SAFETY: the mapping has no file that it could outgrow, and no slice of it is alive.
+            unsafe { mapping.remap(len, memmap2::RemapOptions::new().may_move(true)) }.ok()?;
+            (self.start, self.len) = (NonNull::new(mapping.as_mut_ptr())?, len);
+            return Some(self);
+        }
+        drop(self);
+        Self::zeroed(len)
+    }
 }
 
 impl Drop for Memory {
@@ -92,6 +106,12 @@ impl Buffer {
 
     pub(crate) fn pooled(memory: Memory, pool: Weak<Shared>) -> Self {
         Self { len: memory.len, memory, pool }
+    }
+
+    /// A longer buffer with arbitrary contents and no pool. It keeps this one's pages where it can.
+    pub fn grown(mut self, len: usize) -> Option<Self> {
+        assert!(len > self.memory.len && self.pool.strong_count() == 0);
+        Some(Self::pooled(mem::replace(&mut self.memory, Memory::empty()).grown(len)?, Weak::new()))
     }
 
     /// Shows only the first `len` bytes. All the memory still goes back to the pool.
@@ -156,6 +176,18 @@ mod tests {
             assert_eq!(buffer.as_ptr() as usize % ALIGNMENT, 0);
             assert!(buffer.iter().all(|&byte| byte == 0));
         }
+    }
+
+    #[test]
+    fn a_buffer_grows_from_any_size_to_any_larger() {
+        let mut buffer = Buffer::zeroed(0).unwrap();
+        for len in [63, MAPPED_FROM, MAPPED_FROM + 1, 5 << 20] {
+            buffer = buffer.grown(len).unwrap();
+            assert_eq!((buffer.len(), buffer.as_ptr() as usize % ALIGNMENT), (len, 0));
+            buffer.fill(len as u8);
+            assert_eq!(buffer[len - 1], len as u8);
+        }
+        assert!(buffer.grown(usize::MAX / 2).is_none());
     }
 
     #[test]
