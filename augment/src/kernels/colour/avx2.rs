@@ -7,6 +7,7 @@ use infeed_simd::x86::{ZERO, shuffle};
 use infeed_simd::{load, store};
 
 use super::level::LEAST_SPAN;
+use super::multiplier::Multiplier;
 use super::portable::{self, LUMA};
 
 /// Shuffles eight RGB pixels, four in each lane, by an order for pixels at the start of a lane.
@@ -40,6 +41,23 @@ fn stretched(levels: __m256i, centre: __m256i, factor: f32) -> __m256i {
     _mm256_cvttps_epi32(_mm256_add_ps(_mm256_cvtepi32_ps(centre), moved))
 }
 
+/// As [`stretched`], for 16 levels.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn multiplied(levels: __m256i, centre: __m256i, by: Multiplier) -> __m256i {
+    let distance = _mm256_sub_epi16(levels, centre);
+    let whole = _mm256_mullo_epi16(distance, _mm256_set1_epi16(by.whole));
+    let fraction = _mm256_mulhi_epi16(distance, _mm256_set1_epi16(by.fraction));
+    _mm256_add_epi16(_mm256_add_epi16(centre, fraction), whole)
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn widen(bytes: __m256i) -> [__m256i; 2] {
+    let zero = _mm256_setzero_si256();
+    [_mm256_unpacklo_epi8(bytes, zero), _mm256_unpackhi_epi8(bytes, zero)]
+}
+
 /// Clips to bytes. Each lane holds its four of each vector in turn.
 #[inline]
 #[target_feature(enable = "avx2")]
@@ -58,13 +76,23 @@ fn narrow_in_order(levels: [__m256i; 4]) -> [u8; 32] {
 #[target_feature(enable = "avx2")]
 pub(super) fn stretch(values: &mut [u8], centre: f32, factor: f32) {
     let (blocks, rest) = values.as_chunks_mut::<32>();
+    portable::stretch(rest, centre, factor);
+    if let Some(by) = Multiplier::exactly_like(factor) {
+        for block in blocks {
+            let ([low, high], centre) = (widen(cast(*block)), _mm256_set1_epi16(centre as i16));
+            *block = cast(_mm256_packus_epi16(
+                multiplied(low, centre, by),
+                multiplied(high, centre, by),
+            ));
+        }
+        return;
+    }
     let level = _mm256_set1_epi32(centre as i32);
     let eight = |levels| stretched(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(levels)), level, factor);
     for block in blocks {
         let [a, b, c, d]: [i64; 4] = cast(*block);
         *block = narrow_in_order([eight(a), eight(b), eight(c), eight(d)]);
     }
-    portable::stretch(rest, centre, factor);
 }
 
 /// One channel of eight RGB pixels.
@@ -86,7 +114,13 @@ fn store_channels(pixels: &mut [u8; 24], [r, g, b]: [__m256i; 3]) {
 }
 
 #[target_feature(enable = "avx2")]
-pub(super) fn saturate(pixels: &mut [u8], factor: f32) {
+pub(super) fn saturate(mut pixels: &mut [u8], factor: f32) {
+    if let Some(by) = Multiplier::exactly_like(factor) {
+        pixels = change_channels(pixels, |[r, g, b]| {
+            let grey = grey_of_channels([r, g, b]);
+            [multiplied(r, grey, by), multiplied(g, grey, by), multiplied(b, grey, by)]
+        });
+    }
     let (blocks, rest) = pixels.as_chunks_mut::<24>();
     for pixels in blocks {
         let centre = grey(pixels);
@@ -95,6 +129,19 @@ pub(super) fn saturate(pixels: &mut [u8], factor: f32) {
         store_channels(pixels, channels);
     }
     portable::saturate(rest, factor);
+}
+
+/// The brightness of 16 pixels. The weights add up to one, so green can be taken out of the sum.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn grey_of_channels([r, g, b]: [__m256i; 3]) -> __m256i {
+    let (red, blue) = (_mm256_sub_epi16(r, g), _mm256_sub_epi16(b, g));
+    let weighed = |couples| {
+        let sum = _mm256_madd_epi16(couples, _mm256_set1_epi32((LUMA[0] | LUMA[2] << 16) as i32));
+        _mm256_srai_epi32::<16>(_mm256_add_epi32(sum, _mm256_set1_epi32(0x8000)))
+    };
+    let (low, high) = (_mm256_unpacklo_epi16(red, blue), _mm256_unpackhi_epi16(red, blue));
+    _mm256_add_epi16(g, _mm256_packs_epi32(weighed(low), weighed(high)))
 }
 
 /// [`super::level::gained`] for eight pixels at a time.
@@ -131,8 +178,14 @@ pub(super) fn greys(pixels: &[u8], out: &mut [u8]) {
 
 #[target_feature(enable = "avx2")]
 pub(super) fn turn_hue(pixels: &mut [u8], sixths: i16) {
+    portable::turn_hue(change_channels(pixels, |channels| turned(channels, sixths)), sixths);
+}
+
+/// Changes 16 pixels at a time in 16 bits, and clips them. Returns the few that are left over.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn change_channels(pixels: &mut [u8], change: impl Fn([__m256i; 3]) -> [__m256i; 3]) -> &mut [u8] {
     let (blocks, rest) = pixels.as_chunks_mut::<96>();
-    let zero = _mm256_setzero_si256();
     for block in blocks {
         // Each lane takes 16 pixels. Their order does not matter, so a channel is a blend of the
         // three vectors, turned to line up with red.
@@ -142,10 +195,8 @@ pub(super) fn turn_hue(pixels: &mut [u8], sixths: i16) {
             [weave(first, third, second), weave(second, first, third), weave(third, second, first)];
         let [g, b] = [_mm256_alignr_epi8::<1>(g, g), _mm256_alignr_epi8::<2>(b, b)];
 
-        let (low, high) =
-            (|it| _mm256_unpacklo_epi8(it, zero), |it| _mm256_unpackhi_epi8(it, zero));
-        let low = turned([low(r), low(g), low(b)], sixths);
-        let high = turned([high(r), high(g), high(b)], sixths);
+        let [r, g, b] = [widen(r), widen(g), widen(b)];
+        let (low, high) = (change([r[0], g[0], b[0]]), change([r[1], g[1], b[1]]));
         let channel = |channel: usize| _mm256_packus_epi16(low[channel], high[channel]);
 
         let [r, g, b] = [channel(0), channel(1), channel(2)];
@@ -155,7 +206,7 @@ pub(super) fn turn_hue(pixels: &mut [u8], sixths: i16) {
             store(&mut block[48 + at..], _mm256_extracti128_si256::<1>(woven));
         }
     }
-    portable::turn_hue(rest, sixths);
+    rest
 }
 
 /// Takes the bytes of each lane from the three vectors in turn.

@@ -5,6 +5,8 @@
 mod avx2;
 mod histogram;
 mod level;
+#[cfg(target_arch = "x86_64")]
+mod multiplier;
 mod portable;
 
 use bytemuck::{cast_slice, cast_slice_mut};

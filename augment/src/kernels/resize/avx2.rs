@@ -40,26 +40,34 @@ fn accumulate(sum: __m256i, values: __m256i, weight: Weight) -> __m256i {
     _mm256_add_epi16(sum, _mm256_mulhrs_epi16(values, _mm256_set1_epi32(cast(weight))))
 }
 
+/// Gives the usual numbers of taps to `$call` as a constant, and any other as 0.
+macro_rules! with_taps {
+    ($taps:expr, |$constant:ident| $call:expr) => {
+        with_taps!($taps, $constant, $call, 2 3 4 5 6 7 8 9 10)
+    };
+    ($taps:expr, $constant:ident, $call:expr, $($usual:literal)*) => {
+        match $taps {
+            $($usual => {
+                const $constant: usize = $usual;
+                $call
+            })*
+            _ => {
+                const $constant: usize = 0;
+                $call
+            }
+        }
+    };
+}
+
 #[target_feature(enable = "avx2")]
 pub(super) fn blend_columns(columns: &[Column], channels: usize, table: Table, out: &mut [Column]) {
     match (channels, table.taps) {
         (1, 2) => blend_groups::<1, 2>(columns, channels, table, out),
         (1, 3) => blend_groups::<1, 3>(columns, channels, table, out),
-        (3, 2) => blend_groups::<3, 2>(columns, channels, table, out),
-        (3, 3) => blend_groups::<3, 3>(columns, channels, table, out),
-        (3, 4) => blend_groups::<3, 4>(columns, channels, table, out),
-        (3, 5) => blend_groups::<3, 5>(columns, channels, table, out),
-        (3, 6) => blend_groups::<3, 6>(columns, channels, table, out),
+        (3, taps) => with_taps!(taps, |TAPS| blend_groups::<3, TAPS>(columns, 3, table, out)),
         _ if channels.is_multiple_of(3) => blend_groups::<3, 0>(columns, channels, table, out),
         _ if channels.is_multiple_of(2) => blend_groups::<2, 0>(columns, channels, table, out),
         _ => blend_groups::<1, 0>(columns, channels, table, out),
-    }
-    if table.overshoots {
-        for column in out {
-            let positive = _mm256_max_epi16(cast(*column), _mm256_setzero_si256());
-            let clipped = _mm256_min_epi16(positive, _mm256_set1_epi16(WHITE));
-            *column = cast(_mm256_add_epi16(clipped, clipped));
-        }
     }
 }
 
@@ -84,6 +92,13 @@ fn blend_groups<const GROUP: usize, const TAPS: usize>(
                     let at = tap * channels + group * GROUP + channel;
                     // SAFETY: `tap < taps`, and the rest of `at` is a channel.
                     *sum = accumulate(*sum, cast(*unsafe { window.get_unchecked(at) }), weight);
+                }
+            }
+            if table.overshoots {
+                for sum in &mut sums {
+                    let positive = _mm256_max_epi16(*sum, _mm256_setzero_si256());
+                    let clipped = _mm256_min_epi16(positive, _mm256_set1_epi16(WHITE));
+                    *sum = _mm256_add_epi16(clipped, clipped);
                 }
             }
             *out = sums.map(cast);
@@ -113,15 +128,10 @@ pub(super) fn blend_rows(
     overshoots: bool,
     out: &mut [u8],
 ) {
-    match weights.len() {
-        _ if out.len() < 32 => portable::blend_rows(ring, top, weights, overshoots, out),
-        2 => blend_taps::<2>(ring, top, weights, overshoots, out),
-        3 => blend_taps::<3>(ring, top, weights, overshoots, out),
-        4 => blend_taps::<4>(ring, top, weights, overshoots, out),
-        5 => blend_taps::<5>(ring, top, weights, overshoots, out),
-        6 => blend_taps::<6>(ring, top, weights, overshoots, out),
-        _ => blend_taps::<0>(ring, top, weights, overshoots, out),
+    if out.len() < 32 {
+        return portable::blend_rows(ring, top, weights, overshoots, out);
     }
+    with_taps!(weights.len(), |TAPS| blend_taps::<TAPS>(ring, top, weights, overshoots, out));
 }
 
 /// `TAPS` is the number of weights, or 0 for any.
