@@ -44,7 +44,7 @@ impl Spliced {
 
     /// Reads one record, and says why if it is damaged.
     pub fn read_record(&self, record: u64) -> io::Result<Vec<u8>> {
-        self.splice(record, &mut self.start([record].into_iter()))
+        self.splice(record, self.room_for(record)?, &mut self.start([record].into_iter()))
     }
 
     /// A record with zeros in its holes.
@@ -53,7 +53,9 @@ impl Spliced {
             out.resize(out.len() + hole.len as usize, 0);
             Ok(())
         });
-        self.splice(record, &mut zeros).ok().filter(|_| !self.table.is_lost(record))
+        self.splice(record, self.room_for(record).ok()?, &mut zeros)
+            .ok()
+            .filter(|_| !self.table.is_lost(record))
     }
 
     fn start(&self, records: impl Iterator<Item = u64>) -> Filler {
@@ -61,9 +63,12 @@ impl Spliced {
         Arc::clone(&self.holes).start(&mut holes)
     }
 
-    fn splice(&self, record: u64, fill: &mut Filler) -> io::Result<Vec<u8>> {
+    fn room_for(&self, record: u64) -> io::Result<Vec<u8>> {
+        room_for(self.table.extent(record).len as usize)
+    }
+
+    fn splice(&self, record: u64, mut bytes: Vec<u8>, fill: &mut Filler) -> io::Result<Vec<u8>> {
         let len = self.table.extent(record).len;
-        let mut bytes = room_for(len as usize)?;
         for (part, hole) in self.table.parts(record) {
             bytes.extend_from_slice(part);
             match hole {
@@ -87,12 +92,18 @@ impl Object for Spliced {
 
     fn read(self: Arc<Self>, pieces: Vec<Piece>) -> Pending {
         let mut fill = self.start(pieces.iter().map(|piece| piece.number));
+        // One thread's heap reuses its pages, where those of many readers keep growing and shrinking.
+        let rooms: Vec<_> = pieces.iter().map(|piece| self.room_for(piece.number)).collect();
         Box::new(move || {
-            let splice = |piece: &Piece| match self.splice(piece.number, &mut fill) {
+            let splice = |(piece, room): (&Piece, io::Result<_>)| match self.splice(
+                piece.number,
+                room?,
+                &mut fill,
+            ) {
                 Err(error) if error.kind() == io::ErrorKind::InvalidData => Ok(Vec::new()),
                 bytes => bytes,
             };
-            pieces.iter().map(splice).collect()
+            pieces.iter().zip(rooms).map(splice).collect()
         })
     }
 

@@ -184,7 +184,7 @@ impl Cache {
             && !self.user.has_stopped_waiting.load(Relaxed)
             && check_cancelled().is_ok()
         {
-            thread::sleep(Duration::from_millis(1));
+            thread::sleep((start.elapsed() / 2).min(Duration::from_millis(1)));
             if start.elapsed() > LOCK_PATIENCE && !self.user.has_stopped_waiting.swap(true, Relaxed)
             {
                 warn(&format!(

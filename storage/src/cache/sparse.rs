@@ -45,7 +45,7 @@ impl SparseFile {
     /// Whether the file was there when it was last looked for.
     pub fn exists(&self) -> bool {
         if !self.was_sought.load(Relaxed) {
-            let _ = self.open_for_reading().and_then(|file| self.adopt(&file));
+            let _ = self.open_for_reading().and_then(|file| self.adopt(&file, 0));
             self.was_sought.store(true, Relaxed);
         }
         self.view.get().is_some()
@@ -71,14 +71,18 @@ impl SparseFile {
         };
         let write = || {
             let whole = File::options().read(true).write(true).open(&self.path).ok();
-            let whole = whole.filter(|file| file.metadata().is_ok_and(|it| it.len() >= *len));
-            let Some(file) =
-                whole.map_or_else(|| cache.reserve(&self.path, *len), |it| Ok(Some(it)))?
-            else {
-                cache.warn_full();
-                return Ok(false);
+            let whole = whole.filter(|file| self.adopt(file, *len).is_ok_and(|is_whole| is_whole));
+            let file = match whole {
+                Some(file) => file,
+                None => {
+                    let Some(file) = cache.reserve(&self.path, *len)? else {
+                        cache.warn_full();
+                        return Ok(false);
+                    };
+                    self.adopt(&file, *len)?;
+                    file
+                }
             };
-            self.adopt(&file)?;
             parts.iter().try_for_each(|(offset, bytes)| file.write_all_at(bytes, *offset))?;
             Ok(true)
         };
@@ -95,9 +99,13 @@ impl SparseFile {
         Ok(file)
     }
 
-    /// Maps `file`, or else notes whether it differs from what was mapped before.
-    fn adopt(&self, file: &File) -> io::Result<()> {
+    /// Maps `file`, or else notes whether it differs from what was mapped before. Returns `false`,
+    /// and does neither, if it is shorter than `len`.
+    fn adopt(&self, file: &File, len: u64) -> io::Result<bool> {
         let metadata = file.metadata()?;
+        if metadata.len() < len {
+            return Ok(false);
+        }
         let inode_and_len = (metadata.ino(), metadata.len());
         if self.view.get().is_none() {
             let mapping = (!is_on_network(&self.path)).then(|| Mapping::new(file, metadata.len()));
@@ -106,6 +114,6 @@ impl SparseFile {
         if self.view.get().is_some_and(|view| view.inode_and_len != inode_and_len) {
             self.is_stale.store(true, Relaxed);
         }
-        Ok(())
+        Ok(true)
     }
 }
