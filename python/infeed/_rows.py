@@ -53,20 +53,26 @@ def follow_rows(before: Batch, after: Batch) -> None:
 
 
 def _warn_of_moved_padding(valid: Array, before: Batch, after: Batch) -> None:
+    """Shuffling one field against the others is no reordering: `valid` still fits the rest."""
+    moved, stayed = [], 0
     for name, old in before.items():
         new: Any = after.get(name)
         are_arrays = isinstance(old, np.ndarray) and isinstance(new, np.ndarray)
-        if not are_arrays or new is old or new.shape != old.shape or row_count(old) != len(valid):
+        if not are_arrays or new.shape != old.shape or row_count(old) != len(valid):
+            continue
+        if new is old:
+            stayed += 1
             continue
         old_rows, new_rows = (
             np.array([hash(it.tobytes()) for it in rows[:, None]]) for rows in (old, new)
         )
         if (old_rows != new_rows)[~valid].any() and sorted(old_rows) == sorted(new_rows):
-            warn(
-                f"map_batches: the function changed the order of the rows of {name!r}, so `valid` "
-                'no longer marks the padding; return "valid" too, in the new order'
-            )
-            return
+            moved.append(name)
+    if len(moved) >= max(stayed, 1):
+        warn(
+            f"map_batches: the function changed the order of the rows of {moved[0]!r}, so `valid` "
+            'no longer marks the padding; return "valid" too, in the new order'
+        )
 
 
 def _holds_only(keep: Array, before: Batch, after: Batch) -> bool:

@@ -144,6 +144,9 @@ def test_a_function_that_moves_the_padding_must_move_valid_too(numbered):
     last = told.batch_at(6)
     assert last["number"][last.valid].tolist() == [48, 49]
 
+    one_field = pipeline_over(numbered).map_batches(lambda b, _: b | {"number": b["number"][::-1]})
+    assert one_field.batch_at(6)["number"][-2:].tolist() == [49, 48]
+
 
 def test_a_function_may_cut_the_padding_off_itself(numbered):
     def trimmed(batch, rng):

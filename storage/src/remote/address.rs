@@ -116,6 +116,10 @@ impl Address {
             kind @ io::ErrorKind::PermissionDenied if self.query_name.is_some() => {
                 io::Error::new(kind, format!("{error}; {SIGNED}"))
             }
+            // Otherwise the URL in the message would look as if it had lost its signature.
+            kind if self.query_name.is_some() => {
+                io::Error::new(kind, format!("{error} (the URL's query is sent, but never shown)"))
+            }
             _ => error,
         })
     }

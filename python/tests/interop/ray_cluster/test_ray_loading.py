@@ -87,7 +87,7 @@ def test_functions_give_the_local_results(numbered, workers):
         return sample | {"noise": rng.random(), "text": b"x" * int(sample["number"])}
 
     def per_batch(batch, rng):
-        return batch | {"shuffled": rng.permutation(batch["noise"])}
+        return batch | {"noise": rng.permutation(batch["noise"])}
 
     local = pipeline_over(numbered).map_samples(per_sample).map_batches(per_batch)
     local = local.map_samples(lambda sample, rng: sample | {"more": rng.random()})
