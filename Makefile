@@ -84,9 +84,9 @@ test-arm:
 	scripts/build-wheel aarch64 target/arm-wheel dev
 	scripts/pytest-on-arm target/arm-wheel/*.whl python/tests/test_digests.py
 
-# Without libwebp, so that no C compiler for Arm is needed.
+# Not the tests, whose libwebp would need a C compiler for Arm.
 lint-arm:
-	scripts/cross cargo clippy --locked --no-default-features --all-targets $(ARM_CRATES) -- -D warnings
+	scripts/cross cargo clippy --locked $(ARM_CRATES) -- -D warnings
 
 lint-workflows:
 	command -v actionlint || test -x .tools/actionlint/bin/actionlint || \

@@ -70,7 +70,11 @@ def decode() -> Iterator[bytes]:
     for mode, level in itertools.product(["L", "LA", "RGB", "RGBA"], [0, 1, 9]):
         yield picture("PNG", 11, 19, mode, compress_level=level)
     yield picture("PNG", 1, 2)
+    yield jpeg(64, 96, subsampling=2, quality=97)
+    yield jpeg(72, 80, subsampling=2, quality=98, optimize=True)
     yield picture("WEBP", 20, 35)
+    yield picture("WEBP", 40, 50, quality=10)
+    yield picture("WEBP", 33, 18, "RGBA")
     yield picture("WEBP", 90, 70, quality=98)
 
 

@@ -3,7 +3,6 @@
 use infeed_simd::Isa;
 use infeed_tensor::{DType, Pixels, Rect, Size};
 
-use crate::checked::Checked;
 use crate::convert::convert;
 use crate::jpeg::{Coefficients, Header, JpegDecoder};
 use crate::library::LibraryImage;
@@ -11,6 +10,7 @@ use crate::orientation::Orientation;
 use crate::png::{Png, PngDecoder};
 use crate::scratch::{SLACK, Scratch};
 use crate::tiff::Tiff;
+use crate::webp::{WebP, WebPDecoder};
 use crate::{Error, Format, metadata};
 
 /// What to make of an image, whichever region is decoded.
@@ -74,8 +74,8 @@ pub struct Decoded<'a> {
 pub struct Decoder {
     jpeg: JpegDecoder,
     png: PngDecoder,
+    webp: WebPDecoder,
     library: Scratch,
-    checked: Checked,
     converted: Scratch,
     turned: Scratch,
 }
@@ -98,12 +98,12 @@ impl Decoder {
     }
 
     fn with_isa(isa: Isa) -> Self {
-        let (library, checked, converted, turned) = Default::default();
+        let (library, converted, turned) = Default::default();
         Self {
             jpeg: JpegDecoder::new(isa),
             png: PngDecoder::new(isa),
+            webp: WebPDecoder::new(isa),
             library,
-            checked,
             converted,
             turned,
         }
@@ -112,7 +112,10 @@ impl Decoder {
     /// The working memory held now.
     pub fn held_bytes(&self) -> usize {
         let own = [&self.library, &self.converted, &self.turned].map(Scratch::held_bytes);
-        self.jpeg.held_bytes() + self.png.held_bytes() + own.iter().sum::<usize>()
+        self.jpeg.held_bytes()
+            + self.png.held_bytes()
+            + self.webp.held_bytes()
+            + own.iter().sum::<usize>()
     }
 
     /// Recognises the format by content and reads the headers.
@@ -121,6 +124,7 @@ impl Decoder {
         let own = match format {
             Format::Jpeg => Some(Source::Jpeg(Header::read(data)?)),
             Format::Png => Png::read(data).map(Source::Png),
+            Format::WebP => WebP::read(data).map(Source::WebP),
             Format::Tiff => Some(Source::Tiff(Tiff::read(data, options)?)),
             _ => None,
         };
@@ -158,6 +162,7 @@ impl Decoder {
 enum Source<'a> {
     Jpeg(Header<'a>),
     Png(Png<'a>),
+    WebP(WebP<'a>),
     Tiff(Tiff<'a>),
     Library(LibraryImage<'a>),
 }
@@ -176,6 +181,7 @@ impl<'a> Source<'a> {
         match self {
             Self::Jpeg(header) => header.size,
             Self::Png(png) => png.size,
+            Self::WebP(webp) => webp.size,
             Self::Tiff(tiff) => tiff.size(),
             Self::Library(image) => image.size(),
         }
@@ -213,6 +219,7 @@ impl<'a> Encoded<'a> {
         match &self.source {
             Source::Jpeg(header) => header.components().len().min(3),
             Source::Png(png) => png.channels,
+            Source::WebP(webp) => webp.channels,
             Source::Tiff(tiff) => tiff.channels(),
             Source::Library(image) => image.stored_channels(),
         }
@@ -232,8 +239,8 @@ impl<'a> Encoded<'a> {
         match &self.source {
             Source::Jpeg(header) => header.is_seekable(),
             Source::Png(png) => png.is_seekable(),
-            Source::Tiff(_) => false,
-            Source::Library(image) => image.is_seekable(),
+            Source::WebP(webp) => webp.is_seekable(),
+            Source::Tiff(_) | Source::Library(_) => false,
         }
     }
 
@@ -256,11 +263,14 @@ impl<'a> Encoded<'a> {
             Source::Png(png) => {
                 (PngDecoder::memory_needed(png, stored.region), png.channels != channels)
             }
+            Source::WebP(webp) => {
+                (WebPDecoder::memory_needed(webp, stored.region), webp.channels != channels)
+            }
             Source::Tiff(tiff) => {
                 (tiff.memory_needed(), (tiff.channels(), tiff.dtype()) != (channels, self.dtype()))
             }
             Source::Library(image) => (
-                image.memory_needed(stored.region),
+                image.memory_needed(),
                 (image.channels(), image.dtype()) != (channels, self.dtype()),
             ),
         };
@@ -272,15 +282,18 @@ impl<'a> Encoded<'a> {
     /// Decodes a region. Whether this fails does not depend on the region or the seek points.
     pub fn decode(self, request: &Request) -> Result<Decoded<'a>, Error> {
         let (stored, dtype) = (self.stored_request(request)?, self.dtype());
-        let (Decoder { jpeg, png, library, checked, converted, turned }, channels) =
+        let (Decoder { jpeg, png, webp, library, converted, turned }, channels) =
             (self.decoder, self.options.channels);
+        let cropped = |whole: Pixels<'a>| Decoded {
+            pixels: whole.crop(stored.region),
+            new_seek_points: None,
+        };
         let Decoded { pixels, new_seek_points } = match self.source {
             Source::Jpeg(header) => jpeg.decode(&header, &stored, channels)?,
             Source::Png(image) => png.decode(&image, &stored)?,
-            Source::Tiff(tiff) => {
-                Decoded { pixels: tiff.decode(library)?.crop(stored.region), new_seek_points: None }
-            }
-            Source::Library(image) => image.decode(&stored, library, checked)?,
+            Source::WebP(image) => webp.decode(&image, &stored)?,
+            Source::Tiff(tiff) => cropped(tiff.decode(library)?),
+            Source::Library(image) => cropped(image.decode(library)?),
         };
         let pixels = convert(pixels, channels, dtype, converted)?;
         Ok(Decoded { pixels: self.orientation.apply(pixels, turned)?, new_seek_points })

@@ -5,6 +5,7 @@
 //! Decoding takes two steps, so that the caller can plan a crop in between: [`Decoder::open`]
 //! reads the headers, and [`Encoded::decode`] produces one region.
 
+mod bits;
 mod checked;
 mod convert;
 mod decoder;
@@ -17,8 +18,10 @@ mod metadata;
 mod orientation;
 mod panics;
 mod png;
+mod riff;
 mod scratch;
 mod tiff;
+mod webp;
 
 pub use decoder::{Decoded, Decoder, Encoded, Options, Request};
 pub use encode::{encode_jpeg, encode_png};

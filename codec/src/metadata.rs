@@ -11,7 +11,7 @@ use memchr::memmem;
 use tiff::tags::Tag;
 
 use crate::tiff::Directory;
-use crate::{Format, Orientation, jpeg, png};
+use crate::{Format, Orientation, jpeg, png, riff};
 
 const EXIF_PREFIX: &[u8] = b"Exif\0\0";
 const XMP_PREFIX: &[u8] = b"http://ns.adobe.com/xap/1.0/\0";
@@ -63,18 +63,7 @@ fn in_jpeg(file: &[u8]) -> Option<u64> {
 }
 
 fn in_webp(file: &[u8]) -> Option<u64> {
-    let chunk = |name: &[u8; 4]| {
-        let mut rest = file.get(12..)?;
-        loop {
-            let (kind, after) = rest.split_first_chunk()?;
-            let (&len, after) = after.split_first_chunk()?;
-            let (data, after) = after.split_at_checked(u32::from_le_bytes(len) as usize)?;
-            if kind == name {
-                return Some(data);
-            }
-            rest = after.get(data.len() % 2..)?;
-        }
-    };
+    let chunk = |kind| Some(riff::chunks(file).find(|it| it.kind == kind && !it.is_cut_off)?.data);
     chunk(b"EXIF").and_then(in_exif).or_else(|| in_xmp(chunk(b"XMP ")?))
 }
 

@@ -8,10 +8,12 @@
 
 #[cfg(target_arch = "aarch64")]
 pub mod arm;
+mod hints;
 mod slices;
 #[cfg(target_arch = "x86_64")]
 pub mod x86;
 
+pub use hints::{at_once, prefetch, rarely};
 pub use slices::{blocks, load, store};
 
 /// The instructions that kernels may use. It never claims more than the CPU has.
@@ -132,29 +134,6 @@ macro_rules! twins {
     ($isa:expr, $($call:tt)*) => {
         $crate::twins!(@ avx2 portable, $isa, $($call)*)
     };
-}
-
-/// Asks for the cache line at `offset`, which may lie outside `bytes`.
-#[inline(always)]
-pub fn prefetch(bytes: &[u8], offset: usize) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 CPU has the instruction, and it never faults, whatever the address.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(bytes.as_ptr().wrapping_add(offset).cast());
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: every AArch64 CPU has the instruction, and it never faults, whatever the address.
-    unsafe {
-        let address = bytes.as_ptr().wrapping_add(offset);
-        std::arch::asm!(
-            "prfm pldl1keep, [{}]",
-            in(reg) address,
-            options(readonly, nostack, preserves_flags),
-        );
-    }
-    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-    let _ = (bytes, offset);
 }
 
 #[cfg(all(test, target_arch = "aarch64"))]

@@ -81,7 +81,7 @@ impl JpegDecoder {
             return planes.len + library::temporary_memory(header, &planes) + interleaving;
         };
         let plan = Plan::new(header.size, grid, request.region, request.reduction);
-        EntropyDecoder::memory_needed(header, grid)
+        EntropyDecoder::memory_needed(header, grid, plan.window)
             + match DirectSink::suits(grid, request.reduction) {
                 true => DirectSink::buffer_len(plan.window),
                 false => plan.planes.len + interleaving,
@@ -126,7 +126,7 @@ impl JpegDecoder {
     pub(crate) fn memory_needed_for_blocks<T>(header: &Header, region: Rect) -> usize {
         block_planes(header, region).map_or(0, |planes| {
             (planes.len() + SLACK) * size_of::<T>()
-                + EntropyDecoder::memory_needed(header, planes.grid)
+                + EntropyDecoder::memory_needed(header, planes.grid, planes.window)
         })
     }
 

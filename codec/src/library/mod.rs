@@ -2,18 +2,15 @@
 
 mod labels;
 mod quirks;
-#[cfg(feature = "libwebp")]
-mod webp;
 
 use std::io::Cursor;
 
 use image::{ExtendedColorType, ImageDecoder, ImageError, ImageReader, Limits};
-use infeed_tensor::{DType, Pixels, Rect, Size};
+use infeed_tensor::{DType, Pixels, Size};
 
 use self::labels::LabelFile;
-use crate::checked::Checked;
 use crate::scratch::{SLACK, Scratch};
-use crate::{Decoded, Error, Format, Request, panics};
+use crate::{Error, Format, panics};
 
 /// An image whose headers have been read.
 pub(crate) struct LibraryImage<'a> {
@@ -23,9 +20,6 @@ pub(crate) struct LibraryImage<'a> {
     /// As in [`LabelFile`].
     is_indexed: bool,
     white: Option<u32>,
-    /// Decodes in place of `decoder`, which still reads the headers.
-    #[cfg(feature = "libwebp")]
-    lossy: Option<webp::LossyWebP<'a>>,
 }
 
 impl<'a> LibraryImage<'a> {
@@ -40,29 +34,7 @@ impl<'a> LibraryImage<'a> {
         if labels && decoder.original_color_type() == ExtendedColorType::L1 {
             white = Some(1);
         }
-        let image = Self {
-            decoder,
-            format,
-            encoded_len: data.len(),
-            is_indexed,
-            white,
-            #[cfg(feature = "libwebp")]
-            lossy: None,
-        };
-        #[cfg(feature = "libwebp")]
-        if format == Format::WebP {
-            let lossy = webp::LossyWebP::read(data, image.size(), image.channels());
-            return Ok(Self { lossy, ..image });
-        }
-        Ok(image)
-    }
-
-    pub(crate) fn is_seekable(&self) -> bool {
-        #[cfg(feature = "libwebp")]
-        if let Some(lossy) = self.lossy {
-            return lossy.is_seekable();
-        }
-        false
+        Ok(Self { decoder, format, encoded_len: data.len(), is_indexed, white })
     }
 
     /// The channels that mean something: those decoded, or one for a label map with a palette.
@@ -92,12 +64,7 @@ impl<'a> LibraryImage<'a> {
     }
 
     /// The pixels, and what the format's decoder allocates on the way to them.
-    #[cfg_attr(not(feature = "libwebp"), expect(unused_variables))]
-    pub(crate) fn memory_needed(&self, region: Rect) -> usize {
-        #[cfg(feature = "libwebp")]
-        if let Some(lossy) = self.lossy {
-            return lossy.memory_needed(region);
-        }
+    pub(crate) fn memory_needed(&self) -> usize {
         let (size, decoded) = (self.size(), self.decoded_len());
         let working = match self.format {
             Format::Png | Format::Bmp | Format::Ico => size.width.saturating_mul(128),
@@ -107,29 +74,12 @@ impl<'a> LibraryImage<'a> {
         decoded.saturating_add(working).saturating_add(3 * self.encoded_len + (1 << 20))
     }
 
-    /// The region, with the file's own channels and depth.
-    #[cfg_attr(not(feature = "libwebp"), expect(unused_variables))]
-    pub(crate) fn decode<'s>(
-        self,
-        request: &Request,
-        scratch: &'s mut Scratch,
-        seek_points: &'s mut Checked,
-    ) -> Result<Decoded<'s>, Error> {
-        #[cfg(feature = "libwebp")]
-        if let Some(lossy) = self.lossy {
-            return lossy.decode(request, scratch, seek_points);
-        }
-        Ok(Decoded {
-            pixels: self.decode_whole(scratch)?.crop(request.region),
-            new_seek_points: None,
-        })
-    }
-
-    fn decode_whole(mut self, scratch: &mut Scratch) -> Result<Pixels<'_>, Error> {
+    /// The whole image, with the file's own channels and depth.
+    pub(crate) fn decode(mut self, scratch: &mut Scratch) -> Result<Pixels<'_>, Error> {
         let (format, size, len) = (self.format, self.size(), self.decoded_len());
         let (dtype, channels) = (self.dtype(), self.channels());
         let mut limits = Limits::default();
-        limits.max_alloc = Some(self.memory_needed(Rect::whole(size)) as u64);
+        limits.max_alloc = Some(self.memory_needed() as u64);
         call(format, || self.decoder.set_limits(limits))?;
         let bytes = scratch.take(len.saturating_add(SLACK))?;
         // Some decoders skip pixels, which must not show the image before.

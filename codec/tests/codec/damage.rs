@@ -3,8 +3,8 @@
 use infeed_codec::{Decoder, Options, Request};
 use infeed_tensor::{Rect, Size};
 
-use crate::support::{Random, decode, twins, whole, whole_with};
-use crate::writer::Recipe;
+use crate::support::{Picture, Random, decode, twins, whole, whole_with};
+use crate::writer::{Content, Recipe, Written};
 
 const CORNER: Request = Request::new(Rect { top: 0, left: 0, height: 1, width: 1 });
 
@@ -96,9 +96,46 @@ fn a_long_scan_gives_its_coefficients_and_damage_anywhere_in_it_is_found() {
         // So many ones are a value of at most 15 bits, and then no code.
         let at = written.scan + random.below((written.file.len() - written.scan) * 9 / 10);
         let file = [&written.file[..at], &[0xFF, 0].repeat(7), &written.file[at..]].concat();
-        let error = decode(&mut decoder, &file, &CORNER).unwrap_err().to_string();
-        assert!(error.contains("unknown Huffman code"), "{error}");
+        for request in [CORNER, Request::new(Rect::whole(size))] {
+            let error = decode(&mut decoder, &file, &request).unwrap_err().to_string();
+            assert!(error.contains("unknown Huffman code"), "{error}");
+        }
     }
+}
+
+/// A first pass over most of such an image decodes it outright, and one over a corner walks it.
+#[test]
+fn both_kinds_of_first_pass_give_one_outcome() {
+    let (mut random, mut decoders, mut errors) = (Random(25), twins(), 0);
+    for round in 0..300 {
+        let size = Size::new(100 + random.below(150), 100 + random.below(150));
+        let (content, seed) = (random.pick(&[Content::Flat, Content::Tame, Content::Wild]), round);
+        let Written { mut file, scan, .. } =
+            Recipe { size, content, seed, ..Recipe::PHOTO }.write();
+        let at = scan + random.below(file.len() - scan - 2);
+        match round % 4 {
+            0 => file[at] ^= 1 << random.below(8),
+            1 => file.truncate(at.max(file.len() - 3 - random.below(40))),
+            2 => drop(file.splice(at..at, (0..random.below(3000)).map(|it| (it * 37 % 255) as u8))),
+            _ => {}
+        }
+        let [top, left, bottom, right] = [(); 4].map(|()| random.below(20));
+        let (height, width) = (size.height - top - bottom, size.width - left - right);
+        let most = Request::new(Rect { top, left, height, width });
+        let decoder = &mut decoders[round as usize / 4 % 2];
+        match (decode(decoder, &file, &most), decode(decoder, &file, &CORNER)) {
+            (Ok(first), Ok(Picture { seek_points, .. })) => {
+                assert_eq!(first.seek_points, seek_points);
+                let later = Request { seek_points: seek_points.as_deref(), ..most };
+                assert!(decode(decoder, &file, &later).unwrap().bytes == first.bytes);
+            }
+            (outright, walked) => {
+                assert_eq!(outright.err(), walked.err());
+                errors += 1;
+            }
+        }
+    }
+    assert!((50..200).contains(&errors), "{errors} errors leave one of the outcomes untested");
 }
 
 #[test]

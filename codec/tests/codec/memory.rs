@@ -52,7 +52,9 @@ pub fn check_estimate(file: &[u8], options: Options) {
     let mut decoder = Decoder::new();
     let image = decoder.open(file, options).unwrap();
     let request = Request::new(Rect::whole(image.size()));
-    let is_ours = image.uses_seek_points() && image.format() != Format::WebP;
+    // A library decodes the alpha of a WebP.
+    let is_ours = image.uses_seek_points()
+        && !(image.format() == Format::WebP && image.stored_channels() == 4);
     let needed = image.memory_needed(&request);
     image.decode(&request).unwrap();
     let temporary = peak_heap(|| drop(decoder.open(file, options).unwrap().decode(&request)));

@@ -39,9 +39,12 @@ impl Entry {
     /// Takes the start of a long code, whose rest is in another table.
     const PREFIX: Self = Self { bits: PREFIX_BITS as u8, run: Self::LONG, offset: 0 };
 
-    /// For an unknown code that only wrong seek points can lead to. Any progress will do then.
-    /// It covers a table's whole index, so bits that are not yet loaded cannot make it apply.
-    pub(super) const ASTRAY: Self = Self { bits: 16, run: Self::END_OF_BLOCK, offset: 0 };
+    /// The run of [`Self::UNKNOWN`].
+    pub(super) const LOST: u8 = 255;
+    /// For the rest of a long code that no symbol has. It covers a table's whole index, so bits
+    /// that are not yet loaded cannot make it apply.
+    const UNKNOWN: Self = Self { bits: 16, run: Self::LOST, offset: 0 };
+
     /// Does nothing at all.
     pub(super) const IDLE: Self = Self { bits: 0, run: 0, offset: 0 };
 
@@ -167,14 +170,15 @@ impl Code {
                     return;
                 }
                 let (code, len) = ((at / span) as u32, (len - PREFIX_BITS) as u32);
-                let entry = |sign| self.entry_for(symbol, code, len, sign).unwrap_or(Entry::ASTRAY);
+                let entry =
+                    |sign| self.entry_for(symbol, code, len, sign).unwrap_or(Entry::UNKNOWN);
                 let (negative, positive) = suffixes[at..][..span].split_at_mut(span / 2);
                 negative.fill(entry(false));
                 positive.fill(entry(true));
             }
             filled += span;
         }
-        suffixes[filled.saturating_sub(start)..].fill(Entry::ASTRAY);
+        suffixes[filled.saturating_sub(start)..].fill(Entry::UNKNOWN);
         let count = lookup.len() >> PREFIX_BITS;
         let prefixed = lookup.iter_mut().rev().take(count);
         prefixed.filter(|entry| entry.run == Entry::WAIT).for_each(|entry| *entry = Entry::PREFIX);

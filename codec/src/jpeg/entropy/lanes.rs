@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use infeed_tensor::Rect;
 
+use super::BlockSink;
 use super::lockstep::{LANES, Lockstep, Workspace};
 use super::schedule::{CHUNK_BLOCKS, ChunkShape};
 use super::seek_points::{Point, SeekPoints};
 use super::stream::Stream;
-use super::{BlockRow, BlockSink};
 use crate::jpeg::block::BlockPair;
 use crate::jpeg::grid::Grid;
 use crate::jpeg::kernels::Kernels;
@@ -62,7 +62,7 @@ impl<'a> Lanes<'a> {
         }
     }
 
-    /// Decodes the window. `None` if the seek points lead out of the stream.
+    /// Decodes the window. `None` if the seek points lead out of the stream or to an unknown code.
     pub(super) fn run(mut self, kernels: Kernels, sink: &mut impl BlockSink) -> Option<()> {
         kernels.0.vectorize(
             #[inline(always)]
@@ -152,32 +152,20 @@ impl<'a> Lanes<'a> {
             return Some(());
         }
         let (shape, window, position) = (self.shape, self.window, self.lockstep.position(lane));
-        if position > self.stream.end() {
+        if position > self.stream.end() || self.lockstep.is_lost(lane) {
             return None;
         }
         job.point.position = position as u64;
         let (pairs, schedule) = self.lockstep.chunk(lane);
-        let first_block = (shape.mcus - job.chunk.len()) * shape.mcu.blocks();
-        schedule.predict(first_block..shape.blocks(), pairs, &mut job.point.dc);
+        schedule.predict(shape, job.chunk.len(), pairs, &mut job.point.dc);
 
         let (mcu_row, start) = (job.row, job.column);
         let wanted = start.max(window.left)..start + job.chunk.len();
         if mcu_row < window.top || wanted.is_empty() || wanted.end > window.right() {
             return Some(());
         }
-        for component in 0..shape.mcu.components {
-            let sampling = shape.mcu.sampling(component);
-            let unwanted = (shape.mcus - wanted.len()) * sampling.width;
-            for row in 0..sampling.height {
-                sink.put(BlockRow {
-                    component,
-                    row: (mcu_row - window.top) * sampling.height + row,
-                    column: (wanted.start - window.left) * sampling.width,
-                    pairs: &pairs[shape.row(component, row)][unwanted / 2..],
-                    skips_first: unwanted % 2 == 1,
-                });
-            }
-        }
+        let columns = wanted.start - window.left..wanted.end - window.left;
+        shape.put(pairs, mcu_row - window.top, columns, sink);
         Some(())
     }
 }

@@ -4,6 +4,8 @@
 //! idle. Seek points make independent streams, called lanes, whose waits overlap.
 #![allow(unsafe_code)]
 
+use infeed_simd::{at_once, rarely};
+
 use super::huffman::{Entry, MAX_QUICK_BITS};
 use super::schedule::{CHUNK_PAIRS, Schedule, State};
 use super::stream::Stream;
@@ -65,10 +67,9 @@ impl<'a> Lockstep<'a> {
     /// Starts a lane at a block of its chunk. `None` if the position is outside the stream.
     #[inline(always)]
     pub(super) fn start(&mut self, lane: usize, position: usize, block: usize) -> Option<()> {
-        (position <= self.stream.end()).then(|| {
-            (self.positions[lane], self.states[lane]) =
-                (position, self.workspace.schedule.start_of(block));
-        })
+        self.positions[lane] = Some(position).filter(|&position| position <= self.stream.end())?;
+        self.states[lane] = self.workspace.schedule.start_of(block);
+        Some(())
     }
 
     /// Keeps a lane from ever finishing. The loop must not run with every lane at rest.
@@ -80,11 +81,16 @@ impl<'a> Lockstep<'a> {
         self.positions[lane]
     }
 
+    /// Whether the lane stopped at an unknown code, and not at the end of its chunk.
+    pub(super) fn is_lost(&self, lane: usize) -> bool {
+        self.states[lane] == State::LOST
+    }
+
     pub(super) fn chunk(&mut self, lane: usize) -> (&mut Chunk, &Schedule) {
         (&mut self.workspace.chunks[lane], &self.workspace.schedule)
     }
 
-    /// Runs until some lane has finished its chunk, and returns that lane.
+    /// Runs until some lane has finished its chunk or is lost, and returns that lane.
     #[inline(always)]
     pub(super) fn run(&mut self) -> usize {
         loop {
@@ -152,8 +158,10 @@ impl<'a> Lockstep<'a> {
         let Workspace { chunks, schedule, tables, .. } = &mut *self.workspace;
         let mut cursor =
             Cursor { window: self.stream.window(self.positions[lane]), state: self.states[lane] };
-        let entry = tables.slow_entry(cursor.state.table(), cursor.window);
-        let entry = entry.unwrap_or(Entry::ASTRAY);
+        let Some(entry) = tables.slow_entry(cursor.state.table(), cursor.window) else {
+            self.states[lane] = State::LOST;
+            return;
+        };
         cursor.apply(&entry, schedule, &mut chunks[lane]);
         self.positions[lane] += usize::from(entry.bits);
         self.states[lane] = cursor.state;
@@ -194,23 +202,4 @@ impl Cursor {
         // SAFETY: and this one too.
         unsafe { *chunk.get_unchecked_mut(self.state.target()) = value };
     }
-}
-
-/// Tells the compiler to keep the branch that calls this out of the way.
-#[cold]
-#[inline(always)]
-pub(super) fn rarely() {}
-
-/// Has a value computed here. The compiler would put that off until the lane's next turn, and keep
-/// both operands meanwhile, for which there are too few registers.
-#[inline(always)]
-pub(super) fn at_once(value: u64) -> u64 {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: the assembly is empty.
-    let value = unsafe {
-        let mut value = value;
-        std::arch::asm!("/* {} */", inout(reg) value, options(nomem, nostack, preserves_flags));
-        value
-    };
-    value
 }

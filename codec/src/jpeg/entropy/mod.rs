@@ -1,15 +1,15 @@
 //! Coded bits to quantised coefficients, for a window of MCUs.
 //!
-//! There is one way to decode: through seek points. Without them, a [`walk`] over the whole scan
-//! makes them first. That walk is also the only place where a scan can turn out to be damaged, so
-//! the window and the cache have no say in whether an image is an error. A [`progressive`] file has
-//! a decoder of its own, under the same rule.
+//! A window is decoded through seek points. Without them, a [`walk`] over the whole scan makes them
+//! first, unless the window is so large that it pays to decode the scan [`outright`]. The walk is
+//! the only place where a scan can turn out to be damaged, so the window and the cache have no say in
+//! whether an image is an error. A [`progressive`] file has a decoder of its own, under the same rule.
 
 mod huffman;
 mod lanes;
 mod lockstep;
+mod outright;
 mod progressive;
-mod reader;
 mod schedule;
 mod seek_points;
 mod stream;
@@ -19,6 +19,7 @@ mod walk;
 use infeed_tensor::Rect;
 use lanes::Lanes;
 use lockstep::Workspace;
+use outright::Outright;
 use progressive::ProgressiveDecoder;
 use seek_points::{Point, SeekPoints};
 use stream::StreamScratch;
@@ -71,13 +72,23 @@ pub(super) struct EntropyDecoder {
     notes: Scratch,
     every_point: Scratch,
     packed_points: Scratch,
+    outright: Outright,
     progressive: ProgressiveDecoder,
 }
 
 impl EntropyDecoder {
     pub(super) fn new(kernels: Kernels) -> Self {
-        let (stream, notes, every_point, packed_points, progressive) = Default::default();
-        Self { kernels, workspace: None, stream, notes, every_point, packed_points, progressive }
+        let (stream, notes, every_point, packed_points, outright, progressive) = Default::default();
+        Self {
+            kernels,
+            workspace: None,
+            stream,
+            notes,
+            every_point,
+            packed_points,
+            outright,
+            progressive,
+        }
     }
 
     pub(super) fn held_bytes(&self) -> usize {
@@ -86,16 +97,18 @@ impl EntropyDecoder {
             + self.notes.held_bytes()
             + self.every_point.held_bytes()
             + self.packed_points.held_bytes()
+            + self.outright.held_bytes()
             + self.progressive.held_bytes()
     }
 
     /// Counts the walk even when there are seek points, since they may turn out to be unusable.
-    pub(super) fn memory_needed(header: &Header, grid: Grid) -> usize {
+    pub(super) fn memory_needed(header: &Header, grid: Grid, window: Rect) -> usize {
         if let Some(totals) = header.progression {
             return ProgressiveDecoder::memory_needed(header, totals, grid);
         }
         let mcus = grid.mcus.area();
         size_of::<Workspace>()
+            + usize::from(Outright::suits(header, grid, window)) * Outright::memory_needed(grid)
             + StreamScratch::memory_needed(header, mcus)
             + Note::count(mcus, header.mcus_between_restarts(mcus)) * size_of::<Note>()
             + mcus * size_of::<Point>()
@@ -134,12 +147,24 @@ impl EntropyDecoder {
         }
         let stream = self.stream.read(header, mcus, usize::MAX, kernels)?;
         let every_point = self.every_point.take(mcus)?;
-        let notes = self.notes.take(Note::count(mcus, stream.interval))?;
-        let Workspace { tables, walk, .. } = &mut **workspace;
-        walk::walk(kernels.0, (&stream, tables), grid.mcu, (walk, notes), every_point)?;
+        let is_decoded = Outright::suits(header, grid, window)
+            && self.outright.decode(
+                kernels,
+                (workspace, &stream),
+                (grid, window),
+                every_point,
+                sink,
+            )?;
+        if !is_decoded {
+            let notes = self.notes.take(Note::count(mcus, stream.interval))?;
+            let Workspace { tables, walk, .. } = &mut **workspace;
+            walk::walk(kernels.0, (&stream, tables), grid.mcu, (walk, notes), every_point)?;
+        }
         let points = SeekPoints::pack(every_point, file_len, &mut self.packed_points)?;
-        let lanes = Lanes::new(workspace, &stream, points, grid, window);
-        lanes.run(kernels, sink).ok_or_else(truncated)?;
+        if !is_decoded {
+            let lanes = Lanes::new(workspace, &stream, points, grid, window);
+            lanes.run(kernels, sink).ok_or_else(truncated)?;
+        }
         Ok(Some(points.as_bytes()).filter(|bytes| bytes.len() <= seek_points::budget(file_len)))
     }
 }

@@ -13,11 +13,13 @@
 //! | 63 to 127 | the last coefficient or an end of block | position 63 | the next block |
 //! | 128 to 191 | a symbol that waits | nowhere | the same position |
 //! | 192 to 255 | the start of a long code | nowhere | its rest, at the same position |
+//! | 256 to 318 | the rest of an unknown code | nowhere | nothing: the lane is lost |
 
 use std::ops::Range;
 
 use super::huffman::Entry;
 use super::tables::{Assignment, Table};
+use super::{BlockRow, BlockSink};
 use crate::jpeg::block::BlockPair;
 use crate::jpeg::grid::McuShape;
 
@@ -29,8 +31,9 @@ pub(super) const CHUNK_PAIRS: usize = CHUNK_BLOCKS / 2 + 1;
 const NOWHERE: u16 = ((CHUNK_PAIRS - 1) * BlockPair::LEN) as u16;
 const WAITING: usize = Entry::WAIT as usize;
 const LONG: usize = Entry::LONG as usize;
+const LOST: usize = Entry::LOST as usize;
 /// The unused ones keep the blocks' busiest states out of each other's cache sets.
-const BLOCK_STATES: usize = LONG + 64 + 40;
+const BLOCK_STATES: usize = LOST + 64 + 41;
 /// One more block follows the chunk, for lanes that have finished or are idle.
 const STATES: usize = (CHUNK_BLOCKS + 1) * BLOCK_STATES;
 
@@ -59,6 +62,30 @@ impl ChunkShape {
         start..start + len
     }
 
+    /// Gives `sink` the last MCUs of a chunk, which are these columns of a row of its window.
+    #[inline(always)]
+    pub(super) fn put(
+        self,
+        pairs: &[BlockPair],
+        mcu_row: usize,
+        columns: Range<usize>,
+        sink: &mut impl BlockSink,
+    ) {
+        for component in 0..self.mcu.components {
+            let sampling = self.mcu.sampling(component);
+            let unwanted = (self.mcus - columns.len()) * sampling.width;
+            for row in 0..sampling.height {
+                sink.put(BlockRow {
+                    component,
+                    row: mcu_row * sampling.height + row,
+                    column: columns.start * sampling.width,
+                    pairs: &pairs[self.row(component, row)][unwanted / 2..],
+                    skips_first: unwanted % 2 == 1,
+                });
+            }
+        }
+    }
+
     /// The component, the pair and the side in it of a block, counted in the order of coding.
     fn place(self, block: usize) -> (usize, usize, usize) {
         let (mcu, block) = (block / self.mcu.blocks(), block % self.mcu.blocks());
@@ -75,7 +102,7 @@ impl ChunkShape {
 /// Only this module makes states, and the lockstep loop relies on three things: [`Self::after`] is
 /// an index of [`Schedule::states`] for any run of an [`Entry`], [`Self::table`] is a table, and
 /// [`Self::target`] lies within [`CHUNK_PAIRS`] pairs.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct State(u64);
 
 impl State {
@@ -83,6 +110,9 @@ impl State {
     pub(super) const IDLE: Self = Self::new(Table::IDLE, CHUNK_BLOCKS * BLOCK_STATES, NOWHERE);
     /// Waits for ever.
     pub(super) const END: Self = Self::new(Table::WAITING, CHUNK_BLOCKS * BLOCK_STATES, NOWHERE);
+    /// The same, after an unknown code.
+    pub(super) const LOST: Self =
+        Self::new(Table::WAITING, CHUNK_BLOCKS * BLOCK_STATES + 1, NOWHERE);
 
     const fn new(table: Table, next: usize, target: u16) -> Self {
         Self(table.0 as u64 | (next as u64) << 16 | (target as u64) << 32)
@@ -119,6 +149,7 @@ impl Schedule {
     pub(super) const EMPTY: Self = {
         let mut states = [State::END; STATES];
         states[CHUNK_BLOCKS * BLOCK_STATES] = State::IDLE;
+        states[CHUNK_BLOCKS * BLOCK_STATES + 1 + WAITING] = State::LOST;
         Self { states, dc: [(0, 0); CHUNK_BLOCKS], built_for: None }
     };
 
@@ -140,6 +171,8 @@ impl Schedule {
             }
             let last = State::new(following.table(), following.after(0), target(63));
             states[63..WAITING].fill(last);
+            // A long code is never a block's first.
+            states[LOST + 1..LOST + 64].fill(State::LOST);
             following = State::new(dc, first, NOWHERE);
             states[WAITING] = following;
             self.dc[block] = (component as u16, origin);
@@ -157,15 +190,36 @@ impl Schedule {
         &self.states
     }
 
-    /// Turns the DC differences of some blocks into coefficients.
+    /// The component of a block, and the index in its chunk of its first value.
+    pub(super) fn place(&self, block: usize) -> (usize, usize) {
+        (self.dc[block].0.into(), self.dc[block].1.into())
+    }
+
+    /// Turns the DC differences of a chunk's last MCUs into coefficients.
     #[inline(always)]
-    pub(super) fn predict(&self, blocks: Range<usize>, pairs: &mut [BlockPair], dc: &mut [i16; 4]) {
+    pub(super) fn predict(
+        &self,
+        shape: ChunkShape,
+        mcus: usize,
+        pairs: &mut [BlockPair],
+        dc: &mut [i16; 4],
+    ) {
         let values: &mut [i16] = bytemuck::cast_slice_mut(pairs);
-        for &(component, target) in &self.dc[blocks] {
-            let (last, value) =
-                (&mut dc[usize::from(component) % 4], &mut values[usize::from(target)]);
+        let mut add = |last: &mut i16, block: usize| {
+            let value = &mut values[usize::from(self.dc[block].1)];
             *last = last.wrapping_add(*value);
             *value = *last;
+        };
+        // Each component's sum stays in a register of its own.
+        let ([mut y, mut cb, mut cr, _], luma) = (*dc, shape.mcu.luma.area());
+        for first in (shape.mcus - mcus..shape.mcus).map(|mcu| mcu * shape.mcu.blocks()) {
+            add(&mut y, first);
+            (first + 1..first + luma).for_each(|block| add(&mut y, block));
+            if shape.mcu.components == 3 {
+                add(&mut cb, first + luma);
+                add(&mut cr, first + luma + 1);
+            }
         }
+        *dc = [y, cb, cr, 0];
     }
 }

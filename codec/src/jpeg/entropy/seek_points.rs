@@ -10,15 +10,15 @@
 //!
 //! Numbers are little-endian, and predictors are in two's complement.
 
-use std::array::from_fn;
-
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Pod, Zeroable, cast};
 
 use crate::Error;
 use crate::scratch::Scratch;
 
 const VERSION: u8 = 1;
 const HEADER_LEN: usize = 11;
+/// Four predictors of 1, as one number.
+const ONES: u64 = 0x0001_0001_0001_0001;
 /// The widest fields that one unaligned load can read.
 const MAX_WIDTHS: [u8; 4] = [56, 16, 16, 16];
 
@@ -42,6 +42,16 @@ impl Point {
     pub(super) fn at(position: usize) -> Self {
         Self { position: position as u64, dc: [0; 4] }
     }
+}
+
+/// `dc` with a difference added to one component. It stays in one register, since a load of the
+/// whole would wait long for a store to a part.
+#[inline(always)]
+pub(super) fn with_difference(dc: [i16; 4], component: usize, difference: i16) -> [i16; 4] {
+    const MASKS: [[i16; 4]; 4] = [[-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, -1, 0], [0; 4]];
+    let (dc, mask): (u64, u64) = (cast(dc), cast(MASKS[component % 4]));
+    let sum = dc.wrapping_add((u64::from(difference as u16) * ONES) & mask);
+    cast(dc & !mask | sum & mask)
 }
 
 /// Packed points that are plausible for a file. Their values may still be anything.
@@ -82,10 +92,12 @@ impl<'a> SeekPoints<'a> {
         scratch: &'a mut Scratch,
     ) -> Result<Self, Error> {
         let last = all.last().map_or(0, |point| point.position);
-        let dc_bits = all.iter().fold([0; 4], |bits, Point { dc, .. }| {
-            from_fn(|at| bits[at] | ((dc[at] << 1) ^ (dc[at] >> 15)) as u16)
-        });
-        let [y, cb, cr, _] = dc_bits.map(|bits: u16| (u16::BITS - bits.leading_zeros()) as u8);
+        let dc_bits: [u16; 4] = cast(all.iter().fold(0, |bits, point| {
+            // Each value doubled, and inverted if it is negative.
+            let values: u64 = cast(point.dc);
+            bits | ((values << 1) & !ONES) ^ ((values >> 15 & ONES) * 0xFFFF)
+        }));
+        let [y, cb, cr, _] = dc_bits.map(|bits| (u16::BITS - bits.leading_zeros()) as u8);
         let widths = [(last | 1).ilog2() as u8 + 1, y, cb, cr];
         let mut points = Self { packed: &[], widths, spacing: 1, mcus: all.len() };
         let affordable = budget(file_len).saturating_sub(HEADER_LEN) * 8 / points.point_bits();
@@ -132,11 +144,13 @@ impl<'a> SeekPoints<'a> {
         let Some(index) = (mcu / self.spacing).checked_sub(1) else { return Point::at(0) };
         let mut bit = HEADER_LEN * 8 + index * self.point_bits();
         // Each field is raised to the top of a word, from where one shift extends its sign.
-        let [position, y, cb, cr] = self.widths.map(|width| {
+        let mut next = |width: u8| {
             let (field, unused) = (self.bits_from(bit), 64 - u32::from(width));
             bit += usize::from(width);
             (field.unbounded_shl(unused), unused)
-        });
+        };
+        let [position, y, cb, cr] = self.widths;
+        let [position, y, cb, cr] = [next(position), next(y), next(cb), next(cr)];
         let signed = |(field, unused): (u64, u32)| (field as i64).unbounded_shr(unused) as i16;
         Point { position: position.0 >> position.1, dc: [signed(y), signed(cb), signed(cr), 0] }
     }

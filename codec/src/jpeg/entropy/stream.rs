@@ -19,6 +19,7 @@ pub(super) struct StreamScratch {
 }
 
 /// Positions in a stream count bits.
+#[derive(Clone, Copy)]
 pub(super) struct Stream<'a> {
     /// The stream and [`OVERRUN`] arbitrary bytes.
     padded: &'a [u8],
@@ -104,7 +105,7 @@ impl Stream<'_> {
     /// At least 57 bits from `position` on, the first one highest.
     #[inline(always)]
     pub(super) fn window(&self, position: usize) -> u64 {
-        let bytes = self.padded[position / 8..].first_chunk().copied().unwrap_or_default();
-        u64::from_be_bytes(bytes) << (position % 8)
+        let bytes = &self.padded[position / 8..position / 8 + 8];
+        u64::from_be_bytes(infeed_simd::load(bytes)) << (position % 8)
     }
 }

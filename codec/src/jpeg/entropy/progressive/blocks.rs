@@ -7,8 +7,8 @@ use infeed_tensor::Size;
 
 use super::row::{Block, Line, Row};
 use crate::Error;
+use crate::bits::Reader;
 use crate::jpeg::entropy::huffman::{Class, Code, Entry};
-use crate::jpeg::entropy::reader::Reader;
 use crate::jpeg::progression::Scan;
 
 /// Every scan has its own table, and they share the cache.

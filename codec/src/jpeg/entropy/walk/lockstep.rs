@@ -10,9 +10,10 @@
 //! | 192 to 255 | as 0 to 63, but the next symbol is too long for the tables |
 #![allow(unsafe_code)]
 
+use infeed_simd::{at_once, rarely};
+
 use super::skips::{MAX_JOINED, Skip, SkipTable, Skips};
 use crate::jpeg::entropy::huffman::MAX_SYMBOL_BITS;
-use crate::jpeg::entropy::lockstep::{at_once, rarely};
 use crate::jpeg::entropy::stream::{OVERRUN, Stream};
 use crate::jpeg::entropy::tables::{Assignment, Tables};
 use crate::jpeg::grid::McuShape;

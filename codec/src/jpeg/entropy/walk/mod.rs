@@ -12,16 +12,16 @@ use std::array::from_fn;
 use infeed_simd::Isa;
 
 pub(super) use self::lockstep::Lockstep;
-pub(super) use self::shortcuts::Note;
 use self::shortcuts::Shortcuts;
+pub(super) use self::shortcuts::{MIN_STRETCH, Note};
 pub(super) use self::skips::Skips;
 use self::skips::{Several, Skip};
 use super::huffman::Entry;
-use super::reader::Reader;
-use super::seek_points::Point;
+use super::seek_points::{Point, with_difference};
 use super::stream::Stream;
 use super::tables::{Table, Tables};
 use crate::Error;
+use crate::bits::Reader;
 use crate::jpeg::damaged;
 use crate::jpeg::grid::McuShape;
 use crate::jpeg::markers::truncated;
@@ -82,8 +82,7 @@ fn walk_plainly(
             for &(component, dc, ac, skips) in &blocks[..mcu.blocks()] {
                 match reader.skip_block(tables, [dc, ac], skips) {
                     Some(difference) => {
-                        predictors[component % 4] =
-                            predictors[component % 4].wrapping_add(difference);
+                        predictors = with_difference(predictors, component, difference)
                     }
                     None if reader.position() + 16 > end => return Err(truncated()),
                     None => return Err(damaged("its data holds an unknown Huffman code")),

@@ -7,16 +7,17 @@
 use std::cmp::Ordering;
 
 use bytemuck::{Pod, Zeroable};
-use infeed_simd::Isa;
+use infeed_simd::{Isa, rarely};
 
 use super::lockstep::{Cursor, LANES, Lockstep, MAX_ROUNDS, MAX_STREAM_LEN};
 use crate::jpeg::entropy::huffman::Entry;
+use crate::jpeg::entropy::seek_points::with_difference;
 use crate::jpeg::entropy::stream::Stream;
 use crate::jpeg::entropy::tables::{Table, Tables};
 use crate::jpeg::grid::McuShape;
 
 /// In bits. Falling into step would take too much of a shorter one.
-const MIN_STRETCH: usize = 8 * 400;
+pub(in crate::jpeg::entropy) const MIN_STRETCH: usize = 8 * 400;
 const MAX_STRETCHES: usize = 64;
 /// About what a round takes of a busy stream.
 const ROUND_BITS: usize = 32;
@@ -193,26 +194,31 @@ impl Walker<'_> {
     /// Reads the DC difference of each block that has ended, and notes each MCU.
     #[inline(always)]
     fn take_notes(&mut self, stretch: &mut Stretch, ends: &[Cursor]) -> Option<()> {
+        // Copies stay in registers.
         let Stretch { mut last_note, mut position, mut block, mut dc, .. } = *stretch;
+        let Self { stream: &stream, tables, blocks, mut len, .. } = *self;
+        let notes = &mut *self.notes;
         for end in ends {
-            let ((component, table), window) = (self.blocks[block], self.stream.window(position));
-            let mut entry = self.tables.entries()[table.index(window)];
+            let ((component, table), window) = (blocks[block], stream.window(position));
+            let mut entry = &tables.entries()[table.index(window)];
+            let slow;
             if entry.run == Entry::WAIT {
-                entry = self.tables.slow_entry(table, window)?;
+                rarely();
+                slow = tables.slow_entry(table, window)?;
+                entry = &slow;
             }
-            dc[component % 4] = dc[component % 4].wrapping_add(entry.value(window));
+            dc = with_difference(dc, component, entry.value(window));
             (position, block) = (end.position(), block + 1);
-            if block == self.blocks.len() {
+            if block == blocks.len() {
                 block = 0;
-                if position <= self.stream.end() {
-                    *self.notes.get_mut(self.len)? =
-                        Note { position: position as u32, next: NONE, dc };
-                    self.notes[last_note].next = self.len as u32;
-                    (last_note, self.len) = (self.len, self.len + 1);
+                if position <= stream.end() {
+                    *notes.get_mut(len)? = Note { position: position as u32, next: NONE, dc };
+                    notes[last_note].next = len as u32;
+                    (last_note, len) = (len, len + 1);
                 }
             }
         }
-        *stretch = Stretch { last_note, position, block, dc, ..*stretch };
+        (*stretch, self.len) = (Stretch { last_note, position, block, dc, ..*stretch }, len);
         Some(())
     }
 }
