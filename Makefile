@@ -73,7 +73,8 @@ lint: .venv/installed
 	.venv/bin/mypy
 
 # The crates that have code for Arm.
-ARM_CRATES := --target aarch64-unknown-linux-gnu -p infeed-simd -p infeed-codec -p infeed-augment
+ARM_KERNELS := --target aarch64-unknown-linux-gnu -p infeed-simd -p infeed-augment
+ARM_CRATES := $(ARM_KERNELS) -p infeed-codec
 
 ## Their tests and the pinned digests, on AArch64 under QEMU. docs/installing.md lists what it needs.
 test-arm:
@@ -84,9 +85,10 @@ test-arm:
 	scripts/build-wheel aarch64 target/arm-wheel dev
 	scripts/pytest-on-arm target/arm-wheel/*.whl python/tests/test_digests.py
 
-# Not the tests, whose libwebp would need a C compiler for Arm.
+# Not the codec's tests, whose libwebp would need a C compiler for Arm.
 lint-arm:
 	scripts/cross cargo clippy --locked $(ARM_CRATES) -- -D warnings
+	scripts/cross cargo clippy --locked --all-targets $(ARM_KERNELS) -- -D warnings
 
 lint-workflows:
 	command -v actionlint || test -x .tools/actionlint/bin/actionlint || \

@@ -63,7 +63,7 @@ fn in_jpeg(file: &[u8]) -> Option<u64> {
 }
 
 fn in_webp(file: &[u8]) -> Option<u64> {
-    let chunk = |kind| Some(riff::chunks(file).find(|it| it.kind == kind && !it.is_cut_off)?.data);
+    let chunk = |kind| Some(riff::chunks(file).find(|it| it.kind == kind)?.data);
     chunk(b"EXIF").and_then(in_exif).or_else(|| in_xmp(chunk(b"XMP ")?))
 }
 

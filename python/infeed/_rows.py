@@ -66,9 +66,10 @@ def _warn_of_moved_padding(valid: Array, before: Batch, after: Batch) -> None:
         old_rows, new_rows = (
             np.array([hash(it.tobytes()) for it in rows[:, None]]) for rows in (old, new)
         )
+        stayed += np.array_equal(old_rows, new_rows)
         if (old_rows != new_rows)[~valid].any() and sorted(old_rows) == sorted(new_rows):
             moved.append(name)
-    if len(moved) >= max(stayed, 1):
+    if len(moved) > stayed:
         warn(
             f"map_batches: the function changed the order of the rows of {moved[0]!r}, so `valid` "
             'no longer marks the padding; return "valid" too, in the new order'

@@ -109,6 +109,8 @@ impl Buffer {
     }
 
     /// A longer buffer with arbitrary contents and no pool. It keeps this one's pages where it can.
+    ///
+    /// Panics if this one has a pool, or has room for `len` bytes already.
     pub fn grown(mut self, len: usize) -> Option<Self> {
         assert!(len > self.memory.len && self.pool.strong_count() == 0);
         Some(Self::pooled(mem::replace(&mut self.memory, Memory::empty()).grown(len)?, Weak::new()))

@@ -111,7 +111,7 @@ impl Segmentation {
         if !bools.flag() {
             return Default::default();
         }
-        let (has_map, mut this) = (bools.flag(), Self::default());
+        let (has_map, mut this) = (bools.flag(), Self { are_absolute: true, ..Self::default() });
         if bools.flag() {
             this.are_absolute = bools.flag();
             this.values = [7, 6].map(|bits| from_fn(|_| bools.signed_or_zero(bits)));

@@ -25,7 +25,7 @@ use infeed_simd::Isa;
 use infeed_tensor::{DType, Pixels, Rect, Size};
 
 use crate::checked::{Checked, checked};
-use crate::riff::{self, Chunk, number};
+use crate::riff::{self, number};
 use crate::scratch::{SLACK, Scratch};
 use crate::{Decoded, Error, Format, Request};
 
@@ -34,11 +34,14 @@ const SEEKABLE_FROM: usize = 4 << 10;
 /// The flags of an extended file.
 const HAS_ALPHA: u8 = 16;
 const IS_ANIMATED: u8 = 2;
+/// Those that promise a chunk.
+const PROMISES: [(u8, &[u8; 4]); 4] =
+    [(32, b"ICCP"), (HAS_ALPHA, b"ALPH"), (8, b"EXIF"), (4, b"XMP ")];
 
 /// A lossy WebP that is no animation.
 pub(crate) struct WebP<'a> {
     file: &'a [u8],
-    frame: Chunk<'a>,
+    frame: &'a [u8],
     alpha: Option<&'a [u8]>,
     pub(crate) size: Size,
     pub(crate) channels: usize,
@@ -48,8 +51,8 @@ impl<'a> WebP<'a> {
     /// `None` for the files that are left to the library, which also explains malformed headers.
     pub(crate) fn read(file: &'a [u8]) -> Option<Self> {
         let find = |kind: &[u8; 4]| riff::chunks(file).find(|chunk| chunk.kind == kind);
-        let (first, frame) = (riff::chunks(file).next()?, find(b"VP8 ")?);
-        let size = header::size_of_frame(frame.data)?;
+        let (first, frame) = (riff::chunks(file).next()?, find(b"VP8 ")?.data);
+        let size = header::size_of_frame(frame)?;
         let flags = match first.kind {
             b"VP8 " => 0,
             b"VP8X" => {
@@ -59,6 +62,9 @@ impl<'a> WebP<'a> {
             }
             _ => return None,
         };
+        if PROMISES.iter().any(|&(flag, kind)| flags & flag != 0 && find(kind).is_none()) {
+            return None;
+        }
         let has_alpha = flags & HAS_ALPHA != 0;
         let alpha = find(b"ALPH").filter(|_| has_alpha).map(|chunk| chunk.data);
         Some(Self { file, frame, alpha, size, channels: 3 + usize::from(has_alpha) })
@@ -104,13 +110,10 @@ impl WebPDecoder {
 
     /// The region, with the file's own channels.
     pub(crate) fn decode(&mut self, image: &WebP, request: &Request) -> Result<Decoded<'_>, Error> {
-        if image.frame.is_cut_off {
-            return Err(truncated());
-        }
         self.checked = checked(crc32fast::hash(image.file));
         let (is_checked, region) = (request.seek_points == Some(&self.checked), request.region);
         let extent = Extent::new(image.size, region);
-        let planes = self.frame.decode(self.isa, image.frame.data, extent, is_checked)?;
+        let planes = self.frame.decode(self.isa, image.frame, extent, is_checked)?;
         let lines = self.lines.take(colour::lines_len(region))?;
         let out = self.pixels.take(image.output_len(region))?;
         self.isa.vectorize(

@@ -111,7 +111,8 @@ impl<'a> Tokens<'a> {
                     });
                 let has_tokens = u8::from(end.node() == FILLED);
                 (left[row], above[column]) = (has_tokens, has_tokens);
-                has_any |= has_tokens;
+                // The means count only if some are not zero.
+                has_any |= if block == MEANS { u8::from(total != 0) } else { has_tokens };
             }
         }
         *partition = bools;

@@ -118,25 +118,27 @@ fn every_prediction_of_alpha_gives_libwebps() {
 /// Any bools are a header, so this reaches the settings that libwebp's encoder never chooses.
 #[test]
 fn changed_headers_give_libwebps_picture_or_one_error_for_every_region() {
-    let (mut random, size, mut alike, mut unlike) = (Random(24), Size::new(40, 40), 0, 0);
+    let (mut random, size, mut compared) = (Random(24), Size::new(40, 40), 0);
     let corner = Request::new(Rect::whole(Size::new(1, 1)));
     for _ in 0..40 {
         let sound = lossy(size, false, &mut random);
         for _ in 0..25 {
             let mut file = sound.clone();
             file[start_of(&sound, b"VP8 ") + 10 + random.below(14)] = random.below(255) as u8;
-            // Zeros give the changed probabilities enough to read.
-            file.resize(file.len() + 20_000, 0);
+            // Only the first macroblocks get tokens, so that no large value overflows.
+            let tag = u32::from_le_bytes(*file[start_of(&sound, b"VP8 ")..].first_chunk().unwrap());
+            file.truncate(file.len().min(30 + (tag as usize % (1 << 24) >> 5) + 12));
+            file.resize(file.len() + 2000, 0);
             set_lengths(&mut file);
             let ours = whole_with(&file, RGBA);
             assert_eq!(ours.is_ok(), decode(&mut Decoder::new(), &file, &corner).is_ok());
             if let Some(theirs) = decoded_by_libwebp(&file, size) {
-                *if ours.unwrap().bytes == theirs { &mut alike } else { &mut unlike } += 1;
+                assert!(ours.unwrap().bytes == theirs);
+                compared += 1;
             }
         }
     }
-    // Coefficients that overflow 16 bits have no one right result.
-    assert!(alike > 100 && unlike * 5 < alike, "{alike} and {unlike}");
+    assert!(compared > 300, "{compared}");
 }
 
 /// Makes the container and its only chunk end with the file.
@@ -158,6 +160,23 @@ fn data_that_ends_early_is_an_error_even_below_the_region() {
         set_lengths(&mut cut);
         let error = decode(&mut Decoder::new(), &cut, &corner).unwrap_err().to_string();
         assert!(error.starts_with("the WebP image is damaged: it is truncated"), "{error}");
+    }
+}
+
+#[test]
+fn a_missing_byte_of_padding_is_no_damage_but_a_missing_chunk_is() {
+    let mut file = lossy(Size::new(40, 40), false, &mut Random(26));
+    let (expected, len) = (whole(&file).unwrap().bytes, file.len());
+    file.extend([0, 0]);
+    set_lengths(&mut file);
+    assert!(whole(&file[..len + 1]).unwrap().bytes == expected);
+
+    let file = lossy(Size::new(40, 40), true, &mut Random(27));
+    let [flags, alpha] = [b"VP8X", b"ALPH"].map(|chunk| start_of(&file, chunk));
+    for (at, byte) in [(flags, file[flags] | 8), (alpha - 8, b'B')] {
+        let mut file = file.clone();
+        file[at] = byte;
+        assert!(whole(&file).is_err());
     }
 }
 

@@ -72,9 +72,10 @@ fn narrow_in_order(levels: [__m256i; 4]) -> [u8; 32] {
     cast(_mm256_permutevar8x32_epi32(narrow(levels), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)))
 }
 
-/// `centre` is a whole level.
+/// `centre` is a whole level, from 0 to 255.
 #[target_feature(enable = "avx2")]
 pub(super) fn stretch(values: &mut [u8], centre: f32, factor: f32) {
+    debug_assert_eq!(centre, f32::from(centre as u8));
     let (blocks, rest) = values.as_chunks_mut::<32>();
     portable::stretch(rest, centre, factor);
     if let Some(by) = Multiplier::exactly_like(factor) {

@@ -4,6 +4,8 @@
 //! true chain of MCUs. Here they keep the blocks too, until the chain is whole and says where each
 //! belongs. A scan in which anything is amiss is left to the walk, which alone judges damage.
 
+use std::cmp::Ordering;
+
 use bytemuck::{Pod, Zeroable, cast_slice_mut};
 use infeed_tensor::{Rect, Size};
 
@@ -121,16 +123,16 @@ struct Chain<'a> {
 
 impl Chain<'_> {
     /// Decodes until every lane has met the one ahead or the stream's end, or the room runs out.
-    fn find(&mut self, kernels: Kernels, mut lockstep: Lockstep, end: usize) {
+    fn find(&mut self, kernels: Kernels, mut lockstep: Lockstep, len: usize) {
         // Every lane decodes one MCU at a time, as the last of its chunk.
         let first_block = self.shape.blocks() - self.shape.mcu.blocks();
         kernels.0.vectorize(
             #[inline(always)]
             || -> Option<()> {
                 (0..LANES).for_each(|lane| lockstep.chunk(lane).0.fill(BlockPair::ZERO));
-                let (mut stretches, mut later) = ([None; LANES], (end, NONE));
+                let (mut stretches, mut later) = ([None; LANES], (len, NONE));
                 for lane in (0..LANES).rev() {
-                    let start = end * lane / LANES;
+                    let start = len * lane / LANES;
                     let guess = self.guess(start)?;
                     stretches[lane] = Some(Stretch { guess, end: later.0, ahead: later.1 });
                     later = (start, guess as u32);
@@ -138,14 +140,19 @@ impl Chain<'_> {
                 }
                 while stretches.iter().any(Option::is_some) {
                     let lane = lockstep.run();
-                    let (stretch, position) = (stretches[lane].take()?, lockstep.position(lane));
+                    let (mut stretch, position) =
+                        (stretches[lane].take()?, lockstep.position(lane));
                     self.keep(lockstep.chunk(lane).0, stretch.guess);
-                    if position <= end {
+                    if position <= len {
                         let is_decoded = !lockstep.is_lost(lane);
                         self.guesses[stretch.guess].is_decoded = is_decoded.into();
                         // After an unknown code, the guess was wrong or the file is damaged.
-                        let next = if is_decoded { position } else { end.min(position + 1) };
-                        stretches[lane] = self.go_on(stretch, next, end)?;
+                        let next = if is_decoded { position } else { position + 1 };
+                        if next < len && !self.joins(&mut stretch, next) {
+                            let guess = self.guess(next)?;
+                            self.guesses[stretch.guess].next = guess as u32;
+                            stretches[lane] = Some(Stretch { guess, ..stretch });
+                        }
                     }
                     if stretches[lane].is_none() {
                         stretches[lane] = self.split_longest(&mut stretches);
@@ -185,33 +192,22 @@ impl Chain<'_> {
         }
     }
 
-    /// Links a stretch's guess to the one at `position`, and gives what is left of the stretch.
+    /// Links a stretch's guess to one that a lane ahead has made at `position`, if there is one.
     #[inline(always)]
-    fn go_on(
-        &mut self,
-        mut stretch: Stretch,
-        position: usize,
-        end: usize,
-    ) -> Option<Option<Stretch>> {
+    fn joins(&mut self, stretch: &mut Stretch, position: usize) -> bool {
         while position >= stretch.end
             && let Some(&ahead) = self.guesses.get(stretch.ahead as usize)
-            && ahead.position as usize <= position
         {
-            if ahead.position as usize == position {
-                self.guesses[stretch.guess].next = stretch.ahead;
-                return Some(None);
+            match (ahead.position as usize).cmp(&position) {
+                Ordering::Less if ahead.next != NONE => stretch.ahead = ahead.next,
+                Ordering::Equal => {
+                    self.guesses[stretch.guess].next = stretch.ahead;
+                    return true;
+                }
+                _ => break,
             }
-            if ahead.next == NONE {
-                break;
-            }
-            stretch.ahead = ahead.next;
         }
-        if position == end {
-            return Some(None);
-        }
-        let guess = self.guess(position)?;
-        self.guesses[stretch.guess].next = guess as u32;
-        Some(Some(Stretch { guess, ..stretch }))
+        false
     }
 
     /// Takes half of another lane's remaining work, so that all finish together.
