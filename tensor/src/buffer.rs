@@ -6,7 +6,7 @@ use std::any::Any;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::{OnceLock, Weak};
-use std::{fmt, mem, slice};
+use std::{fmt, io, mem, slice};
 
 use memmap2::MmapMut;
 
@@ -49,10 +49,7 @@ impl Memory {
             return Some(Self::empty());
         }
         if len >= MAPPED_FROM {
-            let mut mapping = MmapMut::map_anon(len).ok()?;
-            // Only a hint: huge pages save faults and TLB misses where the kernel allows them.
-            #[cfg(target_os = "linux")]
-            let _ = mapping.advise(memmap2::Advice::HugePage);
+            let mut mapping = map(len).ok()?;
             let start = NonNull::new(mapping.as_mut_ptr())?;
             return Some(Self { start, len, mapping: Some(mapping), attachment: OnceLock::new() });
         }
@@ -74,6 +71,23 @@ impl Memory {
         drop(self);
         Self::zeroed(len)
     }
+}
+
+/// In huge pages where the kernel allows them, which save faults and TLB misses.
+#[cfg(target_os = "linux")]
+fn map(len: usize) -> io::Result<MmapMut> {
+    // Linux starts a mapping on a huge page only if its length is a whole number of them.
+    let whole = len.checked_next_multiple_of(2 << 20).ok_or(io::ErrorKind::OutOfMemory)?;
+    let mut mapping = MmapMut::map_anon(whole)?;
+    // SAFETY: the mapping only shrinks, and nothing refers to it yet.
+    unsafe { mapping.remap(len, memmap2::RemapOptions::new()) }?;
+    let _ = mapping.advise(memmap2::Advice::HugePage);
+    Ok(mapping)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn map(len: usize) -> io::Result<MmapMut> {
+    MmapMut::map_anon(len)
 }
 
 impl Drop for Memory {

@@ -78,7 +78,9 @@ impl Loader {
     }
 
     fn work(&self, index: usize, queue: &Worker<(Task, Slots)>) {
-        while let Some((mut task, mut slots)) = self.ring.tasks.next(index, queue) {
+        while let Some((mut task, mut slots)) =
+            self.ring.tasks.try_next(queue).or_else(|| self.ring.tasks.next(index, queue))
+        {
             let (slot, content) =
                 (task.slots.start, mem::replace(&mut task.inputs[0].content, Content::Pending));
             let value = match content {

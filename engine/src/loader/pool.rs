@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crossbeam_deque::{Injector, Steal, Stealer, Worker};
-use infeed_runtime::sync::{Condvar, Mutex};
+use infeed_runtime::sync::{Condvar, Mutex, MutexGuard};
 
 /// The tasks that a worker takes from the shared queue at once. More would let new work overtake.
 const TASKS_TAKEN: usize = 2;
@@ -92,7 +92,16 @@ impl<T> Pool<T> {
             self.wake[worker]
                 .wait_while(&mut state, |it| !it.closed && it.sleeping.contains(&worker));
         }
-        if state.closed {
+        self.take(state, own)
+    }
+
+    /// A task, if that needs no sleep.
+    pub(super) fn try_next(&self, own: &Worker<T>) -> Option<T> {
+        self.take(self.state.lock(), own)
+    }
+
+    fn take(&self, mut state: MutexGuard<State>, own: &Worker<T>) -> Option<T> {
+        if state.closed || state.queued == 0 {
             return None;
         }
         state.queued -= 1;

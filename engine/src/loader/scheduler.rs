@@ -35,11 +35,17 @@ pub(super) struct NewSeekPoints {
     pub(super) points: Vec<u8>,
 }
 
+/// Those of some tasks, with the leases on their memory.
+#[derive(Default)]
+pub(super) struct Unsaved {
+    pub(super) points: Vec<NewSeekPoints>,
+    pub(super) leases: Vec<Lease>,
+}
+
 enum Work {
     Read(Read, Arc<Window>),
     Recover(Box<Task>, Slots, Fault),
-    /// With the lease on their memory.
-    Save(Vec<NewSeekPoints>, Lease),
+    Save(Unsaved),
 }
 
 pub(super) struct Scheduler {
@@ -172,7 +178,7 @@ impl Scheduler {
                     recover(&self.job, &self.reader, &mut task, fault, &self.substitutes);
                     drop(self.ring.tasks.push(vec![(*task, slots)], None));
                 }
-                Work::Save(points, _lease) => self.save_now(&points),
+                Work::Save(unsaved) => self.save_now(&unsaved.points),
             }
         }
     }
@@ -183,8 +189,10 @@ impl Scheduler {
     }
 
     /// Has a reader thread write seek points.
-    pub(super) fn save(&self, points: Vec<NewSeekPoints>, lease: Lease) {
-        self.queue.push_front(Work::Save(points, lease));
+    pub(super) fn save(&self, unsaved: Unsaved) {
+        if !unsaved.points.is_empty() {
+            self.queue.push_front(Work::Save(unsaved));
+        }
     }
 
     fn save_now(&self, points: &[NewSeekPoints]) {
@@ -203,8 +211,8 @@ impl Scheduler {
     /// Once all threads have ended: cancels the reads that are left, and saves the last seek points.
     pub(super) fn finish(&self) {
         for work in self.queue.drain() {
-            if let Work::Save(points, _) = work {
-                self.save_now(&points);
+            if let Work::Save(unsaved) = work {
+                self.save_now(&unsaved.points);
             }
         }
     }

@@ -64,10 +64,7 @@ impl Threads {
                     cancel: &cancel,
                     stats,
                 };
-                let mut workspace = Workspace::new(&scratch, index);
-                while let Some((task, slots)) = ring.tasks.next(index, &queue) {
-                    workspace.for_task(|workspace| worker.work(task, slots, workspace));
-                }
+                worker.run(index, &queue, Workspace::new(&scratch, index));
             })?;
         }
         Ok(threads)

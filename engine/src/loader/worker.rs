@@ -1,17 +1,23 @@
 //! The workers: they turn records in memory into slots, and never touch storage.
 
+use std::mem;
+
+use crossbeam_deque::Worker as Queue;
 use infeed_runtime::Cancel;
 use infeed_runtime::sync::Mutex;
 
 use super::job::Job;
 use super::ring::Ring;
-use super::scheduler::Scheduler;
+use super::scheduler::{Scheduler, Unsaved};
 use super::slot_writer::SlotWriter;
 use super::slots::Slots;
 use super::task::{Content, Task, set_back};
 use crate::Stats;
 use crate::sample::{STRING_OVERHEAD, Workspace};
 use crate::stats::Stage;
+
+/// Seek points are saved for so many records at a time, which share a wake-up and their shards' files.
+const SAVED_TOGETHER: usize = 64;
 
 /// One worker thread.
 pub(super) struct Worker<'a> {
@@ -24,10 +30,30 @@ pub(super) struct Worker<'a> {
 }
 
 impl Worker<'_> {
+    /// Works on tasks until the loader closes.
+    pub(super) fn run(&self, index: usize, queue: &Queue<(Task, Slots)>, mut workspace: Workspace) {
+        let (tasks, mut unsaved) = (&self.ring.tasks, Unsaved::default());
+        loop {
+            let ready = tasks.try_next(queue);
+            // Never sleep with leases in hand: the scheduler may be waiting for their memory.
+            if ready.is_none() || unsaved.points.len() >= SAVED_TOGETHER {
+                self.scheduler.save(mem::take(&mut unsaved));
+            }
+            let Some((task, slots)) = ready.or_else(|| tasks.next(index, queue)) else { return };
+            workspace.for_task(|workspace| self.work(task, slots, workspace, &mut unsaved));
+        }
+    }
+
     /// Fills a task's slots, up to the first record that needs a reader thread.
-    pub(super) fn work(&self, mut task: Task, mut slots: Slots, workspace: &mut Workspace) {
+    fn work(
+        &self,
+        mut task: Task,
+        mut slots: Slots,
+        workspace: &mut Workspace,
+        unsaved: &mut Unsaved,
+    ) {
         task.filled.strings.resize(self.job.snapshot.recipe.string_fields().count(), Vec::new());
-        let mut filled = std::mem::take(&mut task.filled);
+        let mut filled = mem::take(&mut task.filled);
         let mut writer = SlotWriter::new(self.job, task.step, &mut slots, &mut filled);
         let (mut samples, mut hits, mut bytes, mut fault) = (0, 0, 0, None);
         let is_packed = self.job.snapshot.spec.pack.is_some();
@@ -78,9 +104,9 @@ impl Worker<'_> {
         stats.bytes_read += bytes;
         drop(stats);
         if !new_seek_points.is_empty() {
-            let lease =
-                task.lease.split_off(new_seek_points.iter().map(|it| it.points.len()).sum());
-            self.scheduler.save(new_seek_points, lease);
+            let bytes = new_seek_points.iter().map(|it| it.points.len()).sum();
+            unsaved.leases.push(task.lease.split_off(bytes));
+            unsaved.points.extend(new_seek_points);
         }
         match fault {
             Some(fault) => self.scheduler.recover(task, slots, fault),
