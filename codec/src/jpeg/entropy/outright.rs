@@ -12,7 +12,7 @@ use infeed_tensor::{Rect, Size};
 use super::BlockSink;
 use super::lockstep::{LANES, Lockstep, Workspace};
 use super::schedule::{CHUNK_BLOCKS, CHUNK_PAIRS, ChunkShape};
-use super::seek_points::{Point, with_difference};
+use super::seek_points::{Point, Predictors};
 use super::stream::Stream;
 use super::walk::{MIN_STRETCH, Note};
 use crate::Error;
@@ -233,18 +233,18 @@ impl Chain<'_> {
         let (shape, count) = (self.shape, self.shape.mcu.blocks());
         let mut chunk = [BlockPair::ZERO; CHUNK_PAIRS];
         // The stream's start was the last of the first guesses.
-        let (mut index, mut dc) = (LANES - 1, [0i16; 4]);
+        let (mut index, mut dc) = (LANES - 1, Predictors::default());
         for (row, points) in points.chunks_exact_mut(columns).enumerate() {
             let is_wanted = (window.top..window.bottom()).contains(&row);
             let mut wanted = window.left..window.right().min(window.left + shape.mcus);
             for (column, point) in points.iter_mut().enumerate() {
                 let guess = self.guesses.get(index).filter(|it| it.is_decoded == 1)?;
-                *point = Point { position: guess.position.into(), dc };
+                *point = Point { position: guess.position.into(), dc: dc.get() };
                 let blocks = &self.blocks[index * count..][..count];
                 index = guess.next as usize;
                 if !is_wanted || !wanted.contains(&column) {
                     for (block, &(component, _)) in blocks.iter().zip(&self.places) {
-                        dc = with_difference(dc, component, block[0][0]);
+                        dc.add(component, block[0][0]);
                     }
                     continue;
                 }
@@ -252,8 +252,7 @@ impl Chain<'_> {
                 for (block, &(component, place)) in blocks.iter().zip(places) {
                     let parts = parts_at(cast_slice_mut(&mut chunk), place);
                     (0..8).for_each(|index| parts[2 * index] = block[index]);
-                    dc = with_difference(dc, component, block[0][0]);
-                    parts[0][0] = dc[component % 4];
+                    parts[0][0] = dc.add(component, block[0][0]);
                 }
                 if column + 1 == wanted.end {
                     let left = wanted.start - window.left;

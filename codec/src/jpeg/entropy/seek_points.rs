@@ -44,14 +44,23 @@ impl Point {
     }
 }
 
-/// `dc` with a difference added to one component. It stays in one register, since a load of the
-/// whole would wait long for a store to a part.
-#[inline(always)]
-pub(super) fn with_difference(dc: [i16; 4], component: usize, difference: i16) -> [i16; 4] {
-    const MASKS: [[i16; 4]; 4] = [[-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, -1, 0], [0; 4]];
-    let (dc, mask): (u64, u64) = (cast(dc), cast(MASKS[component % 4]));
-    let sum = dc.wrapping_add((u64::from(difference as u16) * ONES) & mask);
-    cast(dc & !mask | sum & mask)
+/// Each component's sum of DC differences. They are kept wider than a [`Point`] has them, so that
+/// each is loaded by itself: one load of all would wait long for the last store to any.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Predictors([i64; 4]);
+
+impl Predictors {
+    /// Returns the new sum.
+    #[inline(always)]
+    pub(super) fn add(&mut self, component: usize, difference: i16) -> i16 {
+        self.0[component % 4] += i64::from(difference);
+        self.0[component % 4] as i16
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self) -> [i16; 4] {
+        [self.0[0] as i16, self.0[1] as i16, self.0[2] as i16, 0]
+    }
 }
 
 /// Packed points that are plausible for a file. Their values may still be anything.

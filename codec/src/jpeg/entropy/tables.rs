@@ -7,9 +7,11 @@ use crate::jpeg::damaged;
 use crate::jpeg::header::Header;
 
 /// How many of the stream's next bits index a DC and an AC table. More would crowd the cache.
-const INDEX_BITS: [usize; 2] = [9, 11];
+const INDEX_BITS: [usize; 2] = [9, 10];
+/// And how many index the rest of a long AC code: up to 16 bits in all, and a sign.
+const SUFFIX_BITS: usize = 17 - PREFIX_BITS;
 /// The entries from one table to the next.
-const SPACING: usize = (1 << INDEX_BITS[1]) + 64;
+const SPACING: usize = (1 << SUFFIX_BITS) + 64;
 /// A DC and an AC table for each of three components.
 const CODES: usize = 6;
 
@@ -35,9 +37,9 @@ impl Table {
         Self::new(code, INDEX_BITS[code % 2])
     }
 
-    /// For the rest of this AC table's long codes: up to 16 bits in all, and a sign.
+    /// For the rest of this AC table's long codes.
     pub(super) fn suffixes(self) -> Self {
-        Self::new(CODES + self.code() / 2, 17 - PREFIX_BITS)
+        Self::new(CODES + self.code() / 2, SUFFIX_BITS)
     }
 
     #[inline(always)]

@@ -17,7 +17,7 @@ pub(super) use self::shortcuts::{MIN_STRETCH, Note};
 pub(super) use self::skips::Skips;
 use self::skips::{Several, Skip};
 use super::huffman::Entry;
-use super::seek_points::{Point, with_difference};
+use super::seek_points::Point;
 use super::stream::Stream;
 use super::tables::{Table, Tables};
 use crate::Error;
@@ -82,7 +82,8 @@ fn walk_plainly(
             for &(component, dc, ac, skips) in &blocks[..mcu.blocks()] {
                 match reader.skip_block(tables, [dc, ac], skips) {
                     Some(difference) => {
-                        predictors = with_difference(predictors, component, difference)
+                        predictors[component % 4] =
+                            predictors[component % 4].wrapping_add(difference)
                     }
                     None if reader.position() + 16 > end => return Err(truncated()),
                     None => return Err(damaged("its data holds an unknown Huffman code")),

@@ -11,7 +11,7 @@ use infeed_simd::{Isa, rarely};
 
 use super::lockstep::{Cursor, LANES, Lockstep, MAX_ROUNDS, MAX_STREAM_LEN};
 use crate::jpeg::entropy::huffman::Entry;
-use crate::jpeg::entropy::seek_points::with_difference;
+use crate::jpeg::entropy::seek_points::Predictors;
 use crate::jpeg::entropy::stream::Stream;
 use crate::jpeg::entropy::tables::{Table, Tables};
 use crate::jpeg::grid::McuShape;
@@ -108,7 +108,7 @@ struct Stretch {
     /// The block that the lane is in: where it starts, and its index in its MCU.
     position: usize,
     block: usize,
-    dc: [i16; 4],
+    dc: Predictors,
 }
 
 struct Walker<'a> {
@@ -207,12 +207,13 @@ impl Walker<'_> {
                 slow = tables.slow_entry(table, window)?;
                 entry = &slow;
             }
-            dc = with_difference(dc, component, entry.value(window));
+            dc.add(component, entry.value(window));
             (position, block) = (end.position(), block + 1);
             if block == blocks.len() {
                 block = 0;
                 if position <= stream.end() {
-                    *notes.get_mut(len)? = Note { position: position as u32, next: NONE, dc };
+                    *notes.get_mut(len)? =
+                        Note { position: position as u32, next: NONE, dc: dc.get() };
                     notes[last_note].next = len as u32;
                     (last_note, len) = (len, len + 1);
                 }
