@@ -127,7 +127,7 @@ fn changed_headers_give_libwebps_picture_or_one_error_for_every_region() {
             file[start_of(&sound, b"VP8 ") + 10 + random.below(14)] = random.below(255) as u8;
             // Only the first macroblocks get tokens, so that no large value overflows.
             let tag = u32::from_le_bytes(*file[start_of(&sound, b"VP8 ")..].first_chunk().unwrap());
-            file.truncate(file.len().min(30 + (tag as usize % (1 << 24) >> 5) + 12));
+            file.truncate(file.len().min(30 + (tag as usize >> 5) % (1 << 19) + 12));
             file.resize(file.len() + 2000, 0);
             set_lengths(&mut file);
             let ours = whole_with(&file, RGBA);
