@@ -82,3 +82,24 @@ impl Error {
         Self { message, is_limit: true, is_out_of_memory: true }
     }
 }
+
+/// Runs a library's decoder, whose panic becomes an ordinary error.
+pub(crate) fn contain<T>(
+    format: Format,
+    library: impl FnOnce() -> Result<T, Error>,
+) -> Result<T, Error> {
+    infeed_runtime::contain_panic(library).map_err(|cause| Error::undecodable(format, cause))?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_is_not_called_damage() {
+        let error = contain(Format::Gif, || Ok(Vec::<u8>::new().remove(3))).unwrap_err();
+        let text = error.to_string();
+        assert!(text.contains("GIF decoder cannot read") && text.contains("index"), "{text}");
+        assert!(!text.contains("damaged") && !error.is_limit());
+    }
+}

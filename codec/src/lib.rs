@@ -16,7 +16,6 @@ mod jpeg;
 mod library;
 mod metadata;
 mod orientation;
-mod panics;
 mod png;
 mod riff;
 mod scratch;

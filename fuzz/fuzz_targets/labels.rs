@@ -6,6 +6,7 @@ use std::fs;
 use infeed_catalog::{FolderLayout, open_folder};
 use infeed_formats::{Example, OpenOptions, ShardSet};
 use infeed_fuzz::files::{Folder, seeded_shard};
+use infeed_storage::ErrorKind;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&choice, input)) = input.split_first() else { return };
@@ -37,6 +38,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
     let set = ShardSet::of([source], options.cache);
     for id in 0..set.len() {
-        Example::parse(&set.fetch(id).unwrap().payload().unwrap()).unwrap();
+        match set.fetch(id).unwrap().payload() {
+            Ok(payload) => drop(Example::parse(&payload).unwrap()),
+            Err(error) => assert_eq!(error.kind(), ErrorKind::Damaged, "{error}"),
+        }
     }
 });

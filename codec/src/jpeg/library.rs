@@ -14,7 +14,8 @@ use super::markers::{MAX_SCANS, truncated};
 use super::planes::Planes;
 use super::tidy::{self, tidy};
 use super::{damaged, unsupported};
-use crate::{Error, Format, panics};
+use crate::error::contain;
+use crate::{Error, Format};
 
 /// Planes for the whole image, in whole MCUs.
 pub(super) fn planes(header: &Header) -> Result<Planes, Error> {
@@ -50,10 +51,10 @@ pub(super) fn temporary_memory(header: &Header, planes: &Planes) -> usize {
 
 pub(super) fn decode(header: &Header, planes: &Planes, buffer: &mut [u8]) -> Result<(), Error> {
     let copy = tidy(header)?;
-    panics::contain(Format::Jpeg, || decode_copy(&copy.file, header, planes, buffer))?;
+    contain(Format::Jpeg, || decode_copy(&copy.file, header, planes, buffer))?;
     if let Some(file) = copy.second_reading() {
         let first = crc32fast::hash(buffer);
-        panics::contain(Format::Jpeg, || decode_copy(&file, header, planes, buffer))?;
+        contain(Format::Jpeg, || decode_copy(&file, header, planes, buffer))?;
         if crc32fast::hash(buffer) != first {
             return Err(truncated());
         }

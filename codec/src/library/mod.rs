@@ -9,8 +9,9 @@ use image::{ExtendedColorType, ImageDecoder, ImageError, ImageReader, Limits};
 use infeed_tensor::{DType, Pixels, Size};
 
 use self::labels::LabelFile;
+use crate::error::contain;
 use crate::scratch::{SLACK, Scratch};
-use crate::{Error, Format, panics};
+use crate::{Error, Format};
 
 /// An image whose headers have been read.
 pub(crate) struct LibraryImage<'a> {
@@ -26,7 +27,7 @@ impl<'a> LibraryImage<'a> {
     pub(crate) fn open(data: &'a [u8], format: Format, labels: bool) -> Result<Self, Error> {
         let LabelFile { file, is_indexed, mut white } = match format {
             Format::WebP => LabelFile::plain(quirks::unblend_first_frame(data)),
-            _ if labels => panics::contain(format, || Ok(LabelFile::new(data, format)))?,
+            _ if labels => contain(format, || Ok(LabelFile::new(data, format)))?,
             _ => LabelFile::plain(data.into()),
         };
         let reader = ImageReader::with_format(Cursor::new(file), format.in_library());
@@ -93,7 +94,7 @@ impl<'a> LibraryImage<'a> {
 }
 
 fn call<T>(format: Format, library: impl FnOnce() -> Result<T, ImageError>) -> Result<T, Error> {
-    panics::contain(format, || library().map_err(|error| explain(format, error)))
+    contain(format, || library().map_err(|error| explain(format, error)))
 }
 
 fn explain(format: Format, error: ImageError) -> Error {

@@ -13,8 +13,9 @@ use tiff::{TiffError, TiffFormatError};
 use super::directory::{Directory, Values};
 use super::layout::Layout;
 use super::{damaged, truncated, unsupported};
+use crate::error::contain;
 use crate::jpeg::Header;
-use crate::{Error, Format, panics};
+use crate::{Error, Format};
 
 pub(super) const JPEG: u64 = 7;
 const LZW: u64 = 5;
@@ -185,7 +186,7 @@ fn call<T>(library: impl FnOnce() -> Result<T, TiffError>) -> Result<T, Error> {
         TiffError::IoError(cause) => damaged(cause),
         other => Error::undecodable(Format::Tiff, other),
     };
-    panics::contain(Format::Tiff, || library().map_err(explain))
+    contain(Format::Tiff, || library().map_err(explain))
 }
 
 /// The file as the library sees it.

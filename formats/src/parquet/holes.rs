@@ -2,7 +2,6 @@
 
 use std::io;
 use std::ops::Range;
-use std::panic::catch_unwind;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -173,5 +172,5 @@ fn decompress(page: &[u8], codec: CompressionCodec) -> Option<Bytes> {
         SerializedPageReader::new(Bytes::copy_from_slice(page).into(), &column, 0, None)?
             .get_next_page()
     };
-    Some(catch_unwind(read).ok()?.ok()??.buffer().clone())
+    Some(infeed_runtime::contain_panic(read).ok()?.ok()??.buffer().clone())
 }

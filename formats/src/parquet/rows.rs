@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use infeed_runtime::sync::Mutex;
@@ -96,7 +95,7 @@ pub fn scan(
 /// The library panics on some damaged files.
 fn caught<T>(work: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, ParquetError> {
     let panicked = |_| Err(ParquetError::General("its parts are inconsistent".into()));
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked)
+    infeed_runtime::contain_panic(work).unwrap_or_else(panicked)
 }
 
 struct Scan<'a> {

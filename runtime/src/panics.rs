@@ -1,30 +1,26 @@
-//! Turns a library decoder's panic into an error, so that an odd file costs only its own record.
+//! Turns a library's panic into an error, so that an odd file costs only its own record.
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 use std::thread;
 
-use crate::{Error, Format};
-
 thread_local! {
     static IS_CONTAINED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs a library's code. If it panics, whatever it was writing holds arbitrary bytes.
-pub(crate) fn contain<T>(
-    format: Format,
-    library: impl FnOnce() -> Result<T, Error>,
-) -> Result<T, Error> {
+/// Runs a library's code. If it panics, this gives the first line of its message and prints nothing,
+/// and whatever it was writing holds arbitrary bytes.
+pub fn contain_panic<T>(library: impl FnOnce() -> T) -> Result<T, String> {
     silence_contained_panics();
     let was_contained = IS_CONTAINED.replace(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(library));
     IS_CONTAINED.set(was_contained);
-    outcome.unwrap_or_else(|cause| {
+    outcome.map_err(|cause| {
         let text = cause.downcast_ref::<String>().map(String::as_str);
         let text = text.or(cause.downcast_ref::<&str>().copied());
         let line = text.and_then(|text| text.lines().next());
-        Err(Error::undecodable(format, line.unwrap_or("it gave no reason")))
+        line.unwrap_or("it gave no reason").to_owned()
     })
 }
 
@@ -50,9 +46,7 @@ mod tests {
 
     #[test]
     fn a_panic_is_an_ordinary_error() {
-        let error = contain(Format::Gif, || Ok(Vec::<u8>::new().remove(3))).unwrap_err();
-        let text = error.to_string();
-        assert!(text.contains("GIF decoder cannot read") && text.contains("index"), "{text}");
-        assert!(!text.contains("damaged") && !error.is_limit() && !IS_CONTAINED.get());
+        let text = contain_panic(|| Vec::<u8>::new().remove(3)).unwrap_err();
+        assert!(text.contains("index") && !IS_CONTAINED.get(), "{text}");
     }
 }
