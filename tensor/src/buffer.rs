@@ -76,8 +76,12 @@ impl Memory {
 /// In huge pages where the kernel allows them, which save faults and TLB misses.
 #[cfg(target_os = "linux")]
 fn map(len: usize) -> io::Result<MmapMut> {
+    const HUGE_PAGE: usize = 2 << 20;
+    if len < HUGE_PAGE {
+        return MmapMut::map_anon(len);
+    }
     // Linux starts a mapping on a huge page only if its length is a whole number of them.
-    let whole = len.checked_next_multiple_of(2 << 20).ok_or(io::ErrorKind::OutOfMemory)?;
+    let whole = len.checked_next_multiple_of(HUGE_PAGE).ok_or(io::ErrorKind::OutOfMemory)?;
     let mut mapping = MmapMut::map_anon(whole)?;
     // SAFETY: the mapping only shrinks, and nothing refers to it yet.
     unsafe { mapping.remap(len, memmap2::RemapOptions::new()) }?;

@@ -34,7 +34,7 @@ impl Worker<'_> {
     pub(super) fn run(&self, index: usize, queue: &Queue<(Task, Slots)>, mut workspace: Workspace) {
         let (tasks, mut unsaved) = (&self.ring.tasks, Unsaved::default());
         loop {
-            let ready = tasks.try_next(queue);
+            let ready = if unsaved.points.is_empty() { None } else { tasks.try_next(queue) };
             // Never sleep with leases in hand: the scheduler may be waiting for their memory.
             if ready.is_none() || unsaved.points.len() >= SAVED_TOGETHER {
                 self.scheduler.save(mem::take(&mut unsaved));

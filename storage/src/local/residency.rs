@@ -28,12 +28,16 @@ pub fn make_resident<'a>(chunks: impl Iterator<Item = &'a Chunk>) {
     while let Some(((mapping, range), after)) = rest.split_first() {
         // The first page alone, since a large record may be all that there is.
         touch(&mapping[range.start..range.end.min(range.start + 1)]);
-        let now = Instant::now();
-        if now - before > QUICKEST_DISK && has_waited_for_disk() {
-            request(rest);
-            rest.iter().for_each(|(mapping, range)| touch(&mapping[range.clone()]));
-            has_waited_for_disk();
-            return;
+        let mut now = Instant::now();
+        if now - before > QUICKEST_DISK {
+            if has_waited_for_disk() {
+                request(rest);
+                rest.iter().for_each(|(mapping, range)| touch(&mapping[range.clone()]));
+                has_waited_for_disk();
+                return;
+            }
+            // In a sandbox, asking takes long enough to look like the next wait.
+            now = Instant::now();
         }
         touch(&mapping[range.clone()]);
         (rest, before) = (after, now);
