@@ -100,9 +100,9 @@ def test_a_diagnosis_shows_the_figure_beside_its_own_or_does_without(serve, numb
     monkeypatch.setattr(Framework, "probe_peak", lambda *_: 1e12)
 
     def finish(_):
-        # Once the counters are being read, a run ends only after a reading.
+        # Only readings from the second half of a run count, and the last may still be on its way.
         if started:
-            wait_for_requests(stand_in, stand_in.requests + 2)
+            wait_for_requests(stand_in, stand_in.requests + 4)
 
     def start(*arguments, real=_native.DutyCycle):
         started.append(True)
