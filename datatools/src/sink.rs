@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use infeed_engine::{Error, ErrorKind, Result};
-use infeed_storage::{Cache, Storage, check_for_credentials, is_url};
+use infeed_storage::{Cache, LockFile, Storage, check_for_credentials, is_url};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{misuse, unreadable};
@@ -25,7 +25,7 @@ pub struct Sink {
     scratch: PathBuf,
     drafts: AtomicU64,
     /// `None` in a process that helps the one that holds the folder.
-    lock: Option<File>,
+    lock: Option<LockFile>,
 }
 
 /// A file that is being written out of sight.
@@ -43,7 +43,7 @@ impl Sink {
         let is_new = !home.exists();
         let fail = |error| unwritable(&home, &error);
         fs::create_dir_all(&home).map_err(fail)?;
-        let lock = File::open(&home).map_err(fail)?;
+        let lock = LockFile(File::open(&home).map_err(fail)?);
         // Some network file systems have no locks, which is no reason to refuse them.
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             let cause = "another infeed is writing here; wait for it, or choose another folder";
@@ -231,4 +231,21 @@ pub fn unwritable(path: &Path, error: &io::Error) -> Error {
     };
     let message = format_args!("{}: cannot be written: {error}; {way_out}", path.display());
     Error::new(ErrorKind::Io, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_is_free_again_though_a_child_process_still_has_it_open() {
+        let folder = tempfile::tempdir().unwrap();
+        let sink = Sink::open(folder.path()).unwrap();
+        // A fork copies descriptors in the same way.
+        let _inherited = sink.lock.as_ref().unwrap().try_clone().unwrap();
+        let refusal = Sink::open(folder.path()).err().unwrap().to_string();
+        assert!(refusal.contains("another infeed is writing here"), "{refusal}");
+        drop(sink);
+        Sink::open(folder.path()).unwrap();
+    }
 }

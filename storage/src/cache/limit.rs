@@ -15,6 +15,7 @@ use std::{io, thread};
 use infeed_runtime::{Thousands, check_cancelled, warn};
 
 use super::{Cache, DEFAULT_LIMIT, Kind, open_or_create};
+use crate::LockFile;
 
 /// The lock is held for moments, unless its holder is suspended.
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
@@ -23,7 +24,7 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 const IN_USE: Duration = Duration::from_secs(3600);
 
 /// The count of bytes, locked against other threads and processes.
-struct Usage(File);
+struct Usage(LockFile);
 
 impl Usage {
     fn get(&self) -> Option<u64> {
@@ -34,13 +35,6 @@ impl Usage {
     fn set(&self, bytes: u64) {
         // Without a count, the next writer lists the folder.
         let _ = self.0.write_all_at(&bytes.to_le_bytes(), 0);
-    }
-}
-
-impl Drop for Usage {
-    fn drop(&mut self) {
-        // Closing would not do: a forked child keeps the lock alive.
-        let _ = self.0.unlock();
     }
 }
 
@@ -178,7 +172,8 @@ impl Cache {
     }
 
     fn lock_usage(&self) -> io::Result<Usage> {
-        let (usage, start) = (Usage(open_or_create(&self.root.join("usage"))?), Instant::now());
+        let usage = Usage(LockFile(open_or_create(&self.root.join("usage"))?));
+        let start = Instant::now();
         // Some network file systems have no locks, and then the limit is only approximate.
         while let Err(TryLockError::WouldBlock) = usage.0.try_lock()
             && !self.user.has_stopped_waiting.load(Relaxed)

@@ -8,6 +8,7 @@ use std::{io, thread};
 
 use infeed_runtime::check_cancelled;
 
+use crate::LockFile;
 use crate::cache::open_or_create;
 
 /// A process whose copy has not grown for this long is taken to be suspended or stuck.
@@ -15,7 +16,7 @@ pub const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A file that this process alone is writing. Dropping it unfinished removes it.
 pub struct PartialCopy {
-    pub file: File,
+    pub file: LockFile,
     path: PathBuf,
 }
 
@@ -31,7 +32,7 @@ pub enum Claim {
 impl PartialCopy {
     /// Locks and empties the file at `path`. While another process has it, this calls `waiting`.
     pub fn claim(path: &Path, patience: Duration, waiting: impl Fn()) -> io::Result<Claim> {
-        let file = open_or_create(path)?;
+        let file = LockFile(open_or_create(path)?);
         let (mut len, mut grown_at) = (0, Instant::now());
         while let Err(refusal) = file.try_lock() {
             if let TryLockError::Error(error) = refusal {
@@ -71,8 +72,6 @@ impl Drop for PartialCopy {
         if is_at(&self.file, &self.path) {
             let _ = fs::remove_file(&self.path);
         }
-        // Closing would not do: a mapping or a forked child keeps the lock alive.
-        let _ = self.file.unlock();
     }
 }
 
