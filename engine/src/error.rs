@@ -66,9 +66,7 @@ impl Error {
 
     /// A panic that was caught.
     pub(crate) fn of_panic(cause: &(dyn std::any::Any + Send)) -> Self {
-        let text =
-            cause.downcast_ref::<String>().map(String::as_str).or(cause.downcast_ref().copied());
-        let text = text.unwrap_or("no message");
+        let text = infeed_runtime::panic_message(cause);
         Self::new(
             ErrorKind::Panic,
             format_args!("panicked: {text}; unless a custom op did, this is a bug in infeed"),

@@ -13,7 +13,7 @@ mod text;
 
 pub use backoff::Backoff;
 pub use context::{Cancel, Context, WarningHandler, check_cancelled, warn};
-pub use panics::contain_panic;
+pub use panics::{contain_panic, panic_message};
 pub use parallel::{for_each_in_order, map_in_parallel};
 pub use progress::{Progress, ProgressHandler};
 pub use text::{Thousands, count, parse_size, quoted, some_of};

@@ -1,5 +1,6 @@
 //! Turns a library's panic into an error, so that an odd file costs only its own record.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
@@ -16,12 +17,13 @@ pub fn contain_panic<T>(library: impl FnOnce() -> T) -> Result<T, String> {
     let was_contained = IS_CONTAINED.replace(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(library));
     IS_CONTAINED.set(was_contained);
-    outcome.map_err(|cause| {
-        let text = cause.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(cause.downcast_ref::<&str>().copied());
-        let line = text.and_then(|text| text.lines().next());
-        line.unwrap_or("it gave no reason").to_owned()
-    })
+    outcome.map_err(|cause| panic_message(&*cause).lines().take(1).collect())
+}
+
+/// What a caught panic said.
+pub fn panic_message(cause: &(dyn Any + Send)) -> &str {
+    let text = cause.downcast_ref::<String>().map(String::as_str);
+    text.or(cause.downcast_ref().copied()).unwrap_or("it gave no reason")
 }
 
 /// Every other panic still reaches the hook that the program had.
