@@ -50,6 +50,11 @@ impl Point {
 pub(super) struct Predictors([i64; 4]);
 
 impl Predictors {
+    #[inline(always)]
+    pub(super) fn at(point: &Point) -> Self {
+        Self(point.dc.map(i64::from))
+    }
+
     /// Returns the new sum.
     #[inline(always)]
     pub(super) fn add(&mut self, component: usize, difference: i16) -> i16 {

@@ -17,7 +17,7 @@ pub(super) use self::shortcuts::{MIN_STRETCH, Note};
 pub(super) use self::skips::Skips;
 use self::skips::{Several, Skip};
 use super::huffman::Entry;
-use super::seek_points::Point;
+use super::seek_points::{Point, Predictors};
 use super::stream::Stream;
 use super::tables::{Table, Tables};
 use crate::Error;
@@ -64,27 +64,25 @@ fn walk_plainly(
         let start = stream.start_of(interval);
         let start = start.ok_or_else(|| damaged("it is truncated or lacks a restart marker"))?;
         let end = stream.start_of(interval + 1).unwrap_or(stream.end());
-        let (mut reader, mut predictors) = (Reader::new(stream.padded(), start), [0i16; 4]);
+        let (mut reader, mut predictors) =
+            (Reader::new(stream.padded(), start), Predictors::default());
         let mut points = points.iter_mut();
         while let Some(mut point) = points.next() {
-            *point = Point { position: reader.position() as u64, dc: predictors };
+            *point = Point { position: reader.position() as u64, dc: predictors.get() };
             if let Some(mut note) = shortcuts.at(reader.position()) {
-                let base: [i16; 4] = from_fn(|at| predictors[at].wrapping_sub(note.dc[at]));
+                let base: [i16; 4] = from_fn(|at| point.dc[at].wrapping_sub(note.dc[at]));
                 while let Some(next) = shortcuts.after(note) {
                     let Some(next_point) = points.next() else { return Ok(()) };
                     (note, point) = (next, next_point);
                     let dc = from_fn(|at| base[at].wrapping_add(note.dc[at]));
                     *point = Point { position: note.position.into(), dc };
                 }
-                (reader, predictors) =
-                    (Reader::new(stream.padded(), note.position as usize), point.dc);
+                reader = Reader::new(stream.padded(), note.position as usize);
+                predictors = Predictors::at(point);
             }
             for &(component, dc, ac, skips) in &blocks[..mcu.blocks()] {
                 match reader.skip_block(tables, [dc, ac], skips) {
-                    Some(difference) => {
-                        predictors[component % 4] =
-                            predictors[component % 4].wrapping_add(difference)
-                    }
+                    Some(difference) => _ = predictors.add(component, difference),
                     None if reader.position() + 16 > end => return Err(truncated()),
                     None => return Err(damaged("its data holds an unknown Huffman code")),
                 }
