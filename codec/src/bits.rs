@@ -28,8 +28,9 @@ impl<'a> Reader<'a> {
         self.byte * 8 - self.loaded as usize
     }
 
-    pub(crate) fn is_past_end(&self) -> bool {
-        self.position() > 8 * self.stream.len()
+    /// `None` once it is past the end.
+    pub(crate) fn bits_left(&self) -> Option<usize> {
+        (8 * self.stream.len()).checked_sub(self.position())
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@ pub(crate) struct Chunk<'a> {
     pub(crate) start: usize,
     /// As much of it as the file has.
     pub(crate) data: &'a [u8],
+    pub(crate) is_cut: bool,
 }
 
 pub(crate) fn chunks(file: &[u8]) -> impl Iterator<Item = Chunk<'_>> {
@@ -15,7 +16,7 @@ pub(crate) fn chunks(file: &[u8]) -> impl Iterator<Item = Chunk<'_>> {
         let (len, rest) = rest.split_at_checked(4)?;
         let (start, len) = (next + 8, number(len));
         next = start + len.next_multiple_of(2);
-        Some(Chunk { kind, start, data: rest.get(..len).unwrap_or(rest) })
+        Some(Chunk { kind, start, data: rest.get(..len).unwrap_or(rest), is_cut: len > rest.len() })
     })
 }
 

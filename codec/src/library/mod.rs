@@ -64,15 +64,8 @@ impl<'a> LibraryImage<'a> {
         usize::try_from(self.decoder.total_bytes()).unwrap_or(usize::MAX)
     }
 
-    /// The pixels, and what the format's decoder allocates on the way to them.
     pub(crate) fn memory_needed(&self) -> usize {
-        let (size, decoded) = (self.size(), self.decoded_len());
-        let working = match self.format {
-            Format::Png | Format::Bmp | Format::Ico => size.width.saturating_mul(128),
-            Format::Pnm | Format::Qoi => decoded,
-            _ => size.area().saturating_mul(16),
-        };
-        decoded.saturating_add(working).saturating_add(3 * self.encoded_len + (1 << 20))
+        memory_needed(self.format, self.size(), self.encoded_len, self.decoded_len())
     }
 
     /// The whole image, with the file's own channels and depth.
@@ -91,6 +84,16 @@ impl<'a> LibraryImage<'a> {
         }
         Ok(Pixels::packed(bytes, dtype, size, channels))
     }
+}
+
+/// The decoded bytes, and what the format's decoder allocates on the way to them.
+pub(crate) fn memory_needed(format: Format, size: Size, encoded: usize, decoded: usize) -> usize {
+    let working = match format {
+        Format::Png | Format::Bmp | Format::Ico => size.width.saturating_mul(128),
+        Format::Pnm | Format::Qoi => decoded,
+        _ => size.area().saturating_mul(16),
+    };
+    decoded.saturating_add(working).saturating_add(3 * encoded + (1 << 20))
 }
 
 fn call<T>(format: Format, library: impl FnOnce() -> Result<T, ImageError>) -> Result<T, Error> {

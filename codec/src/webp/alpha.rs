@@ -4,7 +4,7 @@
 use infeed_tensor::{Rect, Size};
 
 use super::{predict, truncated};
-use crate::library::LibraryImage;
+use crate::library::{self, LibraryImage};
 use crate::scratch::{SLACK, Scratch};
 use crate::{Error, Format};
 
@@ -19,9 +19,9 @@ impl AlphaDecoder {
         self.lossless.held_bytes() + self.rows.held_bytes()
     }
 
-    /// Mostly the library's, for a lossless image.
     pub(super) fn memory_needed(chunk: &[u8], size: Size) -> usize {
-        20 * size.area() + 2 * size.width + 4 * chunk.len() + SLACK + (1 << 20)
+        let (file, rows) = (chunk.len(), 2 * size.width);
+        file + library::memory_needed(Format::WebP, size, file, 4 * size.area()) + SLACK + rows
     }
 
     /// Fills in the fourth channel of a region's pixels.

@@ -6,7 +6,6 @@
 use std::hint::select_unpredictable;
 
 use bytemuck::{Pod, Zeroable};
-
 use infeed_simd::{at_once, rarely};
 
 use crate::bits::Reader;
@@ -57,9 +56,10 @@ impl<'a> Bools<'a> {
         Self { bits: Reader::new(partition, 0), range: TOP_BYTE }
     }
 
-    /// Whether it has needed more than one byte of zeros, which some encoders count on.
-    pub(super) fn has_run_out(&self) -> bool {
-        self.bits.is_past_end()
+    /// Whether it has needed bytes that are not there. Some encoders count on one byte of zeros,
+    /// but in a file that `is_cut` that byte may have been anything.
+    pub(super) fn has_run_out(&self, is_cut: bool) -> bool {
+        self.bits.bits_left().is_none_or(|left| is_cut && left < 8)
     }
 
     #[inline(always)]

@@ -13,6 +13,7 @@ use super::tokens::{self, Tokens};
 use super::transform::{BLOCKS, residuals};
 use super::truncated;
 use crate::Error;
+use crate::riff::Chunk;
 use crate::scratch::Scratch;
 
 /// How many pixels of a region the filter and the upsampling can change from beyond its end.
@@ -72,11 +73,11 @@ impl FrameDecoder {
     pub(super) fn decode(
         &mut self,
         isa: Isa,
-        frame: &[u8],
+        frame: &Chunk,
         extent: Extent,
         is_checked: bool,
     ) -> Result<Planes<'_>, Error> {
-        let mut header = Header::read(frame).ok_or_else(truncated)?;
+        let mut header = Header::read(frame.data).ok_or_else(truncated)?;
         let tokens = Tokens::new(&header.token_probabilities, &mut self.graph.take(1)?[0]);
         let modes_above = self.modes_above.take::<modes::Side>(extent.frame.width)?;
         let tokens_above = self.tokens_above.take::<tokens::Side>(extent.frame.width)?;
@@ -130,7 +131,10 @@ impl FrameDecoder {
                         };
                 }
             }
-            if header.modes.has_run_out() || header.tokens[partition].has_run_out() {
+            if [header.modes, header.tokens[partition]]
+                .iter()
+                .any(|it| it.has_run_out(frame.is_cut))
+            {
                 return Err(truncated());
             }
         }

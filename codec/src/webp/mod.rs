@@ -25,7 +25,7 @@ use infeed_simd::Isa;
 use infeed_tensor::{DType, Pixels, Rect, Size};
 
 use crate::checked::{Checked, checked};
-use crate::riff::{self, number};
+use crate::riff::{self, Chunk, number};
 use crate::scratch::{SLACK, Scratch};
 use crate::{Decoded, Error, Format, Request};
 
@@ -41,7 +41,7 @@ const PROMISES: [(u8, &[u8; 4]); 4] =
 /// A lossy WebP that is no animation.
 pub(crate) struct WebP<'a> {
     file: &'a [u8],
-    frame: &'a [u8],
+    frame: Chunk<'a>,
     alpha: Option<&'a [u8]>,
     pub(crate) size: Size,
     pub(crate) channels: usize,
@@ -51,8 +51,8 @@ impl<'a> WebP<'a> {
     /// `None` for the files that are left to the library, which also explains malformed headers.
     pub(crate) fn read(file: &'a [u8]) -> Option<Self> {
         let find = |kind: &[u8; 4]| riff::chunks(file).find(|chunk| chunk.kind == kind);
-        let (first, frame) = (riff::chunks(file).next()?, find(b"VP8 ")?.data);
-        let size = header::size_of_frame(frame)?;
+        let (first, frame) = (riff::chunks(file).next()?, find(b"VP8 ")?);
+        let size = header::size_of_frame(frame.data)?;
         let flags = match first.kind {
             b"VP8 " => 0,
             b"VP8X" => {
@@ -110,10 +110,14 @@ impl WebPDecoder {
 
     /// The region, with the file's own channels.
     pub(crate) fn decode(&mut self, image: &WebP, request: &Request) -> Result<Decoded<'_>, Error> {
-        self.checked = checked(crc32fast::hash(image.file));
-        let (is_checked, region) = (request.seek_points == Some(&self.checked), request.region);
+        let points = image.is_seekable().then(|| {
+            self.checked = checked(crc32fast::hash(image.file));
+            &self.checked[..]
+        });
+        let (is_checked, region) =
+            (points.is_some() && request.seek_points == points, request.region);
         let extent = Extent::new(image.size, region);
-        let planes = self.frame.decode(self.isa, image.frame, extent, is_checked)?;
+        let planes = self.frame.decode(self.isa, &image.frame, extent, is_checked)?;
         let lines = self.lines.take(colour::lines_len(region))?;
         let out = self.pixels.take(image.output_len(region))?;
         self.isa.vectorize(
@@ -128,7 +132,7 @@ impl WebPDecoder {
         }
         Ok(Decoded {
             pixels: Pixels::packed(out, DType::UInt8, region.size(), image.channels),
-            new_seek_points: (image.is_seekable() && !is_checked).then_some(&self.checked),
+            new_seek_points: points.filter(|_| !is_checked),
         })
     }
 }

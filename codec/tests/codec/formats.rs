@@ -2,11 +2,11 @@
 
 use std::io::Cursor;
 
-use image::{DynamicImage, ImageFormat, RgbaImage};
+use image::{DynamicImage, ImageFormat, RgbImage, RgbaImage};
 use infeed_codec::{Decoder, Format, Options, encode_jpeg, encode_png};
 use infeed_tensor::{DType, Pixels, Size};
 
-use crate::support::{Random, check_regions, twins, whole, whole_with};
+use crate::support::{Random, check_cut_ends, check_regions, twins, whole, whole_with};
 
 #[test]
 fn formats_are_recognised_by_content_and_fail_when_cut() {
@@ -31,6 +31,22 @@ fn formats_are_recognised_by_content_and_fail_when_cut() {
         check_regions(&mut twins(), &file, 1, &mut Random(5));
         let error = whole(&file[..file.len() / 2]).unwrap_err().to_string();
         assert!(error.starts_with(&format!("the {format} image is damaged")), "{error}");
+    }
+}
+
+#[test]
+fn no_format_gives_other_pixels_without_its_last_bytes() {
+    let mut random = Random(28);
+    for _ in 0..100 {
+        let levels = random.pick(&[2, 5, 256]);
+        let picture =
+            RgbImage::from_fn(9, 7, |_, _| [0; 3].map(|_| random.below(levels) as u8).into());
+        for extension in ["jpg", "png", "webp", "gif", "bmp", "tiff", "ppm", "qoi"] {
+            let mut file = Cursor::new(vec![]);
+            picture.write_to(&mut file, ImageFormat::from_extension(extension).unwrap()).unwrap();
+            println!("{extension}");
+            check_cut_ends(file.get_ref());
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use infeed_codec::{Format, Options};
 
 use crate::memory::check_estimate;
-use crate::support::{Random, check_regions, twins, whole};
+use crate::support::{Random, check_cut_ends, check_regions, twins, whole};
 
 fn files_under(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> =
@@ -45,6 +45,7 @@ fn every_kind_of_image_crops_and_keeps_to_its_memory() {
     let (mut random, mut decoders) = (Random(10), twins());
     for file in images("images").filter(|file| whole(file).is_ok()) {
         check_regions(&mut decoders, &file, 1, &mut random);
+        check_cut_ends(&file);
         check_estimate(&file, Options { apply_exif_orientation: true, ..Options::default() });
         check_estimate(&file, Options { labels: true, ..Options::default() });
     }

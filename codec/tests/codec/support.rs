@@ -98,3 +98,12 @@ pub fn check_regions(
 pub fn twins() -> [Decoder; 2] {
     [Decoder::new(), Decoder::portable()]
 }
+
+/// Without its last bytes, a file gives an error or all of its picture.
+pub fn check_cut_ends(file: &[u8]) {
+    let expected = whole(file).unwrap().bytes;
+    for missing in 1..=6 {
+        let cut = whole(&file[..file.len() - missing]);
+        assert!(cut.ok().is_none_or(|cut| cut.bytes == expected), "without {missing} bytes");
+    }
+}

@@ -6,7 +6,7 @@ use infeed_tensor::{Rect, Size};
 use libwebp_sys as libwebp;
 
 use crate::memory::check_estimate;
-use crate::support::{Picture, Random, decode, twins, whole, whole_with};
+use crate::support::{Picture, Random, check_cut_ends, decode, twins, whole, whole_with};
 
 const RGBA: Options = Options {
     channels: 4,
@@ -188,4 +188,11 @@ fn corrupt_alpha_is_the_files_fault_and_not_the_machines() {
     file[methods] |= 3;
     let error = whole(&file).unwrap_err();
     assert!(!error.is_limit() && error.to_string().contains("damaged"), "{error}");
+}
+
+#[test]
+fn a_file_that_lacks_its_last_bytes_never_gives_other_pixels() {
+    for seed in 0..200 {
+        check_cut_ends(&lossy(Size::new(24, 24), false, &mut Random(100 + seed)));
+    }
 }
