@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use infeed_engine::Result;
 
@@ -157,6 +158,7 @@ impl LoadedExecutable {
         let output_lists: Vec<_> = outputs.iter_mut().map(|list| list.as_mut_ptr()).collect();
         let mut events = vec![Handle::default(); num_devices];
         let mut options = sys::ExecuteOptions {
+            launch_id: next_launch_id(),
             use_major_to_minor_data_layout_for_callbacks: true,
             ..<_>::default()
         };
@@ -171,8 +173,10 @@ impl LoadedExecutable {
             ..<_>::default()
         };
         let plugin = self.client.plugin;
+        let turn = self.client.launching.lock();
         // SAFETY: every list has the stated length and outlives the call.
         unsafe { plugin.call(args) }?;
+        drop(turn);
         let own = |handle| DeviceBuffer { client: self.client.clone(), handle };
         let results = outputs.into_iter().map(|list| list.into_iter().map(own).collect()).collect();
         for event in events {
@@ -181,6 +185,13 @@ impl LoadedExecutable {
         }
         Ok(results)
     }
+}
+
+/// A positive number that no recent run has had. The devices of a run find each other by it across
+/// the whole process, so two runs with one number would add up each other's gradients.
+fn next_launch_id() -> i32 {
+    static LAUNCHES: AtomicU32 = AtomicU32::new(0);
+    (LAUNCHES.fetch_add(1, Ordering::Relaxed) % i32::MAX as u32) as i32 + 1
 }
 
 impl Drop for LoadedExecutable {

@@ -20,6 +20,21 @@ fn every_device_count_gives_the_losses_worked_out_by_hand() {
 }
 
 #[test]
+fn feeders_that_run_at_once_never_exchange_their_sums() {
+    let losses = |mut feeder: Feeder, scale: i64| {
+        series(&run(&mut feeder, (0..300).map(|n| linear_batch(n % 7 * scale))), "loss")
+    };
+    let shared = cpus(2);
+    let alone = [1, 2, 3, 4].map(|scale| losses(linear_feeder(&shared), scale));
+    let feeders = [&shared, &shared, &cpus(2), &cpus(2)].map(linear_feeder);
+    std::thread::scope(|scope| {
+        for ((feeder, scale), alone) in feeders.into_iter().zip(1..).zip(alone) {
+            scope.spawn(move || assert!(losses(feeder, scale) == alone));
+        }
+    });
+}
+
+#[test]
 fn metrics_come_back_in_order_with_samples_in_order() {
     let mut feeder = linear_feeder(&cpus(8));
     let mut steps: Vec<_> = (0..20).flat_map(|n| feeder.push(&linear_batch(n)).unwrap()).collect();
