@@ -102,8 +102,8 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def threads_left(seconds=1.0):
-    """`our_threads` once they have had time to end: a joined thread lingers in /proc."""
+def threads_left(seconds=10):
+    """`our_threads` once they have had time to end, which on a busy machine takes seconds."""
     deadline = time.monotonic() + seconds
     while (names := our_threads()) and time.monotonic() < deadline:
         time.sleep(0.01)

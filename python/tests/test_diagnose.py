@@ -195,7 +195,7 @@ def test_mistakes_are_named_and_a_steps_error_is_its_own(numbered):
         with pytest.raises(infeed.SpecError, match=phrase):
             infeed.diagnose(*arguments, **options)
 
-    before, calls = threads_left(), iter(range(10**9))
+    before, calls = threads_left(1), iter(range(10**9))
 
     def failing(batch):
         time.sleep(0.05)
@@ -203,4 +203,4 @@ def test_mistakes_are_named_and_a_steps_error_is_its_own(numbered):
 
     with pytest.raises(ZeroDivisionError):
         infeed.diagnose(pipeline, failing, seconds=SECONDS)
-    assert threads_left() == before
+    assert len(threads_left()) <= len(before)

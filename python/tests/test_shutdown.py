@@ -126,7 +126,7 @@ def test_ctrl_c_ends_any_wait(numbered, tmp_path, wait, where):
             {wait}
         except KeyboardInterrupt:
             print("interrupted")
-        print("left:", threads_left(5))
+        print("left:", threads_left())
     """
     process = start_python(code, numbered, huge)
     assert process.stdout.readline() == "waiting\n"

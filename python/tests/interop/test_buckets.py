@@ -328,7 +328,7 @@ def test_credentials_reach_no_message_spec_or_state(gcs, monkeypatch, tmp_path, 
 
 
 def test_closing_does_not_wait_for_the_server(gcs):
-    of_other_tests = len(threads_left())
+    of_other_tests = len(threads_left(1))
     pipeline = pipeline_over("gs://bucket/data", shuffle=True, epochs=None)
     next(pipeline.load())
     gcs.fault = lambda method, key: "stalled" if method == "GET" and "train" in key else None
@@ -336,7 +336,7 @@ def test_closing_does_not_wait_for_the_server(gcs):
     while not gcs.injected:
         time.sleep(0.01)
     loader.close()
-    assert len(threads_left(5)) <= of_other_tests
+    assert len(threads_left()) <= of_other_tests
 
 
 def test_an_opened_dataset_works_after_a_fork(gcs):
