@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use infeed_engine::Result;
-use infeed_runtime::sync::Mutex;
 use infeed_tensor::Buffer;
 
 use super::pinning::{Pins, release_thread};
@@ -20,9 +19,6 @@ pub(crate) struct Client {
     pub(super) pins: Arc<Pins>,
     /// Where the plugin's threads leave the host buffers that they are done with.
     pub(super) released: Sender<Arc<Buffer>>,
-    /// Held while a run is queued. Devices that got two runs in different orders would wait for
-    /// each other for ever.
-    pub(super) launching: Mutex<()>,
 }
 
 // SAFETY: PJRT's clients are thread-safe.
@@ -56,8 +52,7 @@ impl Client {
         };
         // SAFETY: the options outlive the call, and the callbacks are optional.
         let handle = unsafe { plugin.call(args) }?.client;
-        let (pins, launching) = (Pins::new(plugin, handle), Mutex::default());
-        Ok(Arc::new(Self { plugin, handle, pins, released, launching }))
+        Ok(Arc::new(Self { plugin, handle, pins: Pins::new(plugin, handle), released }))
     }
 
     pub(crate) fn plugin(&self) -> &'static Plugin {

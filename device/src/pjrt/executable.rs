@@ -2,15 +2,22 @@
 
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use infeed_engine::Result;
+use infeed_runtime::sync::Mutex;
 
 use super::event::{Completion, Event};
 use super::proto::{self, Parameter};
 use super::sys::{self, Handle};
 use super::values::{array, number};
 use super::{Client, Device, DeviceBuffer, Plugin};
+
+/// The number of the latest run. A run's devices find each other by it across the whole process, so
+/// two runs with one number would add up each other's gradients.
+///
+/// It stays locked while a run is queued: devices that got two runs in different orders would wait
+/// for each other for ever.
+static LAUNCH_ID: Mutex<i32> = Mutex::new(0);
 
 /// A compiled program. One that came from a [`LoadedExecutable`] is only a view of it.
 pub(crate) struct Executable<'a> {
@@ -157,8 +164,10 @@ impl LoadedExecutable {
         let mut outputs = vec![vec![Handle::default(); self.outputs]; num_devices];
         let output_lists: Vec<_> = outputs.iter_mut().map(|list| list.as_mut_ptr()).collect();
         let mut events = vec![Handle::default(); num_devices];
+        let mut launch_id = LAUNCH_ID.lock();
+        *launch_id = *launch_id % i32::MAX + 1;
         let mut options = sys::ExecuteOptions {
-            launch_id: next_launch_id(),
+            launch_id: *launch_id,
             use_major_to_minor_data_layout_for_callbacks: true,
             ..<_>::default()
         };
@@ -173,10 +182,9 @@ impl LoadedExecutable {
             ..<_>::default()
         };
         let plugin = self.client.plugin;
-        let turn = self.client.launching.lock();
         // SAFETY: every list has the stated length and outlives the call.
         unsafe { plugin.call(args) }?;
-        drop(turn);
+        drop(launch_id);
         let own = |handle| DeviceBuffer { client: self.client.clone(), handle };
         let results = outputs.into_iter().map(|list| list.into_iter().map(own).collect()).collect();
         for event in events {
@@ -185,13 +193,6 @@ impl LoadedExecutable {
         }
         Ok(results)
     }
-}
-
-/// A positive number that no recent run has had. The devices of a run find each other by it across
-/// the whole process, so two runs with one number would add up each other's gradients.
-fn next_launch_id() -> i32 {
-    static LAUNCHES: AtomicU32 = AtomicU32::new(0);
-    (LAUNCHES.fetch_add(1, Ordering::Relaxed) % i32::MAX as u32) as i32 + 1
 }
 
 impl Drop for LoadedExecutable {
