@@ -17,10 +17,19 @@ use crate::Numbered;
 const MARK: &str = "#query-";
 
 /// The parameters that grant access or set an answer's headers, and so do not choose the object.
-const SIGNING_PREFIXES: [&str; 3] = ["x-amz-", "x-goog-", "response-"];
-const SIGNING_NAMES: &str = "awsaccesskeyid download expires googleaccessid key-pair-id policy \
-    signature x-id rscc rscd rsce rscl rsct saoid scid sdd se ses si sig sip ske skoid sks skt \
-    sktid skv sp spr sr srt ss st suoid sv";
+const SIGNING_PREFIXES: [&str; 5] = ["x-amz-", "x-goog-", "response-", "sig=", "signature="];
+/// Names that are a signature's only beside certain others. Any server may use them for itself.
+const SIGNING_NAMES: [(&[&str], &str); 3] = [
+    (&["signature"], "awsaccesskeyid expires googleaccessid key-pair-id policy"),
+    (&["x-amz-signature"], "x-id"),
+    (
+        &["sig", "sv"],
+        "rscc rscd rsce rscl rsct saoid scid sdd se ses si sip ske skoid sks skt sktid skv sp spr \
+         sr srt ss st suoid sv",
+    ),
+];
+/// What a site's download button adds to a link.
+const AS_ATTACHMENT: [&str; 4] = ["download", "download=", "download=1", "download=true"];
 
 static QUERIES: Mutex<Queries> =
     Mutex::new(Queries { single: BTreeMap::new(), numbered: Vec::new() });
@@ -45,7 +54,7 @@ pub fn hide_query(source: &str) -> String {
         return source.to_owned();
     };
     let query = query.split('#').next().unwrap_or_default();
-    let choosing: Vec<_> = query.split('&').filter(|it| !it.is_empty() && !signs(it)).collect();
+    let choosing: Vec<_> = query.split('&').filter(|it| may_choose(it, query)).collect();
     let name = match choosing.is_empty() {
         true => url.to_owned(),
         false => format!("{url}{MARK}{:016x}", xxh3_64(choosing.join("&").as_bytes())),
@@ -86,10 +95,20 @@ fn with_queries<T>(work: impl FnOnce(&mut Queries) -> T) -> Option<T> {
     QUERIES.try_lock_for(Duration::from_secs(5)).map(|mut queries| work(&mut queries))
 }
 
-fn signs(parameter: &str) -> bool {
-    let name = parameter.split('=').next().unwrap_or_default().to_ascii_lowercase();
-    SIGNING_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-        || SIGNING_NAMES.split(' ').any(|known| known == name)
+/// Whether one of a query's parameters may help to choose the object.
+fn may_choose(parameter: &str, query: &str) -> bool {
+    let is_named = |parameter: &str, name: &str| {
+        parameter.split('=').next().is_some_and(|it| it.eq_ignore_ascii_case(name))
+    };
+    let is_in_signature = SIGNING_NAMES.iter().any(|(beside, names)| {
+        names.split(' ').any(|name| is_named(parameter, name))
+            && beside.iter().all(|name| query.split('&').any(|other| is_named(other, name)))
+    });
+    let parameter = parameter.to_ascii_lowercase();
+    !(parameter.is_empty()
+        || is_in_signature
+        || SIGNING_PREFIXES.iter().any(|prefix| parameter.starts_with(prefix))
+        || AS_ATTACHMENT.contains(&&*parameter))
 }
 
 /// Whether `name` is one of those that `numbered` stands for.
@@ -103,12 +122,22 @@ mod tests {
 
     #[test]
     fn only_parameters_that_may_choose_the_object_change_the_name() {
-        for query in ["X-Amz-Date=1&X-Amz-Signature=2", "sv=1&se=2&sig=3", "download=true", ""] {
+        for query in [
+            "X-Amz-Date=1&X-Amz-Signature=2&x-id=GetObject",
+            "Expires=1&Policy=2&Signature=3&Key-Pair-Id=4",
+            "sv=1&se=2&sig=3",
+            "download=true",
+            "",
+        ] {
             assert_eq!(hide_query(&format!("https://host/a?{query}")), "https://host/a");
         }
-        let name = |query| hide_query(&format!("https://host/get?{query}"));
+        let name = |query: &str| hide_query(&format!("https://host/get?{query}"));
         assert_eq!(name("id=1&Signature=a"), name("id=1&Signature=b"));
-        assert_ne!(name("id=1"), name("id=2"));
+        for start in
+            ["id", "download", "st", "policy", "x-id", "sig=0&sp", "signature=0&si", "sign"]
+        {
+            assert_ne!(name(&format!("{start}=train")), name(&format!("{start}=val")), "{start}");
+        }
         assert_eq!(without_mark(&name("id=1")), "https://host/get");
         for source in ["gs://bucket/a-?.tar", "a?b=c", "https://me:word@host/a?b=c"] {
             assert_eq!(hide_query(source), source);
