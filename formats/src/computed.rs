@@ -47,8 +47,8 @@ struct Calls {
 }
 
 impl Computed {
-    /// `version` must be new for each producer, since cached columns are found by it.
-    pub fn open(producer: Arc<dyn Producer>, version: u64) -> Result<Self> {
+    /// `key` must be new for each producer, since cached columns are found by it.
+    pub fn open(producer: Arc<dyn Producer>, key: &str) -> Result<Self> {
         let name = producer.name();
         let unreadable = |error| Error::unreadable(Path::new(&name), error);
         let (records, mut longest) = (producer.records().map_err(unreadable)?, 0);
@@ -57,7 +57,8 @@ impl Computed {
         }
         let record_len = 2 * longest + 2;
         let calls = Arc::new(Calls { producer, size: records.saturating_mul(record_len) });
-        Ok(Self { file: StoredFile::of(Path::new(&name), version, calls), records, record_len })
+        let file = StoredFile::of(Path::new(&name), xxh3_64(key.as_bytes()), calls);
+        Ok(Self { file, records, record_len })
     }
 }
 

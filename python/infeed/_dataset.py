@@ -12,6 +12,7 @@ from . import _native
 from ._arrays import Array, to_array
 from ._errors import DataError, SpecError
 from ._examples import Features, decode_example
+from ._objects import Registered
 from ._spec import count, plain, to_spec
 
 _Value = float | str | bytes
@@ -29,7 +30,7 @@ class Dataset:
 
     __slots__ = ("_first_epochs", "_objects", "_open", "_opened", "_spec")
 
-    def __init__(self, spec: dict[str, Any], objects: tuple[object, ...] = ()) -> None:
+    def __init__(self, spec: dict[str, Any], objects: tuple[Registered, ...] = ()) -> None:
         self._spec = spec
         # The Python sources that the spec names, which live as long as it is in use.
         self._objects = objects
@@ -220,7 +221,7 @@ class Dataset:
         return hash(frozenset((key, it) for key, it in self._spec.items() if isinstance(it, str)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Dataset, (self._spec, self._objects)
+        return _unpickled, (self._spec, {it.key: it for it in self._objects})
 
     def __repr__(self) -> str:
         # A URL's query may hold a signature.
@@ -250,6 +251,17 @@ class Dataset:
 def as_list(value: Any) -> list[Any]:
     """A plain value's items, or it alone."""
     return list(value) if isinstance(value, tuple | list) else [value]
+
+
+def _unpickled(spec: dict[str, Any], objects: dict[str, Registered]) -> Dataset:
+    """`objects` has the copies of Python sources, by the keys that their originals had."""
+
+    def rekeyed(part: dict[str, Any]) -> dict[str, Any]:
+        if "from_python" in part:
+            return part | {"from_python": objects[part["from_python"]].key}
+        return part | {key: list(map(rekeyed, part[key])) for key in part.keys() & {"mixture"}}
+
+    return Dataset(rekeyed(spec) if objects else spec, tuple(objects.values()))
 
 
 def _each_once(spec: dict[str, Any]) -> dict[str, Any]:

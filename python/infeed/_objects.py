@@ -88,12 +88,12 @@ def _encoded(image: Any) -> bytes:
 
 
 class Registered:
-    """An object that specs can name by `key`, in this process and in any that unpickles this."""
+    """An object that specs can name by `key`. An unpickled copy has a key of its own."""
 
-    def __init__(self, source: Any, threads: int, key: str | None = None) -> None:
+    def __init__(self, source: Any, threads: int) -> None:
         name = f"from_python({type(source).__name__})"
-        self.key = key or f"{name} {uuid.uuid4().hex}"
-        self._arguments = source, threads, self.key
+        self.key = f"{name} {uuid.uuid4().hex}"
+        self._arguments = source, threads
         self._registration = _native.Registration(self.key, name, Items(source, threads))
 
     def __reduce__(self) -> tuple[Any, ...]:

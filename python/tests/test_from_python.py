@@ -141,3 +141,16 @@ def test_an_unpickled_object_is_selected_from_anew(monkeypatch):
     assert len(ones) == 1
     monkeypatch.setattr(Labels, "values", (1, 1))
     assert len(pickle.loads(pickle.dumps(ones))) == 2
+
+
+def test_a_dataset_and_its_unpickled_copy_each_read_their_own_object():
+    rows = [{"n": 1}, {"n": 2}]
+    mixed = infeed.mixture([infeed.from_python(rows), infeed.from_python([{"n": 3}])])
+    original = infeed.Pipeline(mixed, {"n": infeed.Int("n")}, 3)
+    copy = pickle.loads(pickle.dumps(original))
+    rows[0] = {"n": 9}
+    assert sorted(next(original.load())["n"]) == [2, 3, 9]
+    assert sorted(next(copy.load())["n"]) == [1, 2, 3]
+    del copy
+    gc.collect()
+    assert sorted(next(original.load())["n"]) == [2, 3, 9]

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Weak};
 
@@ -18,20 +17,15 @@ use super::Listing;
 use crate::{Dataset, Error, Result};
 
 /// What each `from_python` key in a spec stands for, as long as its owner keeps that.
-static PRODUCERS: LazyLock<Mutex<HashMap<String, Registered>>> = LazyLock::new(Mutex::default);
+static PRODUCERS: LazyLock<Mutex<HashMap<String, Weak<dyn Producer>>>> =
+    LazyLock::new(Mutex::default);
 
-struct Registered {
-    producer: Weak<dyn Producer>,
-    /// New with each registration, since an object that is unpickled may read other data.
-    version: u64,
-}
-
-/// Lets specs name a producer.
+/// Lets specs name a producer. The key must never have stood for another, since it also tells the
+/// cache which data this is.
 pub fn register_producer(key: String, producer: &Arc<dyn Producer>) {
     let mut all = PRODUCERS.lock();
-    all.retain(|_, it| it.producer.strong_count() > 0);
-    let version = RandomState::new().hash_one(&key);
-    all.insert(key, Registered { producer: Arc::downgrade(producer), version });
+    all.retain(|_, it| it.strong_count() > 0);
+    all.insert(key, Arc::downgrade(producer));
 }
 
 /// Some of a dataset's sources, which are listed together.
@@ -121,9 +115,9 @@ pub(super) fn open(
 }
 
 fn open_computed(key: &str) -> Result<Arc<dyn RecordSource>> {
-    let found = PRODUCERS.lock().get(key).and_then(|it| Some((it.producer.upgrade()?, it.version)));
-    let (producer, version) = found.ok_or_else(|| {
+    let found = PRODUCERS.lock().get(key).and_then(Weak::upgrade);
+    let producer = found.ok_or_else(|| {
         Error::spec("the Python object of this dataset is not in this process; build the pipeline in Python, or pickle it")
     })?;
-    Ok(Arc::new(Computed::open(producer, version).map_err(Error::storage)?))
+    Ok(Arc::new(Computed::open(producer, key).map_err(Error::storage)?))
 }
