@@ -84,13 +84,15 @@ impl<'a> InflatedCopies<'a> {
                 Claim::Ours(partial) if finished().is_none() => {
                     let file = &partial.file;
                     let mut copy = Admitted { copies: self, source, file, len: 0, failure: None };
-                    let outcome = fill(&mut copy);
-                    copy.failure.map_or(outcome, Err)?;
-                    partial.publish(&path).map_err(unwritable)?;
+                    partial.while_alive(PATIENCE, || {
+                        let outcome = fill(&mut copy);
+                        copy.failure.map_or(outcome, Err)?;
+                        partial.publish(&path).map_err(unwritable)
+                    })?;
                     return as_object(&partial.file);
                 }
                 Claim::Stalled => warn(&format!(
-                    "{}: another process that was inflating it has written nothing for {} s and \
+                    "{}: another process that was inflating it has been silent for {} s and \
                      may be suspended; inflating it here",
                     source.path().display(),
                     PATIENCE.as_secs()

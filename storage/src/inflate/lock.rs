@@ -3,7 +3,8 @@
 use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::sync::mpsc::{self, RecvTimeoutError::Timeout};
+use std::time::{Duration, Instant, SystemTime};
 use std::{io, thread};
 
 use infeed_runtime::check_cancelled;
@@ -11,7 +12,7 @@ use infeed_runtime::check_cancelled;
 use crate::LockFile;
 use crate::cache::open_or_create;
 
-/// A process whose copy has not grown for this long is taken to be suspended or stuck.
+/// A process that has not touched its copy for this long is taken to be suspended.
 pub const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A file that this process alone is writing. Dropping it unfinished removes it.
@@ -25,7 +26,7 @@ pub enum Claim {
     Ours(PartialCopy),
     /// Another process had it, and has finished or given up.
     Released,
-    /// Another process has it and writes nothing, so its file has lost its name.
+    /// Another process has it and shows no sign of life, so its file has lost its name.
     Stalled,
 }
 
@@ -33,15 +34,15 @@ impl PartialCopy {
     /// Locks and empties the file at `path`. While another process has it, this calls `waiting`.
     pub fn claim(path: &Path, patience: Duration, waiting: impl Fn()) -> io::Result<Claim> {
         let file = LockFile(open_or_create(path)?);
-        let (mut len, mut grown_at) = (0, Instant::now());
+        let (mut modified, mut seen_at) = (SystemTime::UNIX_EPOCH, Instant::now());
         while let Err(refusal) = file.try_lock() {
             if let TryLockError::Error(error) = refusal {
                 return Err(error);
             }
             check_cancelled()?;
-            if std::mem::replace(&mut len, file.metadata()?.len()) != len {
-                grown_at = Instant::now();
-            } else if grown_at.elapsed() > patience {
+            if std::mem::replace(&mut modified, file.metadata()?.modified()?) != modified {
+                seen_at = Instant::now();
+            } else if seen_at.elapsed() > patience {
                 let is_first_to_notice = is_at(&file, path) && fs::remove_file(path).is_ok();
                 return Ok(if is_first_to_notice { Claim::Stalled } else { Claim::Released });
             }
@@ -54,6 +55,22 @@ impl PartialCopy {
         }
         partial.file.set_len(0)?;
         Ok(Claim::Ours(partial))
+    }
+
+    /// Runs `work`, and meanwhile shows those who wait that this process is alive. Writes alone
+    /// would not: they stop while a bucket is retried or the disk is synced.
+    pub fn while_alive<T>(&self, patience: Duration, work: impl FnOnce() -> T) -> T {
+        let (working, watched) = mpsc::channel::<()>();
+        thread::scope(|scope| {
+            // Without this thread, others may only give up too soon.
+            let _ = thread::Builder::new().spawn_scoped(scope, move || {
+                while watched.recv_timeout(patience / 10) == Err(Timeout) {
+                    let _ = self.file.set_modified(SystemTime::now());
+                }
+            });
+            let _working = working;
+            work()
+        })
     }
 
     /// Gives the finished copy its name. If it has lost its own meanwhile, the open file still
@@ -99,5 +116,17 @@ mod tests {
         assert!(!whole.exists());
         rival.publish(&whole).unwrap();
         assert!(is_at(&rival.file, &whole));
+    }
+
+    #[test]
+    fn a_writer_that_is_alive_touches_its_file_though_it_writes_nothing() {
+        let cache = tempfile::tempdir().unwrap();
+        let Claim::Ours(slow) = claim(&cache.path().join("a")) else { panic!("nobody has it") };
+        slow.file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        let is_touched = |_| {
+            thread::sleep(Duration::from_millis(10));
+            slow.file.metadata().unwrap().modified().unwrap() != SystemTime::UNIX_EPOCH
+        };
+        assert!(slow.while_alive(Duration::from_millis(10), || (0..6000).any(is_touched)));
     }
 }
