@@ -16,6 +16,7 @@ MIB = 1 << 20
 WATCHED = """
     import json, sys, threading, time, infeed
     from stress import status
+    from support import wait_until
 
     def resident():
         # Mapped files are left out, since the page cache behind shards is not counted.
@@ -32,6 +33,7 @@ WATCHED = """
     threading.Thread(target=watch, daemon=True).start()
     with pipeline.load(**json.loads(sys.argv[2])) as loader:
         # The trainer stalls until the loader has run as far ahead as it may.
+        wait_until(lambda: peak - before >= int(sys.argv[3]))
         seen = None
         while seen != (seen := (loader.stats()["samples_made"], peak >> 20)):
             time.sleep(0.3)
@@ -40,10 +42,11 @@ WATCHED = """
 """
 
 
-def growth(pipeline, **options):
+def growth(pipeline, awaited=0, **options):
     """By how many bytes a new process grows at most, while it loads all of a pipeline."""
+    arguments = pipeline.to_toml(), json.dumps(options), str(awaited)
     # This many arenas are glibc's own default on 128 cores, and each keeps what was freed in it.
-    output = run_python(WATCHED, pipeline.to_toml(), json.dumps(options), MALLOC_ARENA_MAX="1024")
+    output = run_python(WATCHED, *arguments, MALLOC_ARENA_MAX="1024")
     samples, grown = map(int, output.split())
     assert samples == len(pipeline) * pipeline.batch_size
     return grown
@@ -58,7 +61,9 @@ def assert_cap_holds_and_matters(pipeline, cap, threads, **options):
     options |= {"threads": threads, "prefetch": 1000}
     allowed = cap + uncounted(threads)
     assert growth(pipeline, memory=cap, **options) <= allowed
-    assert growth(pipeline, memory="2GiB", **options) > 1.5 * allowed, "this asks too little"
+    # Without the cap it grows well past that, or the test would ask too little.
+    far_more = allowed * 3 // 2
+    assert growth(pipeline, far_more, memory="2GiB", **options) >= far_more
 
 
 def raw_records(count):

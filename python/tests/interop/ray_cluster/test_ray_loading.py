@@ -12,7 +12,14 @@ import infeed
 import infeed.ray
 from infeed._placement import Placement
 from infeed._snapshot import Snapshot
-from support import assert_same_batches, numbered_records, pipeline_over, threads_left
+from support import (
+    assert_same_batches,
+    numbered_records,
+    our_threads,
+    pipeline_over,
+    threads_left,
+    wait_until,
+)
 
 
 def assert_identical(left, right):
@@ -181,9 +188,8 @@ def test_work_stays_bounded_and_ends_with_the_loader(numbered, workers, ask):
     def steps_made(actor):
         return [it._loader.state["step"] for it in actor._objects.values()]
 
-    def threads(_):
-        names = [f"/proc/self/task/{task}/comm" for task in os.listdir("/proc/self/task")]
-        return sum(os.path.exists(it) and open(it).read().startswith("infeed") for it in names)
+    def process(_):
+        return os.getpid()
 
     pipeline = infeed.ray.attach(pipeline_over(numbered, epochs=None), workers, in_flight=3)
     loader = pipeline.load()
@@ -191,11 +197,12 @@ def test_work_stays_bounded_and_ends_with_the_loader(numbered, workers, ask):
     for _ in range(20):
         # One was delivered, and two may wait for the trainer.
         assert all(1 <= steps <= 1 + 2 + 3 for (steps,) in ask(workers, steps_made))
-    assert all(ask(workers, threads))
+    processes = ask(workers, process)
+    assert all(map(our_threads, processes))
     del loader
     assert threads_left() == []
     assert ask(workers, steps_made) == [[], []]
-    assert ask(workers, threads) == [0, 0]
+    wait_until(lambda: not any(map(our_threads, processes)))
 
 
 def test_bad_records_are_raised_or_reported_as_they_are_locally(write_shard, workers):
