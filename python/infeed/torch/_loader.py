@@ -255,8 +255,15 @@ class DataLoader(Adapter, torch.utils.data.IterableDataset):  # type: ignore[mis
         """Learns what a worker could not: whose cursor it moves, and whom it serves."""
         if not torch.utils.data.get_worker_info():
             self._position()
-            self._rank = current_rank() or self._rank
+            self._learn_rank()
             self._is_dispatched = self._rank is not None and accelerate_wrapper(self) is not None
+
+    def _learn_rank(self) -> None:
+        rank, known = current_rank(), self._rank
+        # Replicas may be threads, as on TPU v2 and v3. Any other thread then gives a wrong number.
+        if rank and known and threading.get_ident() != self._thread:
+            rank = known if rank._replace(number=known.number) == known else rank
+        self._rank = rank or known
 
     def __getstate__(self) -> dict[str, Any]:
         self._prepare_for_workers()

@@ -3,6 +3,8 @@
 import copy
 import json
 import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -154,3 +156,21 @@ def test_ranks_share_each_batch_even_if_forked_from_one_loader(numbered, tmp_pat
     expected = pipeline_over(numbered, shuffle=True, epochs=3).load()
     gathered = [json.loads(line) for line in out.splitlines() if line[1].isdigit()]
     assert gathered == [batch["number"].tolist() for batch in expected]
+
+
+def test_a_wrappers_thread_loads_the_slice_of_the_loaders_maker(numbered, monkeypatch):
+    """A stand-in for PyTorch/XLA with replicas as threads, which slow/test_torch_xla.py runs."""
+    replica = threading.get_ident()
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.distributed, "get_world_size", lambda: 2)
+    monkeypatch.setattr(
+        torch.distributed, "get_rank", lambda: int(threading.get_ident() == replica)
+    )
+    loader = infeed.torch.DataLoader(pipeline_over(numbered))
+    with ThreadPoolExecutor() as wrapper:
+        assert wrapper.submit(lambda: next(iter(loader))["number"].tolist()).result() == [
+            4,
+            5,
+            6,
+            7,
+        ]
