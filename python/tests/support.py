@@ -27,6 +27,13 @@ def encode(pixels, format="PNG", **options) -> bytes:
     return file.getvalue()
 
 
+def sideways_jpeg(pixels):
+    """With an EXIF tag that asks for a quarter turn."""
+    exif = PIL.Image.Exif()
+    exif[0x0112] = 6
+    return encode(pixels, "JPEG", exif=exif)
+
+
 def noise(seed, shape=(24, 32, 3)):
     return np.random.default_rng(seed).integers(0, 256, shape, dtype=np.uint8)
 

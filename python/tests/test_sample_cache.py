@@ -10,7 +10,14 @@ import infeed
 import infeed.jax
 from converting import smooth
 from infeed import ops
-from support import assert_same_batches, encode, numbered_records, pipeline_over, run_python
+from support import (
+    assert_same_batches,
+    encode,
+    numbered_records,
+    pipeline_over,
+    run_python,
+    sideways_jpeg,
+)
 
 RANDOM, FIXED = [ops.RandomResizedCrop(16)], [ops.Resize(20), ops.CenterCrop(16)]
 
@@ -175,3 +182,10 @@ def test_a_size_beyond_the_machine_is_cut_with_a_warning(numbered):
         list(photos(numbered, FIXED).load(cache="1000TiB"))
     with pytest.raises(infeed.SpecError, match="is not a size"):
         photos(numbered, FIXED).load(cache=True)
+
+
+def test_a_cached_record_still_says_which_way_up_it_is(write_shard):
+    record = {"image": sideways_jpeg(smooth(64, 96)), "image/exif_orientation": 1, "name": "it"}
+    image = infeed.Image("image", RANDOM, reduced_idct=True)
+    pipeline = infeed.Pipeline(infeed.tfrecord(write_shard([record] * 4)), {"image": image}, 4)
+    assert [stats_of(pipeline, epoch)["cache_hits"] for epoch in range(2)] == [0, 4]

@@ -136,8 +136,8 @@ impl<'a> Features<'a> {
     }
 
     /// A payload from which these names read as they do here, and that has nothing else.
-    pub(crate) fn subset<'n>(&'n self, names: impl Iterator<Item = &'n String>) -> Vec<u8> {
-        let with_list = |name: &'n String| [Some(&**name), split_index(name).map(|it| it.0)];
+    pub(crate) fn subset<'n>(&'n self, names: impl Iterator<Item = &'n str>) -> Vec<u8> {
+        let with_list = |name: &'n str| [Some(name), split_index(name).map(|it| it.0)];
         let stored = names.flat_map(with_list).flatten().map(|name| self.stored_name(name));
         self.example.subset(&stored.collect::<Vec<_>>())
     }

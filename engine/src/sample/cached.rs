@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use infeed_codec::Request;
+use infeed_formats::names::UPRIGHT;
 use infeed_tensor::{DType, Pixels, Rect, Size};
 
 use super::source::Decoding;
@@ -119,7 +120,9 @@ impl Recipe {
         }
         let stored = self.fields.iter().flat_map(|field| field.reader.features_read_as_stored());
         let for_ops = self.pixel_fields().flat_map(|field| &field.chain.needs().features);
-        let payload = sample.features.subset(stored.clone().chain(for_ops));
+        // Files that are still decoded at each use are turned as the record says.
+        let kept = stored.clone().chain(for_ops).map(String::as_str).chain([UPRIGHT]);
+        let payload = sample.features.subset(kept);
         let seekable: Vec<_> = stored.map(|name| sample.seekable_position(name)).collect();
         let is_needed = |it: &&(usize, Vec<u8>)| seekable.contains(&Some(it.0));
         let seek_points = sample.seek_points.iter().filter(is_needed).cloned().collect();
