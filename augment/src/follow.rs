@@ -164,6 +164,12 @@ impl Plan {
                     "the image that it follows is filled by {name} after it is normalised, and that \
                      value is no colour; normalise both images last"
                 );
+                // A reflection leaves out one pixel at the edge, however large the pixels are.
+                ensure!(
+                    *mode != PaddingMode::Reflect || scale == 1,
+                    "the image that it follows is reflected by {name}, which would shift a larger \
+                     image against it; use \"symmetric\" there"
+                );
                 *colour = image.borrow_colour(self, *colour);
             }
             image.append(name, geometry);

@@ -5,7 +5,7 @@ import pytest
 
 import infeed
 from infeed import ops
-from support import encode, noise
+from support import encode, noise, sideways_jpeg
 
 
 def coordinates(height, width):
@@ -222,3 +222,29 @@ def test_mosaics_and_repeats_tolerate_as_many_bad_records(write_shard, more, rep
     assert len(run(6)) == 25 * repeats
     with pytest.raises(infeed.DataError, match="11 records were bad"):
         run(30)
+
+
+def test_a_follower_is_turned_upright_with_its_leader(first_batch):
+    batch = first_batch(
+        [{"image": sideways_jpeg(noise(0, (32, 32, 3)))}],
+        image=infeed.Image("image", [ops.RandomCrop(16)], exif_orientation=True),
+        follower=infeed.Image("image", follows="image"),
+    )
+    np.testing.assert_array_equal(batch["follower"], batch["image"])
+
+
+def test_a_larger_follower_is_padded_in_line_with_its_leader_or_refused(first_batch):
+    def enlarged(pixels):
+        return pixels.repeat(4, -3).repeat(4, -2)
+
+    def padded(mode):
+        return first_batch(
+            [{"low": encode(noise(0)), "high": encode(enlarged(noise(0)))}] * 8,
+            low=infeed.Image("low", [ops.RandomCrop(24, padding=4, padding_mode=mode)]),
+            high=infeed.Image("high", follows="low", scale=4),
+        )
+
+    for batch in map(padded, ["constant", "edge", "symmetric"]):
+        np.testing.assert_array_equal(batch["high"], enlarged(batch["low"]))
+    with pytest.raises(infeed.SpecError, match='use "symmetric"'):
+        padded("reflect")

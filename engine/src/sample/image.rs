@@ -38,6 +38,7 @@ impl ImageReader {
         let mut field =
             PixelField::new(&image.feature, input, &ops, (dtype, image.layout), relations)?;
         field.is_ycbcr = is_ycbcr;
+        field.is_upright = image.exif_orientation || leader.is_some_and(|it| it.is_upright);
         let channels = field.channels_each();
         ensure(
             !(is_stacked && image.reduced_idct),
@@ -49,7 +50,7 @@ impl ImageReader {
         let options = Options {
             channels,
             max_pixels,
-            apply_exif_orientation: image.exif_orientation,
+            apply_exif_orientation: field.is_upright,
             keep_depth: field.chain.dtype() != DType::UInt8,
             ..Options::default()
         };

@@ -28,6 +28,8 @@ pub(super) struct PixelField {
     /// The boxes that its ops look at.
     pub(super) guide: Option<BoxReader>,
     pub(super) is_ycbcr: bool,
+    /// Whether its files are turned by their EXIF tags.
+    pub(super) is_upright: bool,
 }
 
 /// How a field stands to others.
@@ -93,7 +95,7 @@ impl PixelField {
             leader.is_none() || (chain.most_records() == 1 && chain.needs().boxes.is_none()),
             "Mosaic, MixUp and RandomIoUCrop belong to the image that it follows; move them there",
         )?;
-        leader.map_or(Ok(()), PixelField::check_can_lead)?;
+        leader.map_or(Ok(()), |leader| leader.check_can_lead(factor > 1))?;
         let (features, scale) = (features.into(), leader.map(|_| factor));
         Ok(Self {
             features,
@@ -105,13 +107,15 @@ impl PixelField {
             scale,
             guide: None,
             is_ycbcr: false,
+            is_upright: false,
         })
     }
 
     /// Tries its geometry on a follower, so that a fault of the spec is not blamed on a record.
-    fn check_can_lead(&self) -> Result<()> {
+    fn check_can_lead(&self, is_enlarged: bool) -> Result<()> {
         const DRAWS: u64 = 16;
-        let input = Input { size: Some(self.output_size()), ..self.input };
+        let scale = 1 + usize::from(is_enlarged);
+        let input = Input { size: Some(enlarged(self.output_size(), scale)), ..self.input };
         let plain = Chain::new(&[], input, None, self.layout).map_err(Error::spec)?;
         let facts = vec![
             Facts::of_size(self.stated_size.unwrap_or(USUAL_PHOTO));
@@ -121,7 +125,7 @@ impl PixelField {
         for key in (0..DRAWS).map(Key::new) {
             let facts = &facts[..self.chain.records(key)];
             if self.chain.arrange(facts, 0, key, lead).is_ok() {
-                plain.arrange_after((lead, 1), facts, 0, key, follower).map_err(Error::spec)?;
+                plain.arrange_after((lead, scale), facts, 0, key, follower).map_err(Error::spec)?;
             }
         }
         Ok(())
