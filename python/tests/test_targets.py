@@ -1,6 +1,7 @@
 """Masks, boxes and mixing, through Python's classes."""
 
 import numpy as np
+import pytest
 
 import infeed
 from infeed import ops
@@ -50,3 +51,18 @@ def test_mixing_blends_labels_as_it_blends_pixels(write_shard):
     (batch,) = pipeline.load()
     np.testing.assert_allclose(batch["label"][:, 1], batch["image"].mean((1, 2, 3)), atol=1e-5)
     assert len(set(batch["label"][:, 1])) > 2
+
+
+@pytest.mark.parametrize("on_error", ["mask", "substitute"])
+def test_a_mosaic_with_too_many_boxes_blames_its_most_crowded_record(write_shard, on_error):
+    box = [0.1, 0.1, 0.9, 0.9]
+    records = ({"image": encode(noise(n)), "box": box * (1 if n else 8)} for n in range(40))
+    fields = {
+        "image": infeed.Image("image", [ops.Mosaic(64, center=(0.5, 0.5))]),
+        "box": infeed.Boxes("box", "image", 8),
+    }
+    dataset, limits = infeed.tfrecord(write_shard(records)), {"max_bad_fraction": 1.0}
+    loader = infeed.Pipeline(dataset, fields, 4, on_error=on_error, **limits).load()
+    with pytest.warns(infeed.InfeedWarning):
+        assert len(list(loader)) == 10
+    assert [it["id"] for it in loader.bad_records()] == [0]

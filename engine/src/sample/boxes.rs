@@ -107,32 +107,36 @@ impl BoxReader {
         kept.flags.clear();
         kept.ends.clear();
         kept.rows = self.spec.count;
+        // The boxes in view, and the most that one record has of them.
+        let (mut in_view, mut most) = (0, (0, 0));
         for Sample { features, part, .. } in &samples[..plans.lead.records()] {
             workspace.part = *part;
             let boxes = self.stored(features, plans.lead.source_size(*part), numbers)?;
-            let stored = kept.flags.len() + boxes.len();
+            let before = in_view;
             for corners in boxes {
                 let placed =
                     plans.lead.follow_with_box(*part, corners?).filter(|it| self.keeps(it));
                 let row = placed.and_then(|_| rows.next());
                 kept.flags.push(row.is_some());
-                match (placed, row) {
-                    (Some(placed), Some(row)) => {
-                        let corners = placed.corners.map(|corner| (corner as f32).to_ne_bytes());
-                        row.copy_from_slice(corners.as_flattened());
-                    }
-                    (Some(_), None) if !self.spec.truncate => {
-                        let whose = if *part == 0 { "its" } else { "the slot's" };
-                        return Err(Error::data(format!(
-                            "more than count={} of {whose} {stored} boxes are in view; raise count, \
-                             or set truncate=true",
-                            self.spec.count,
-                        )));
-                    }
-                    _ => {}
+                in_view += usize::from(placed.is_some());
+                if let (Some(placed), Some(row)) = (placed, row) {
+                    let corners = placed.corners.map(|corner| (corner as f32).to_ne_bytes());
+                    row.copy_from_slice(corners.as_flattened());
                 }
             }
-            kept.ends.push(stored);
+            kept.ends.push(kept.flags.len());
+            most = most.max((in_view - before, *part));
+        }
+        if in_view > self.spec.count && !self.spec.truncate {
+            // Replacing the most crowded record is the likeliest to help.
+            workspace.part = most.1;
+            let whose = if kept.ends.len() == 1 { "its" } else { "the slot's" };
+            return Err(Error::data(format!(
+                "more than count={} of {whose} {} boxes are in view; raise count, or set \
+                 truncate=true",
+                self.spec.count,
+                kept.flags.len(),
+            )));
         }
         rows.for_each(|row| row.fill(0));
         Ok(())
