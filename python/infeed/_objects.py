@@ -28,9 +28,10 @@ class Items:
         # After a fork, the threads that held a turn are gone.
         with self._turns.setdefault(os.getpid(), threading.Semaphore(self._threads)):
             item = self._source[index]
-        if not isinstance(item, Mapping):
-            raise TypeError(f"the item is a {type(item).__name__}; give a dict of its features")
-        return encode_example(dict(_features(item, "")))
+            if not isinstance(item, Mapping):
+                raise TypeError(f"the item is a {type(item).__name__}; give a dict of its features")
+            # Within the turn, since an item may share a buffer or an open file with the next.
+            return encode_example(dict(_features(item, "")))
 
 
 def _features(item: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
@@ -83,7 +84,8 @@ def _encoded(image: Any) -> bytes:
     if image.mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16"):
         image.save(file, "PNG", compress_level=0)
     else:
-        (image if image.mode in ("I", "F") else image.convert("RGB")).save(file, "TIFF")
+        is_deep = image.mode.startswith(("I", "F"))
+        (image if is_deep else image.convert("RGB")).save(file, "TIFF")
     return file.getvalue()
 
 

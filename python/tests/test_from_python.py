@@ -154,3 +154,30 @@ def test_a_dataset_and_its_unpickled_copy_each_read_their_own_object():
     del copy
     gc.collect()
     assert sorted(next(original.load())["n"]) == [2, 3, 9]
+
+
+def test_an_item_is_copied_before_the_next_is_asked_for():
+    class Slow(dict):
+        def items(self):
+            time.sleep(0.001)
+            return super().items()
+
+    class Reusing(list):
+        buffer = np.zeros(1, int)
+
+        def __getitem__(self, index):
+            self.buffer[0] = index
+            return Slow(n=self.buffer)
+
+    dataset = infeed.from_python(Reusing(range(64)))
+    (batch,) = infeed.Pipeline(dataset, {"n": infeed.Int("n")}, 64).load()
+    assert batch["n"].tolist() == list(range(64))
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_a_pillow_image_keeps_sixteen_bits_in_either_byte_order(order):
+    pixels = np.arange(0, 60_000, 5_000).reshape(3, 4).astype(f"{order}u2")
+    dataset = infeed.from_python([{"image": PIL.Image.fromarray(pixels)}])
+    field = infeed.Image("image", shape=(3, 4, 1), dtype="uint16")
+    batch = infeed.Pipeline(dataset, {"image": field}, 1).batch_at(0)
+    np.testing.assert_array_equal(batch["image"][0, ..., 0], pixels)
