@@ -22,7 +22,7 @@ use super::client::{Client, Transfer};
 use super::object::RemoteObject;
 use super::retry::Failure;
 use super::store::Store;
-use super::web::ExactUrl;
+use super::web::{Afresh, ExactUrl};
 use crate::storage::Version;
 use crate::url::query::{query_of, without_mark};
 use crate::{Entry, Object, Pending, Service, Stream, Url};
@@ -137,6 +137,12 @@ impl Address {
     }
 
     pub fn version(&self) -> io::Result<Version> {
+        // A redirect may lead to a newer version by now.
+        let afresh = || {
+            let mut options = GetOptions::new();
+            options.extensions.insert(Afresh);
+            options
+        };
         let ask = |options: GetOptions| {
             request!(self, |store, address| {
                 Ok(Version::of(&address.get(&store, options.clone()).await?.meta))
@@ -147,7 +153,7 @@ impl Address {
         if self.query_name.is_none() {
             let address = self.clone();
             let head = self.client.start(move |store| async move {
-                store.retry.run(|| address.get(&store, GetOptions::new().with_head(true))).await
+                store.retry.run(|| address.get(&store, afresh().with_head(true))).await
             });
             use io::ErrorKind::{PermissionDenied, Unsupported};
             match head.wait() {
@@ -155,10 +161,10 @@ impl Address {
                 answer => return answer.map(|answer| Version::of(&answer.meta)),
             }
         }
-        match ask(GetOptions::new().with_range(Some(0..1))).wait() {
+        match ask(afresh().with_range(Some(0..1))).wait() {
             // An empty object has no first byte.
             Err(error) if error.kind() == io::ErrorKind::StaleNetworkFileHandle => {
-                ask(GetOptions::new()).wait()
+                ask(afresh()).wait()
             }
             version => version,
         }

@@ -1,7 +1,8 @@
 //! Requests to a web server: their exact URL, their credentials, and where they are redirected.
 //!
 //! A host such as Hugging Face allows few requests and redirects each to a signed URL that allows
-//! many. That target is therefore kept, and the first URL is asked again only once it fails.
+//! many. That target is therefore kept, and the first URL is asked again only once it fails,
+//! or when the object is opened anew.
 
 use std::collections::HashMap;
 use std::error::Error;
@@ -29,6 +30,10 @@ type Outcome = Result<HttpResponse, HttpError>;
 /// the path in its own way. It travels among a request's extensions.
 #[derive(Clone)]
 pub struct ExactUrl(pub String);
+
+/// Among a request's extensions, has the first URL asked even if its target is known.
+#[derive(Clone)]
+pub struct Afresh;
 
 #[derive(Debug)]
 pub struct WebConnector {
@@ -98,13 +103,15 @@ impl HttpService for Web {
         let first = exact.map_or_else(|| request.uri().to_string(), |it| it.0.clone());
         let first = Url::parse(&first).map_err(|_| Unusable::Url)?;
         let known = self.redirects.lock().get(&first).cloned();
-        if let Some(known) = known {
+        if let Some(known) = known.filter(|_| request.extensions().get::<Afresh>().is_none()) {
             return self.send_redirected(&request, &first, &known).await;
         }
         let (outcome, end) = self.follow(&request, &first, &first).await;
         if outcome.is_ok() && end != first {
             let redirect = Redirect { target: Some(end.into()), failure: None };
             self.redirects.lock().insert(first, Arc::new(redirect.into()));
+        } else if outcome.is_ok() {
+            self.redirects.lock().remove(&first);
         }
         outcome
     }

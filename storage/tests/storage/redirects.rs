@@ -30,6 +30,19 @@ fn the_first_url_is_asked_once_and_once_more_when_its_target_expires() {
 }
 
 #[test]
+fn each_opening_asks_where_the_first_url_leads_now() {
+    let opened = AtomicUsize::new(0);
+    let server = Script::start(move |it| match &*it.target {
+        "/main" => it.redirect(["/old", "/new"][opened.fetch_add(1, SeqCst).min(1)]),
+        "/old" => it.serve(DATA),
+        _ => it.serve(&DATA.to_ascii_uppercase()),
+    });
+    let old = open(&server.url("/main")).unwrap();
+    assert_eq!(read(&old).unwrap(), DATA);
+    assert_eq!(read(&open(&server.url("/main")).unwrap()).unwrap(), DATA.to_ascii_uppercase());
+}
+
+#[test]
 fn a_first_url_that_is_busy_is_waited_for() {
     let has_expired = Arc::new(AtomicBool::new(false));
     let (expired, asked) = (Arc::clone(&has_expired), AtomicUsize::new(0));
