@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::blob::stamp_of;
 
-/// A file or a folder, with its time of change.
+/// A file or a folder, with its time of change and its size.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Dependency(OsString, Option<u64>);
 
@@ -30,5 +30,5 @@ impl Dependency {
 }
 
 fn stamp_at(path: &Path) -> Option<u64> {
-    fs::metadata(path).ok().map(|metadata| stamp_of(&metadata))
+    fs::metadata(path).ok().map(|metadata| stamp_of(&metadata) ^ metadata.len().reverse_bits())
 }

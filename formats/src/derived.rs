@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use infeed_storage::{Cache, ErrorKind, Result};
+use infeed_storage::{Cache, Error, ErrorKind, Result};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::names::{LABEL, LABEL_NAMES};
@@ -11,11 +11,12 @@ use crate::{
     Cell, Example, ExampleBuilder, Extended, Extension, FeatureKind, Format, RecordSource, ShardSet,
 };
 
-/// So many damaged samples at a dataset's start leave it without a derived label.
+/// How many samples at a dataset's start may help to choose the label's key.
 const MOST_TRIED: u64 = 16;
 
 /// Gives the shards of one dataset what `convert` would add to their records.
 pub fn derive_features(sources: &mut [Arc<dyn RecordSource>], cache: &Cache) -> Result<()> {
+    check_image_columns(sources)?;
     let mut first = 0;
     for source in sources.iter_mut() {
         if let Some(feature) = source.schema().and_then(|schema| schema.row_number.clone()) {
@@ -30,6 +31,22 @@ pub fn derive_features(sources: &mut [Arc<dyn RecordSource>], cache: &Cache) -> 
         tars.for_each(|source| Extended::wrap(source, Arc::clone(&label) as _));
     }
     Ok(())
+}
+
+/// Each file chooses by itself which column is `image`, so one might give its masks.
+fn check_image_columns(sources: &[Arc<dyn RecordSource>]) -> Result<()> {
+    let mut columns = sources
+        .iter()
+        .filter_map(|it| Some((it.schema()?.image_column.as_ref()?, it.file().path())));
+    let Some((column, path)) = columns.next() else { return Ok(()) };
+    columns.find(|other| other.0 != column).map_or(Ok(()), |(other, other_path)| {
+        let cause = format_args!(
+            "its first column of images is {other:?}, but that of {} is {column:?}; call the one \
+             that you mean \"image\" in every file, or open them as the parts of a mixture",
+            path.display()
+        );
+        Err(Error::new(ErrorKind::Invalid, other_path.display(), cause))
+    })
 }
 
 /// Names a row that has no file name by its number over all shards.
@@ -65,28 +82,39 @@ struct Label {
 }
 
 impl Label {
-    /// The first sample decides. `None` if it has no label, or needs nothing done.
+    /// The likeliest key of the first samples. `None` if the very first has none, or if the labels
+    /// need nothing done.
     fn of(tars: &ShardSet) -> Result<Option<Self>> {
+        let (mut chosen, mut likelier) = (None, &LABEL_NAMES[..]);
         for id in 0..tars.len().min(MOST_TRIED) {
             let payload = match tars.fetch(id).and_then(|fetched| fetched.to_vec()) {
                 Err(error) if error.kind() == ErrorKind::Damaged => continue,
                 payload => payload?,
             };
             let example = Example::parse(&payload).ok();
-            let found = LABEL_NAMES.into_iter().find_map(|key| Some((key, example?.get(key)?)));
-            let found =
-                found.filter(|(key, it)| (*key, it.kind()) != (LABEL, Some(FeatureKind::Int)));
+            let mut keys = likelier.iter().enumerate();
+            let found = keys.find_map(|(rank, &key)| Some((rank, key, example?.get(key)?)));
             let is_name =
                 |cell: Cell| matches!(cell, Cell::Text(_)) && cell.whole_number().is_none();
-            return Ok(found.map(|(key, first)| Self { key, is_text: first.cells().any(is_name) }));
+            if let Some((rank, key, stored)) = found {
+                let is_ready = (key, stored.kind()) == (LABEL, Some(FeatureKind::Int));
+                chosen = (!is_ready).then(|| Self { key, is_text: stored.cells().any(is_name) });
+                likelier = &likelier[..rank];
+            }
+            if chosen.is_none() || likelier.is_empty() {
+                break;
+            }
         }
-        Ok(None)
+        Ok(chosen)
     }
 }
 
 impl Extension for Label {
     fn features(&self, _: u64, example: &Example) -> Cow<'_, [u8]> {
-        let Some(stored) = example.get(self.key) else { return Cow::default() };
+        // Another key never replaces a sample's own label.
+        let Some(stored) = example.get(LABEL).or(example.get(self.key)) else {
+            return Cow::default();
+        };
         let (label, stored) = (ExampleBuilder::new(), stored.cells());
         let numbers = stored.clone().map(|cell| cell.whole_number().unwrap_or(cell));
         match self.is_text {

@@ -72,7 +72,7 @@ fn flatten_as(
         }
         Value::Bool(flag) => Cell::Int((*flag).into()),
         Value::String(text) if text.trim().is_empty() && !in_list => return,
-        Value::String(text) => Cell::Text(text.trim().as_bytes()),
+        Value::String(text) => Cell::Text(text.as_bytes()),
         Value::Number(number) => match (number.as_i64(), number.as_f64()) {
             (Some(int), _) => Cell::Int(int),
             (None, Some(float)) if number.is_f64() => Cell::Float(float),

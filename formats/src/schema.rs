@@ -72,6 +72,8 @@ pub struct Schema {
     pub encodings: BTreeMap<String, Encoding>,
     /// The feature that a row's number stands in for, where some rows lack it.
     pub row_number: Option<String>,
+    /// The column that is given as `image`.
+    pub image_column: Option<String>,
 }
 
 /// How TensorFlow Datasets may store a feature.

@@ -235,3 +235,18 @@ def test_files_that_number_their_classes_differently_are_pointed_out(tmp_path):
     for dataset in infeed.parquet(tmp_path), infeed.parquet(tmp_path / "{0..1}.parquet"):
         with pytest.warns(infeed.InfeedWarning, match='"cat" and another "dog"'):
             assert len(dataset) == 4
+
+
+def test_a_null_list_is_not_an_empty_one(tmp_path):
+    flat, nested = [[1.0], [], None], [[[1.0], None, [], [3.0]], [[]], None]
+    dataset = infeed.parquet(write(tmp_path / "a.parquet", pa.table({"a": flat, "b": nested})))
+    assert [it.get("a") for it in dataset] == flat
+    np.testing.assert_equal([it.get("b") for it in dataset], [[1, math.nan, 3], [], None])
+
+
+def test_files_that_disagree_on_the_first_column_of_images_are_refused(tmp_path):
+    table = pa.table({"photo": PHOTOS[:2], "mask": PHOTOS[2:4]})
+    write(tmp_path / "a.parquet", table, compression="none")
+    write(tmp_path / "b.parquet", table.select(["mask", "photo"]), compression="none")
+    with pytest.raises(infeed.Error, match=r'b\.parquet.*"mask".*a\.parquet is "photo"'):
+        len(infeed.parquet(tmp_path))

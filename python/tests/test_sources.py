@@ -331,3 +331,21 @@ def test_a_real_tar_file(shared_data, tmp_path):
     path = shared_data / "webdataset" / "sample.tgz"
     infeed.convert(path, tmp_path / "out", shuffle=False)
     assert repr(list(infeed.webdataset(path))) == repr(list(infeed.tfrecord(tmp_path / "out")))
+
+
+@pytest.mark.parametrize(("unlabelled", "expected"), [(1, []), (20, [7])])
+def test_another_key_never_replaces_a_samples_own_label(tmp_path, unlabelled, expected):
+    files = {}
+    for n in range(unlabelled + 3):
+        files[f"{n:02}.json"] = b'{"category": 7}'
+        if n >= unlabelled:
+            files[f"{n:02}.cls"] = str(n - unlabelled).encode()
+    dataset = infeed.webdataset(write_tar(tmp_path / "a.tar", files.items()))
+    assert [it.get("label", []) for it in dataset] == [expected] * unlabelled + [[0], [1], [2]]
+
+
+def test_text_in_a_samples_json_keeps_its_white_space(tmp_path):
+    stored = {"code": "    return 1\n", "tokens": ["a", " ", "\n", " c"]}
+    shard = write_tar(tmp_path / "a.tar", [("a.json", json.dumps(stored).encode())])
+    (record,) = infeed.webdataset(shard)
+    assert (record["code"], record["tokens"]) == ([b"    return 1\n"], [b"a", b" ", b"\n", b" c"])

@@ -1,5 +1,7 @@
 //! What a file's columns are called as features, and what they hold.
 
+use std::mem;
+
 use parquet::basic::{ConvertedType, Type as PhysicalType};
 use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::Type;
@@ -72,9 +74,10 @@ impl Columns {
         let Some(first) = self.leaves.iter().position(|leaf| leaf.role == Use::Images) else {
             return Ok(());
         };
-        if !self.has(IMAGE) {
-            self.leaves[first].feature = IMAGE.into();
-        }
+        self.schema.image_column = Some(match self.has(IMAGE) {
+            true => IMAGE.into(),
+            false => mem::replace(&mut self.leaves[first].feature, IMAGE.into()),
+        });
         let name = if self.has(ID) { PATH } else { ID };
         for leaf in self.leaves.iter_mut().filter(|leaf| leaf.feature == name) {
             leaf.feature = format!("input_{name}");

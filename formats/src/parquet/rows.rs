@@ -9,7 +9,7 @@ use infeed_runtime::{Progress, Thousands};
 use infeed_storage::{Error, ErrorKind, Result, StoredFile};
 use parquet::column::reader::{ColumnReader, get_column_reader};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader, RowGroupMetaData};
+use parquet::file::metadata::{ParquetMetaDataReader, RowGroupMetaData};
 use serde::{Deserialize, Serialize};
 
 use super::columns::{Columns, Use};
@@ -128,8 +128,7 @@ impl Scan<'_> {
         let rows = ROWS_AT_ONCE.min(group.num_rows() as usize);
         for leaf in 0..self.columns.leaves.len() {
             if self.columns.leaves[leaf].role == Use::Binary {
-                let column = group.column(leaf).column_descr_ptr();
-                let batch = Batch::read(&mut self.reader(group, leaf)?.0, &column, rows)?;
+                let batch = Batch::read(&mut self.reader(group, leaf)?.0, group, leaf, rows)?;
                 if (0..rows).flat_map(|row| batch.strings(row)).any(is_image) {
                     self.columns.leaves[leaf].role = Use::Images;
                 }
@@ -145,10 +144,8 @@ impl Scan<'_> {
         self.has_holes = vec![false; readers.len()];
         for first in (0..total).step_by(ROWS_AT_ONCE) {
             let rows = ROWS_AT_ONCE.min(total - first);
-            let read = |(reader, column): (_, &ColumnChunkMetaData)| {
-                Batch::read(reader, &column.column_descr_ptr(), rows)
-            };
-            let batches = readers.iter_mut().zip(group.columns()).map(read);
+            let read = |(leaf, reader)| Batch::read(reader, group, leaf, rows);
+            let batches = readers.iter_mut().enumerate().map(read);
             let batches = batches.collect::<Result<Vec<_>, _>>()?;
             for row in 0..rows {
                 let payload = self.example(&batches, row).encode();

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use parquet::basic::{ConvertedType, LogicalType, Type as PhysicalType};
+use parquet::basic::{ConvertedType, LogicalType, Repetition, Type as PhysicalType};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::{ByteArray, DataType};
 use parquet::errors::{ParquetError, Result};
+use parquet::file::metadata::RowGroupMetaData;
 use parquet::record::Field;
-use parquet::schema::types::ColumnDescPtr;
+use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 
 use crate::{Cell, ExampleBuilder, FeatureKind};
 
@@ -20,41 +21,48 @@ enum Value {
 /// The values of some rows.
 pub struct Batch {
     kind: FeatureKind,
-    is_list: bool,
     values: Vec<Value>,
-    rows: Vec<Range<usize>>,
+    /// `None` for a null.
+    rows: Vec<Option<Range<usize>>>,
 }
 
 impl Batch {
     /// Reads exactly so many rows.
-    pub fn read(reader: &mut ColumnReader, column: &ColumnDescPtr, rows: usize) -> Result<Self> {
+    pub fn read(
+        reader: &mut ColumnReader,
+        group: &RowGroupMetaData,
+        leaf: usize,
+        rows: usize,
+    ) -> Result<Self> {
+        let schema = group.schema_descr();
+        let (column, lists) = (&schema.column(leaf), &list_depths(schema, leaf)[..]);
         let is_text = matches!(column.converted_type(), ConvertedType::UTF8 | ConvertedType::NONE)
             && column.logical_type_ref() != Some(&LogicalType::Float16);
         let bytes = |value: ByteArray| match is_text {
             true => Ok(Value::Text(value)),
             false => Field::convert_byte_array(column, value).map(Value::from),
         };
-        let of = |field| Ok(Value::from(field));
+        let (of, levels) = (|field| Ok(Value::from(field)), (column, lists));
         match reader {
-            ColumnReader::BoolColumnReader(it) => read(it, column, rows, |it| of(Field::Bool(it))),
+            ColumnReader::BoolColumnReader(it) => read(it, levels, rows, |it| of(Field::Bool(it))),
             ColumnReader::Int32ColumnReader(it) => {
-                read(it, column, rows, |it| of(Field::convert_int32(column, it)))
+                read(it, levels, rows, |it| of(Field::convert_int32(column, it)))
             }
             ColumnReader::Int64ColumnReader(it) => {
-                read(it, column, rows, |it| of(Field::convert_int64(column, it)))
+                read(it, levels, rows, |it| of(Field::convert_int64(column, it)))
             }
             ColumnReader::Int96ColumnReader(it) => {
-                read(it, column, rows, |it| of(Field::convert_int96(column, it)))
+                read(it, levels, rows, |it| of(Field::convert_int96(column, it)))
             }
             ColumnReader::FloatColumnReader(it) => {
-                read(it, column, rows, |it| of(Field::Float(it)))
+                read(it, levels, rows, |it| of(Field::Float(it)))
             }
             ColumnReader::DoubleColumnReader(it) => {
-                read(it, column, rows, |it| of(Field::Double(it)))
+                read(it, levels, rows, |it| of(Field::Double(it)))
             }
-            ColumnReader::ByteArrayColumnReader(it) => read(it, column, rows, bytes),
+            ColumnReader::ByteArrayColumnReader(it) => read(it, levels, rows, bytes),
             ColumnReader::FixedLenByteArrayColumnReader(it) => {
-                read(it, column, rows, |it| bytes(it.into()))
+                read(it, levels, rows, |it| bytes(it.into()))
             }
         }
     }
@@ -65,11 +73,11 @@ impl Batch {
             .filter_map(|cell| if let Cell::Text(text) = cell { Some(text) } else { None })
     }
 
-    /// Adds a row's values as a feature. A null leaves it out, unless the column holds lists.
+    /// Adds a row's values as a feature. A null leaves it out.
     pub fn add_to(&self, example: ExampleBuilder, name: &str, row: usize) -> ExampleBuilder {
-        match (self.rows[row].is_empty(), self.kind) {
-            (false, _) => example.cells(name.into(), self.cells(row)),
-            _ if !self.is_list => example,
+        match (&self.rows[row], self.kind) {
+            (None, _) => example,
+            (Some(values), _) if !values.is_empty() => example.cells(name.into(), self.cells(row)),
             (_, FeatureKind::Int) => example.ints(name, []),
             (_, FeatureKind::Float) => example.floats(name, []),
             (_, FeatureKind::Bytes) => example.bytes(name, [[]; 0]),
@@ -77,7 +85,7 @@ impl Batch {
     }
 
     fn cells(&self, row: usize) -> impl Iterator<Item = Cell<'_>> + Clone {
-        self.values[self.rows[row].clone()].iter().map(|value| match value {
+        self.values[self.rows[row].clone().unwrap_or_default()].iter().map(|value| match value {
             Value::Number(number) => *number,
             Value::Text(text) => Cell::Text(text.data()),
         })
@@ -86,35 +94,54 @@ impl Batch {
 
 fn read<T: DataType>(
     reader: &mut ColumnReaderImpl<T>,
-    column: &ColumnDescPtr,
+    (column, lists): (&ColumnDescPtr, &[i16]),
     rows: usize,
     convert: impl Fn(T::T) -> Result<Value>,
 ) -> Result<Batch> {
     let (mut depths, mut repeats, mut stored) = (Vec::new(), Vec::new(), Vec::new());
     let (_, _, levels) =
         reader.read_records(rows, Some(&mut depths), Some(&mut repeats), &mut stored)?;
-    let (kind, is_list) = (kind_of(column), column.max_rep_level() > 0);
+    let kind = kind_of(column);
     let gap = match kind {
         FeatureKind::Bytes => Value::Text("".into()),
         _ => Value::Number(Cell::GAP),
     };
-    let mut batch = Batch { kind, is_list, values: Vec::new(), rows: Vec::new() };
+    let mut batch = Batch { kind, values: Vec::new(), rows: Vec::new() };
     let mut stored = stored.into_iter();
     let inconsistent = || ParquetError::General("a column has other rows than its group".into());
     for level in 0..levels {
         if repeats.get(level).is_none_or(|&repeat| repeat == 0) {
-            batch.rows.push(batch.values.len()..batch.values.len());
+            batch.rows.push(None);
         }
-        batch.values.push(match depths.get(level).copied().unwrap_or(0) {
+        let start = batch.values.len();
+        match depths.get(level).copied().unwrap_or(0) {
             depth if depth == column.max_def_level() => {
-                convert(stored.next().ok_or_else(inconsistent)?)?
+                batch.values.push(convert(stored.next().ok_or_else(inconsistent)?)?);
             }
-            depth if is_list && depth >= column.repeated_ancestor_def_level() => gap.clone(),
+            depth if lists.contains(&depth) => {}
+            depth if lists.first().is_some_and(|&outer| depth > outer) => {
+                batch.values.push(gap.clone())
+            }
             _ => continue,
-        });
-        batch.rows.last_mut().ok_or_else(inconsistent)?.end += 1;
+        }
+        let row = batch.rows.last_mut().ok_or_else(inconsistent)?;
+        row.get_or_insert(start..start).end = batch.values.len();
     }
     if batch.rows.len() == rows { Ok(batch) } else { Err(inconsistent()) }
+}
+
+/// For each list around a column, from the outside in, the definition level that says it is empty.
+fn list_depths(schema: &SchemaDescriptor, leaf: usize) -> Vec<i16> {
+    let (column, mut field) = (schema.column(leaf), schema.root_schema());
+    let (mut lists, mut depth) = (Vec::new(), 0);
+    for name in column.path().parts() {
+        let Some(inner) = field.get_fields().iter().find(|it| it.name() == name) else { break };
+        field = inner;
+        let repetition = field.get_basic_info().repetition();
+        lists.extend((repetition == Repetition::REPEATED).then_some(depth));
+        depth += i16::from(repetition != Repetition::REQUIRED);
+    }
+    lists
 }
 
 fn kind_of(column: &ColumnDescPtr) -> FeatureKind {
