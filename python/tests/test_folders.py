@@ -133,3 +133,24 @@ def test_paths_may_start_in_the_home_folder(tmp_path, monkeypatch):
     }
     monkeypatch.setenv("HOME", str(write_files(tmp_path, files)))
     assert infeed.folder("~/photos", "~/l.csv", classes="~/c.txt")[0]["label"] == [1]
+
+
+def test_a_row_for_another_splits_image_does_not_label_this_ones(tmp_path):
+    photos = {
+        "train/1.jpg": encode(noise(0), "JPEG"),
+        "test/1.jpg": encode(noise(1, (9, 9)), "JPEG"),
+    }
+    photos["val/1.jpg"] = photos["small/1.jpg"] = photos["test/1.jpg"]
+    tables = {"test.csv": "file,label\ntest/1.jpg,5\n"}
+    tables["both.csv"] = tables["test.csv"] + "train/1.jpg,6\n"
+    write_files(tmp_path, photos | tables)
+
+    def labels(folder, table, **options):
+        dataset = infeed.folder(tmp_path / folder, labels=tmp_path / table, **options)
+        return [it["label"] for it in dataset]
+
+    assert [labels(it, "test.csv") for it in ("test", "val", "small")] == [[[5]]] * 3
+    with pytest.raises(infeed.Error, match='no file for "test/1'):
+        labels("train", "test.csv")
+    with pytest.warns(infeed.InfeedWarning):
+        assert labels("train", "both.csv", skip_bad=True) == [[6]]

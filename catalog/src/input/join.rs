@@ -9,7 +9,7 @@ use infeed_runtime::{quoted, some_of};
 use infeed_storage::Result;
 
 use super::files::Item;
-use super::matcher::{Match, Matcher};
+use super::matcher::{Match, Matcher, is_of_another_split};
 use super::pattern::Pattern;
 use super::{Reading, coco, label_table, several_rows};
 use crate::catalog::{Catalog, find_name};
@@ -134,7 +134,13 @@ fn pair(
     let mut disputed = HashSet::new();
     for row in 0..table.lines.len() {
         let cell = cells.text(row).unwrap_or_default();
-        let cause = match matcher.find(&cell) {
+        let found = match matcher.find(&cell) {
+            Match::One(item, _) if is_of_another_split(&cell, &items[item], &catalog.blobs) => {
+                Match::None
+            }
+            found => found,
+        };
+        let cause = match found {
             Match::One(item, depth) => match claimed[item].map(|at: usize| &mut pairs[at].rows) {
                 None => {
                     claimed[item] = Some(pairs.len());
