@@ -65,8 +65,8 @@ pub fn choose_label(
         layout.label_separator.as_ref().map(|separator| split_cells(&columns[&source], separator));
     let column = split.as_ref().unwrap_or(&columns[&source]);
     let is_kept_as_text = layout.text_columns.iter().any(|it| find_name([&source], it, "").is_ok());
-    let labels = column.try_map(|cell| cell.whole_number().filter(|_| !is_kept_as_text));
-    let labels = labels.unwrap_or_else(|| column.clone());
+    let labels = column.try_map(|cell| cell.trimmed().whole_number().filter(|_| !is_kept_as_text));
+    let labels = labels.or_else(|| column.try_map(|cell| Some(cell.trimmed()))).unwrap_or_default();
     if source == LABEL {
         catalog.columns[LABEL] = labels;
     } else {

@@ -35,6 +35,12 @@ impl<'a> Cell<'a> {
         }
     }
 
+    /// Without white space around it, which means nothing in a table or a label.
+    pub fn trimmed(self) -> Self {
+        let Self::Text(bytes) = self else { return self };
+        str::from_utf8(bytes).map_or(self, |text| Self::Text(text.trim().as_bytes()))
+    }
+
     /// `3`, even where it was saved as `3.0` or `"3"`.
     pub fn whole_number(self) -> Option<Cell<'static>> {
         let text = self.text();

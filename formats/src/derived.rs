@@ -11,7 +11,7 @@ use crate::{
     Cell, Example, ExampleBuilder, Extended, Extension, FeatureKind, Format, RecordSource, ShardSet,
 };
 
-/// How many samples at a dataset's start may help to choose the label's key.
+/// How many samples at a dataset's start are looked at for labels.
 const MOST_TRIED: u64 = 16;
 
 /// Gives the shards of one dataset what `convert` would add to their records.
@@ -82,27 +82,27 @@ struct Label {
 }
 
 impl Label {
-    /// The likeliest key of the first samples. `None` if the very first has none, or if the labels
-    /// need nothing done.
+    /// The first sample decides, unless one of the next has a label of its own. `None` if it has no
+    /// label, or if the labels need nothing done.
     fn of(tars: &ShardSet) -> Result<Option<Self>> {
-        let (mut chosen, mut likelier) = (None, &LABEL_NAMES[..]);
+        let is_name = |cell: Cell| matches!(cell, Cell::Text(_)) && cell.whole_number().is_none();
+        let mut chosen = None;
         for id in 0..tars.len().min(MOST_TRIED) {
             let payload = match tars.fetch(id).and_then(|fetched| fetched.to_vec()) {
                 Err(error) if error.kind() == ErrorKind::Damaged => continue,
                 payload => payload?,
             };
             let example = Example::parse(&payload).ok();
-            let mut keys = likelier.iter().enumerate();
-            let found = keys.find_map(|(rank, &key)| Some((rank, key, example?.get(key)?)));
-            let is_name =
-                |cell: Cell| matches!(cell, Cell::Text(_)) && cell.whole_number().is_none();
-            if let Some((rank, key, stored)) = found {
-                let is_ready = (key, stored.kind()) == (LABEL, Some(FeatureKind::Int));
-                chosen = (!is_ready).then(|| Self { key, is_text: stored.cells().any(is_name) });
-                likelier = &likelier[..rank];
-            }
-            if chosen.is_none() || likelier.is_empty() {
-                break;
+            let found = LABEL_NAMES.into_iter().find_map(|key| Some((key, example?.get(key)?)));
+            let found = found.map(|(key, stored)| {
+                let is_text = stored.cells().map(Cell::trimmed).any(is_name);
+                (Self { key, is_text }, stored.kind() == Some(FeatureKind::Int))
+            });
+            match found {
+                Some((own, is_int)) if own.key == LABEL => return Ok((!is_int).then_some(own)),
+                _ if chosen.is_some() => {}
+                Some((other, _)) => chosen = Some(other),
+                None => break,
             }
         }
         Ok(chosen)
@@ -115,7 +115,7 @@ impl Extension for Label {
         let Some(stored) = example.get(LABEL).or(example.get(self.key)) else {
             return Cow::default();
         };
-        let (label, stored) = (ExampleBuilder::new(), stored.cells());
+        let (label, stored) = (ExampleBuilder::new(), stored.cells().map(Cell::trimmed));
         let numbers = stored.clone().map(|cell| cell.whole_number().unwrap_or(cell));
         match self.is_text {
             true => label.bytes(LABEL, stored.map(|cell| cell.text().into_owned())),

@@ -237,11 +237,11 @@ def test_files_that_number_their_classes_differently_are_pointed_out(tmp_path):
             assert len(dataset) == 4
 
 
-def test_a_null_list_is_not_an_empty_one(tmp_path):
+def test_a_null_list_is_empty_unless_it_has_a_place_in_another(tmp_path):
     flat, nested = [[1.0], [], None], [[[1.0], None, [], [3.0]], [[]], None]
     dataset = infeed.parquet(write(tmp_path / "a.parquet", pa.table({"a": flat, "b": nested})))
-    assert [it.get("a") for it in dataset] == flat
-    np.testing.assert_equal([it.get("b") for it in dataset], [[1, math.nan, 3], [], None])
+    assert [it.get("a") for it in dataset] == [[1], [], []]
+    np.testing.assert_equal([it.get("b") for it in dataset], [[1, math.nan, 3], [], []])
 
 
 def test_files_that_disagree_on_the_first_column_of_images_are_refused(tmp_path):

@@ -349,3 +349,13 @@ def test_text_in_a_samples_json_keeps_its_white_space(tmp_path):
     shard = write_tar(tmp_path / "a.tar", [("a.json", json.dumps(stored).encode())])
     (record,) = infeed.webdataset(shard)
     assert (record["code"], record["tokens"]) == ([b"    return 1\n"], [b"a", b" ", b"\n", b" c"])
+
+
+def test_labels_ignore_white_space_and_a_stray_key_in_one_sample(tmp_path):
+    stored = [{"cls": "cat"}, {"cls": "cat\n", "target": "web"}, {"cls": " dog"}]
+    files = [(f"{n}.json", json.dumps(it).encode()) for n, it in enumerate(stored)]
+    files += [(f"{n}.png", encode(noise(n))) for n in range(3)]
+    shard = write_tar(tmp_path / "a.tar", sorted(files))
+    assert [it["label"] for it in infeed.webdataset(shard)] == [[b"cat"], [b"cat"], [b"dog"]]
+    infeed.convert(shard, tmp_path / "out", label_column="cls")
+    assert infeed.tfrecord(tmp_path / "out").classes == ["cat", "dog"]

@@ -58,21 +58,13 @@ pub fn read_json(name: &str, text: &str) -> Result<Table> {
             );
         }
         let mut add = adding_to(&mut table.columns, table.lines.len());
-        json::flatten(&row, &mut |name, cell, in_list| add(name, cell.map(trimmed), in_list));
+        json::flatten(&row, &mut |name, cell, in_list| {
+            add(name, cell.map(|it| it.trimmed()), in_list)
+        });
         drop(add);
         table.lines.push(line);
         line += lines_in(&start[..len]);
         rest = &start[len..];
-    }
-}
-
-/// As in any other table, spaces around a name mean nothing.
-fn trimmed(cell: Cell) -> Cell {
-    match cell {
-        Cell::Text(text) => {
-            str::from_utf8(text).map_or(cell, |it| Cell::Text(it.trim().as_bytes()))
-        }
-        number => number,
     }
 }
 

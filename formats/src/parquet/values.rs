@@ -21,9 +21,9 @@ enum Value {
 /// The values of some rows.
 pub struct Batch {
     kind: FeatureKind,
+    is_list: bool,
     values: Vec<Value>,
-    /// `None` for a null.
-    rows: Vec<Option<Range<usize>>>,
+    rows: Vec<Range<usize>>,
 }
 
 impl Batch {
@@ -73,11 +73,11 @@ impl Batch {
             .filter_map(|cell| if let Cell::Text(text) = cell { Some(text) } else { None })
     }
 
-    /// Adds a row's values as a feature. A null leaves it out.
+    /// Adds a row's values as a feature. A null leaves it out, unless the column holds lists.
     pub fn add_to(&self, example: ExampleBuilder, name: &str, row: usize) -> ExampleBuilder {
-        match (&self.rows[row], self.kind) {
-            (None, _) => example,
-            (Some(values), _) if !values.is_empty() => example.cells(name.into(), self.cells(row)),
+        match (self.rows[row].is_empty(), self.kind) {
+            (false, _) => example.cells(name.into(), self.cells(row)),
+            _ if !self.is_list => example,
             (_, FeatureKind::Int) => example.ints(name, []),
             (_, FeatureKind::Float) => example.floats(name, []),
             (_, FeatureKind::Bytes) => example.bytes(name, [[]; 0]),
@@ -85,7 +85,7 @@ impl Batch {
     }
 
     fn cells(&self, row: usize) -> impl Iterator<Item = Cell<'_>> + Clone {
-        self.values[self.rows[row].clone().unwrap_or_default()].iter().map(|value| match value {
+        self.values[self.rows[row].clone()].iter().map(|value| match value {
             Value::Number(number) => *number,
             Value::Text(text) => Cell::Text(text.data()),
         })
@@ -101,31 +101,26 @@ fn read<T: DataType>(
     let (mut depths, mut repeats, mut stored) = (Vec::new(), Vec::new(), Vec::new());
     let (_, _, levels) =
         reader.read_records(rows, Some(&mut depths), Some(&mut repeats), &mut stored)?;
-    let kind = kind_of(column);
+    let (kind, is_list) = (kind_of(column), !lists.is_empty());
     let gap = match kind {
         FeatureKind::Bytes => Value::Text("".into()),
         _ => Value::Number(Cell::GAP),
     };
-    let mut batch = Batch { kind, values: Vec::new(), rows: Vec::new() };
+    let mut batch = Batch { kind, is_list, values: Vec::new(), rows: Vec::new() };
     let mut stored = stored.into_iter();
     let inconsistent = || ParquetError::General("a column has other rows than its group".into());
     for level in 0..levels {
         if repeats.get(level).is_none_or(|&repeat| repeat == 0) {
-            batch.rows.push(None);
+            batch.rows.push(batch.values.len()..batch.values.len());
         }
-        let start = batch.values.len();
-        match depths.get(level).copied().unwrap_or(0) {
+        batch.values.push(match depths.get(level).copied().unwrap_or(0) {
             depth if depth == column.max_def_level() => {
-                batch.values.push(convert(stored.next().ok_or_else(inconsistent)?)?);
+                convert(stored.next().ok_or_else(inconsistent)?)?
             }
-            depth if lists.contains(&depth) => {}
-            depth if lists.first().is_some_and(|&outer| depth > outer) => {
-                batch.values.push(gap.clone())
-            }
+            depth if is_list && depth > lists[0] && !lists.contains(&depth) => gap.clone(),
             _ => continue,
-        }
-        let row = batch.rows.last_mut().ok_or_else(inconsistent)?;
-        row.get_or_insert(start..start).end = batch.values.len();
+        });
+        batch.rows.last_mut().ok_or_else(inconsistent)?.end += 1;
     }
     if batch.rows.len() == rows { Ok(batch) } else { Err(inconsistent()) }
 }
