@@ -1,14 +1,14 @@
 //! The devices of this host.
 
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
-use std::{env, fmt, thread};
+use std::{env, fmt};
 
 use infeed_engine::{Error, ErrorKind, Result};
-use infeed_runtime::warn;
+use infeed_runtime::{warn, with_timer};
 
 use crate::discovery::{cuda_libraries, platform_of};
 use crate::pjrt::{Client, Plugin, Setting, preload};
@@ -170,20 +170,14 @@ fn noting_delay<T>(platform: Option<Platform>, open: impl FnOnce() -> T) -> T {
         }
         _ => "Their driver may be starting, or another process may hold them.",
     };
-    let (opening, watched) = mpsc::channel::<()>();
-    thread::scope(|scope| {
-        // Without this thread, only the warning is lost.
-        let _ = thread::Builder::new().spawn_scoped(scope, move || {
-            if watched.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
-                warn(&format!(
-                    "the devices have not opened after {PATIENCE:?}. {cause} `pipeline-bench \
-                     --device none` measures the feed without them."
-                ));
-            }
-        });
-        let _opening = opening;
-        open()
-    })
+    let warn_once = || {
+        warn(&format!(
+            "the devices have not opened after {PATIENCE:?}. {cause} `pipeline-bench --device \
+             none` measures the feed without them."
+        ));
+        ControlFlow::Break(())
+    };
+    with_timer(PATIENCE, warn_once, open)
 }
 
 impl fmt::Debug for Devices {

@@ -10,6 +10,7 @@ mod parallel;
 mod progress;
 pub mod sync;
 mod text;
+mod timer;
 
 pub use backoff::Backoff;
 pub use context::{Cancel, Context, WarningHandler, check_cancelled, warn};
@@ -17,3 +18,4 @@ pub use panics::{contain_panic, panic_message};
 pub use parallel::{for_each_in_order, map_in_parallel};
 pub use progress::{Progress, ProgressHandler};
 pub use text::{Thousands, count, parse_size, quoted, some_of};
+pub use timer::with_timer;

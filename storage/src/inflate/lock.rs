@@ -1,13 +1,13 @@
 //! The unfinished copy of a file, locked so that the ranks of a job inflate it once between them.
 
 use std::fs::{self, File, TryLockError};
+use std::ops::ControlFlow;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, RecvTimeoutError::Timeout};
 use std::time::{Duration, Instant, SystemTime};
 use std::{io, thread};
 
-use infeed_runtime::check_cancelled;
+use infeed_runtime::{check_cancelled, with_timer};
 
 use crate::LockFile;
 use crate::cache::open_or_create;
@@ -60,17 +60,11 @@ impl PartialCopy {
     /// Runs `work`, and meanwhile shows those who wait that this process is alive. Writes alone
     /// would not: they stop while a bucket is retried or the disk is synced.
     pub fn while_alive<T>(&self, patience: Duration, work: impl FnOnce() -> T) -> T {
-        let (working, watched) = mpsc::channel::<()>();
-        thread::scope(|scope| {
-            // Without this thread, others may only give up too soon.
-            let _ = thread::Builder::new().spawn_scoped(scope, move || {
-                while watched.recv_timeout(patience / 10) == Err(Timeout) {
-                    let _ = self.file.set_modified(SystemTime::now());
-                }
-            });
-            let _working = working;
-            work()
-        })
+        let touch = || {
+            let _ = self.file.set_modified(SystemTime::now());
+            ControlFlow::Continue(())
+        };
+        with_timer(patience / 10, touch, work)
     }
 
     /// Gives the finished copy its name. If it has lost its own meanwhile, the open file still
