@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::{Columns, Use};
 use super::pages::{Pages, RecentPages, Stretch};
-use super::values::Batch;
+use super::values::{Batch, list_depths};
 use crate::indexed::is_image;
 use crate::names::{LABEL, clean_path};
 use crate::spliced::{Hole, TableWriter, Template};
@@ -61,11 +61,13 @@ pub fn scan(
                 "cannot be read as Parquet, and may be truncated ({error}); copy it again"
             ))
         })?;
+    let schema = metadata.file_metadata().schema_descr();
     let mut scan = Scan {
         file,
         options,
         failure: Arc::clone(&failure),
         columns: Columns::of(metadata.file_metadata()),
+        lists: (0..schema.num_columns()).map(|leaf| list_depths(schema, leaf)).collect(),
         table: TableWriter::new(io::BufWriter::with_capacity(256 << 10, out)),
         header: Header { probe: crate::indexed::probe(file)?, ..Header::default() },
         has_holes: Vec::new(),
@@ -103,6 +105,8 @@ struct Scan<'a> {
     options: &'a OpenOptions,
     failure: Arc<Mutex<Option<io::Error>>>,
     columns: Columns,
+    /// The [`list_depths`] of each column.
+    lists: Vec<Vec<i16>>,
     table: TableWriter<io::BufWriter<&'a mut dyn Write>>,
     header: Header,
     /// For each column of the row group at hand.
@@ -123,12 +127,22 @@ impl Scan<'_> {
         Ok((get_column_reader(column.column_descr_ptr(), Box::new(pages)), recent))
     }
 
+    fn batch(
+        &self,
+        reader: &mut ColumnReader,
+        group: &RowGroupMetaData,
+        leaf: usize,
+        rows: usize,
+    ) -> Result<Batch, ParquetError> {
+        Batch::read(reader, &group.column(leaf).column_descr_ptr(), &self.lists[leaf], rows)
+    }
+
     /// Of a column of plain bytes, the first values decide whether it holds images.
     fn find_images(&mut self, group: &RowGroupMetaData) -> Result<(), ParquetError> {
         let rows = ROWS_AT_ONCE.min(group.num_rows() as usize);
         for leaf in 0..self.columns.leaves.len() {
             if self.columns.leaves[leaf].role == Use::Binary {
-                let batch = Batch::read(&mut self.reader(group, leaf)?.0, group, leaf, rows)?;
+                let batch = self.batch(&mut self.reader(group, leaf)?.0, group, leaf, rows)?;
                 if (0..rows).flat_map(|row| batch.strings(row)).any(is_image) {
                     self.columns.leaves[leaf].role = Use::Images;
                 }
@@ -144,7 +158,7 @@ impl Scan<'_> {
         self.has_holes = vec![false; readers.len()];
         for first in (0..total).step_by(ROWS_AT_ONCE) {
             let rows = ROWS_AT_ONCE.min(total - first);
-            let read = |(leaf, reader)| Batch::read(reader, group, leaf, rows);
+            let read = |(leaf, reader)| self.batch(reader, group, leaf, rows);
             let batches = readers.iter_mut().enumerate().map(read);
             let batches = batches.collect::<Result<Vec<_>, _>>()?;
             for row in 0..rows {

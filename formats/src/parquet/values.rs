@@ -6,7 +6,6 @@ use parquet::basic::{ConvertedType, LogicalType, Repetition, Type as PhysicalTyp
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::{ByteArray, DataType};
 use parquet::errors::{ParquetError, Result};
-use parquet::file::metadata::RowGroupMetaData;
 use parquet::record::Field;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 
@@ -27,15 +26,13 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// Reads exactly so many rows.
+    /// Reads exactly so many rows. `lists` has the column's [`list_depths`].
     pub fn read(
         reader: &mut ColumnReader,
-        group: &RowGroupMetaData,
-        leaf: usize,
+        column: &ColumnDescPtr,
+        lists: &[i16],
         rows: usize,
     ) -> Result<Self> {
-        let schema = group.schema_descr();
-        let (column, lists) = (&schema.column(leaf), &list_depths(schema, leaf)[..]);
         let is_text = matches!(column.converted_type(), ConvertedType::UTF8 | ConvertedType::NONE)
             && column.logical_type_ref() != Some(&LogicalType::Float16);
         let bytes = |value: ByteArray| match is_text {
@@ -126,7 +123,7 @@ fn read<T: DataType>(
 }
 
 /// For each list around a column, from the outside in, the definition level that says it is empty.
-fn list_depths(schema: &SchemaDescriptor, leaf: usize) -> Vec<i16> {
+pub fn list_depths(schema: &SchemaDescriptor, leaf: usize) -> Vec<i16> {
     let (column, mut field) = (schema.column(leaf), schema.root_schema());
     let (mut lists, mut depth) = (Vec::new(), 0);
     for name in column.path().parts() {
