@@ -203,4 +203,4 @@ def test_mistakes_are_named_and_a_steps_error_is_its_own(numbered):
 
     with pytest.raises(ZeroDivisionError):
         infeed.diagnose(pipeline, failing, seconds=SECONDS)
-    assert len(threads_left()) <= len(before)
+    assert threads_left() == before

@@ -62,7 +62,7 @@ def assert_cap_holds_and_matters(pipeline, cap, threads, **options):
     allowed = cap + uncounted(threads)
     assert growth(pipeline, memory=cap, **options) <= allowed
     # Without the cap it grows well past that, or the test would ask too little.
-    far_more = allowed * 3 // 2
+    far_more = allowed * 3 // 2 + 1
     assert growth(pipeline, far_more, memory="2GiB", **options) >= far_more
 
 
