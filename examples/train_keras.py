@@ -27,6 +27,7 @@ def data(dataset, steps, shuffle):
 
 
 train, validation = infeed.tfrecord(args.shards).fold(0, 5, key=args.key, stratify="label")
+keras.utils.set_random_seed(0)
 model = keras.Sequential(
     [
         layers.Rescaling(1 / 64, offset=-2),

@@ -28,6 +28,7 @@ pipeline = infeed.Pipeline(
 )
 loader = infeed.torch.DataLoader(pipeline, ["image", "label"], device=device)
 
+torch.manual_seed(0)
 model = nn.Sequential(
     *(nn.Conv2d(3, 16, 3, stride=2), nn.ReLU(), nn.Conv2d(16, 32, 3, stride=2), nn.ReLU()),
     *(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(32, args.classes)),
