@@ -365,3 +365,80 @@ def test_a_yolo_description_is_found_in_a_zip_and_never_passed_over(read, tmp_pa
     ):
         with pytest.raises(infeed.DataError, match=rf"data\.yaml: .*{cause}"):
             read({"set/data.yaml": text}, "set/train/images", labels="set/train/labels")
+
+
+def test_row_numbers_are_not_taken_for_numbered_files(read):
+    files = {f"images/{n}.jpg": PHOTO for n in (1, 2, 3)}
+    rows = "1,3{0},30\n2,1{0},10\n3,2{0},20\n"
+    for header in "id,img_name,label\n", "index,photo,label\n":
+        files["t.csv"] = header + rows.format(".jpg")
+        dataset, _ = read(files, "images", labels="t.csv")
+        assert {it["path"][0]: it["label"][0] for it in dataset} == {
+            f"{n}.jpg".encode(): 10 * n for n in (1, 2, 3)
+        }
+    _, notes = read({"t.csv": "id,photo,label\n" + rows.format("")}, "images", labels="t.csv")
+    assert '"photo" names as many; --id-column' in notes
+
+
+@pytest.mark.parametrize("id_column", [None, "filename"])
+@pytest.mark.parametrize("extension", ["", ".jpg"])
+def test_rows_that_agree_with_a_pattern_still_go_to_the_files_they_name(read, id_column, extension):
+    places = [("train", "a"), ("train", "b"), ("val", "a")]
+    files = {f"images/{split}/{name}.jpg": PHOTO for split, name in places}
+    files["t.csv"] = "filename,split,xmin,ymin,xmax,ymax\n" + "".join(
+        f"{name}{extension},{split},{n},2,9,9\n" for n, (split, name) in enumerate(places)
+    )
+    dataset, _ = read(files, "images", labels="t.csv", pattern="{split}/*", id_column=id_column)
+    assert [it["xmin"] for it in dataset] == [[0], [1], [2]]
+
+
+@pytest.mark.parametrize(
+    ("path", "pattern", "folders"),
+    [("images/val", None, ["train", "val"]), ("images", "{site=b}/*", ["a", "b"])],
+)
+def test_no_image_gets_the_mask_or_boxes_of_one_that_is_left_out(read, path, pattern, folders):
+    files = {f"images/{it}/{n}.jpg": PHOTO for it in folders for n in (0, 1)}
+    for value, folder in enumerate(folders):
+        mask = encode(np.full(SHAPE[:2], value, np.uint8))
+        files |= {f"masks/{folder}/{n}.png": mask for n in (0, 1)}
+        files[f"labels/{folder}/{value}.txt"] = f"{value} .5 .5 .2 .2"
+    dataset, notes = read(files, path, masks="masks", pattern=pattern)
+    assert ([pixels_of(it["mask"][0]).max() for it in dataset], notes) == ([1, 1], "")
+    dataset, _ = read({}, path, labels="labels", pattern=pattern)
+    assert [it["image/object/class/label"] for it in dataset] == [[], [1]]
+
+
+def test_masks_are_told_apart_by_the_order_of_their_folders_and_serve_stacks(read):
+    folders = ["1/1", "1/2", "2/1"]
+    files = {f"images/{it}/0_w{n}.png": PHOTO for it in folders for n in (1, 2)}
+    for value, folder in enumerate(folders):
+        files[f"masks/{folder}/0.png"] = encode(np.full(SHAPE[:2], value, np.uint8))
+    dataset, _ = read(files, "images", masks="masks", pattern="**", stack=["_w1", "_w2"])
+    assert [pixels_of(it["mask"][0]).max() for it in dataset] == [0, 1, 2]
+
+
+def test_the_right_yolo_description_is_found_among_others(read):
+    files = {
+        "set/images/train/a.jpg": PHOTO,
+        "set/labels/train/a.txt": "0 .5 .5 .5 .5 .4 .4 .6 .6",
+        "set/app.yaml": "namespace: x",
+        "set/data.yaml": "kpt_shape: [2, 2]\nnames: [card]",
+    }
+    for more, note in [
+        ({}, ""),
+        ({"set/labels/train/classes.txt": "card"}, ""),
+        ({"set/coco.yaml": "names: [person]"}, "coco.yaml has others"),
+    ]:
+        dataset, notes = read(files | more, "set/images/train", labels="set/labels/train")
+        assert (dataset.classes, dataset[0][CORNERS[0]]) == (["card"], [0.25])
+        assert note in notes and bool(note) == bool(notes)
+
+
+def test_what_boxes_and_drawn_masks_cannot_hold_is_pointed_out(read):
+    files = {"images/a.jpg": PHOTO, "images/b.jpg": PHOTO}
+    files["t.csv"] = "patientId,x,y,w,h,Target\na,,,,,0\nb,2,2,5,5,1\nb,8,8,5,5,1\n"
+    _, notes = read(files, "images", labels="t.csv")
+    assert 'line 2, and perhaps others: the row has no object, so its "target" is left out' in notes
+    files = {"labels/a.txt": "0 .5 .5 .4 .4\n254 0 0 .2 0 .2 .2"}
+    _, notes = read(files, "images", labels="labels", masks="segmentation")
+    assert "no shape for 1 object" in notes and "class 254 is drawn as 255" in notes

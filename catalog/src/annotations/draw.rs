@@ -17,7 +17,7 @@ pub const CROWD: &str = "image/object/is_crowd";
 /// A mask for each object.
 const INSTANCES: &str = "image/object/mask";
 /// What crowds are drawn as, since `Mask` ignores it by default.
-const IGNORED: u16 = 255;
+pub const IGNORED: u16 = 255;
 
 /// How a dataset's masks are made.
 #[derive(Clone, Serialize, Deserialize)]

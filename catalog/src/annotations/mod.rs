@@ -12,7 +12,7 @@ use infeed_formats::{Example, ExampleBuilder, FeatureType, FeatureTypes};
 use infeed_tensor::Size;
 use serde::{Deserialize, Serialize};
 
-pub use self::draw::{CROWD, Drawing, SEGMENTATION};
+pub use self::draw::{CROWD, Drawing, IGNORED, SEGMENTATION};
 pub use self::types::{
     LARGEST_FRACTION, SIZE_NAMES, declared_types, faulty_box, has_type, may_hold_coordinates,
     numbers_in, numbers_of, with_usual_types,

@@ -26,11 +26,15 @@ impl Item {
         }
     }
 
-    pub fn describe(&self, catalog: &Catalog) -> String {
+    pub fn first_file(&self) -> &Blob {
         match self {
-            Self::One(blob) => catalog.blobs.describe(blob),
-            Self::Stack(_, blobs) => catalog.blobs.describe(&blobs[0]),
+            Self::One(blob) => blob,
+            Self::Stack(_, blobs) => &blobs[0],
         }
+    }
+
+    pub fn describe(&self, catalog: &Catalog) -> String {
+        catalog.blobs.describe(self.first_file())
     }
 
     pub fn add_to(self, catalog: &mut Catalog, row: usize, endings: &[String]) {
@@ -59,7 +63,7 @@ pub fn group(mut blobs: Vec<Blob>, endings: &[String], catalog: &mut Catalog) ->
     blobs.dedup_by(|later, first| {
         let is_repeat = later.name == first.name;
         if is_repeat {
-            let cause = format!("{} has the same name; rename one", catalog.blobs.describe(first));
+            let cause = format!("{} has the same name; rename one, or read each input on its own with the same --classes", catalog.blobs.describe(first));
             catalog.report(catalog.blobs.describe(later), cause);
         }
         is_repeat

@@ -5,21 +5,16 @@ use std::path::Path;
 
 use infeed_formats::FeatureTypes;
 use infeed_formats::names::{ID, PATH, split_image_extension};
-use infeed_runtime::{quoted, some_of};
 use infeed_storage::Result;
 
 use super::files::Item;
 use super::matcher::{Match, Matcher, is_of_another_split};
 use super::pattern::Pattern;
-use super::{Reading, coco, label_table, several_rows};
+use super::{Reading, coco, id_column, label_table, several_rows};
 use crate::catalog::{Catalog, find_name};
 use crate::column::Column;
-use crate::error::bad_data;
 use crate::labels::choose_label;
-use crate::table::{ID_NAMES, Table};
-
-/// The rows that are tried to find the column of file names.
-const TRIED: usize = 1000;
+use crate::table::Table;
 
 /// A file with its rows, and how many parts of its path they gave.
 struct Pair {
@@ -37,12 +32,17 @@ pub fn read(
 ) -> Result<()> {
     let (layout, matcher) = (reading.layout, Matcher::new(&items));
     let (mut table, is_coco) = label_table::read(path, &matcher, reading, catalog)?;
-    let by_pattern = pattern.map(|pattern| pattern.rows_for(&items, &table)).transpose()?.flatten();
-    let id_column = match &layout.id_column {
-        _ if by_pattern.is_some() => None,
+    let stated = match &layout.id_column {
         Some(wanted) => Some(find_name(table.columns.keys(), wanted, "--id-column")?),
-        None if is_coco => Some(coco::FILE_NAME.into()),
-        None => Some(find_id_column(&table, &matcher, &items)?),
+        None => is_coco.then(|| coco::FILE_NAME.into()),
+    };
+    let (id_column, by_pattern) = match (pattern.filter(|it| it.has_column_of(&table)), stated) {
+        (Some(pattern), stated) => {
+            let names = stated.or_else(|| id_column::find_certain(&table, &matcher));
+            (None, Some(pattern.rows_for(&items, &table, names)?))
+        }
+        (None, None) => (Some(id_column::find(&table, &matcher, &items, catalog)?), None),
+        (None, stated) => (stated, None),
     };
     let cells =
         id_column.as_ref().and_then(|name| table.columns.shift_remove(name)).unwrap_or_default();
@@ -65,7 +65,12 @@ pub fn read(
         || several_rows::has_bare_row(&table, &objects);
     if is_regrouped {
         let groups: Vec<_> = pairs.iter().map(|pair| pair.rows.clone()).collect();
-        table.columns = several_rows::gather(&table, &groups, &objects, layout);
+        let columns = several_rows::gather(&table, &groups, &objects, layout);
+        // A row without run lengths is how such tables say that a class is absent.
+        if catalog.drawing.is_none() {
+            catalog.notes.extend(several_rows::left_out(&table, &groups, &objects, &columns));
+        }
+        table.columns = columns;
     }
     if let Some(pattern) = pattern {
         let paired: Vec<_> = pairs.iter().map(|pair| &items[pair.item]).collect();
@@ -211,33 +216,4 @@ fn pair_by_pattern(
     pairs.retain(|pair| !pair.rows.is_empty());
     pairs.sort_by_key(|pair| pair.rows[0]);
     pairs
-}
-
-/// The column that names the most files. Among equals: one with a name for it, then the first.
-fn find_id_column(table: &Table, matcher: &Matcher, items: &[Item]) -> Result<String> {
-    let step = table.lines.len().div_ceil(TRIED);
-    let score = |(name, column): (&String, &Column)| {
-        let cells = (0..table.lines.len()).step_by(step).filter_map(|row| column.text(row));
-        let found = cells.filter_map(|cell| match matcher.find(&cell) {
-            Match::One(at, _) | Match::Several(at, _) => Some(at),
-            Match::None => None,
-        });
-        let usual = ID_NAMES.iter().rev().position(|known| known == name);
-        (found.collect::<HashSet<_>>().len(), usual, name.clone())
-    };
-    let best =
-        table.columns.iter().rev().map(score).max_by_key(|&(found, usual, _)| (found, usual));
-    match best {
-        // With a name that says what it is for, each row's own message is the more telling.
-        Some((found, usual, name)) if found > 0 || usual.is_some() => Ok(name),
-        _ => Err(bad_data(
-            &table.name,
-            format_args!(
-                "none of the columns {} names the image files ({}); check that the table belongs \
-                 to them, or name the column with --id-column",
-                quoted(table.columns.keys()),
-                some_of(items.iter().map(Item::name), 2)
-            ),
-        )),
-    }
 }

@@ -6,7 +6,8 @@ use infeed_formats::FeatureType;
 use infeed_formats::names::{MASK, is_image, split_image_extension};
 use infeed_storage::Result;
 
-use super::{Reading, listing, partners};
+use super::partners::Partners;
+use super::{Reading, listing};
 use crate::blob::Blob;
 use crate::catalog::Catalog;
 
@@ -42,13 +43,10 @@ pub fn take(
 }
 
 /// Gives each row its mask.
-pub fn attach(files: Vec<Blob>, catalog: &mut Catalog) {
-    let name = |&row: &usize| catalog.files_of(row).next().map(|(_, blob)| blob.name.to_string());
-    let names: Vec<_> = catalog.rows.iter().map(|row| name(row).unwrap_or_default()).collect();
-    let names: Vec<_> = names.iter().map(String::as_str).collect();
-    let masks = partners::find(&names, &files, catalog);
-    for (row, mask) in catalog.rows.clone().into_iter().zip(masks) {
-        mask.into_iter().for_each(|mask| catalog.set_file(MASK, row, mask.clone(), true));
+pub fn attach(mut masks: Partners, catalog: &mut Catalog) {
+    for row in catalog.rows.clone() {
+        let mask = catalog.files_of(row).next().and_then(|(_, image)| masks.remove(&image.name));
+        mask.into_iter().for_each(|mask| catalog.set_file(MASK, row, mask, true));
     }
     catalog.reject(|catalog, row| {
         catalog.files_of(row).all(|(name, _)| name != MASK).then(|| "no mask has its name".into())

@@ -25,7 +25,8 @@ pub enum Match {
     None,
 }
 
-fn key(path: &str, depth: usize) -> u64 {
+/// A hash of the last parts of a path, whatever their letter case or extension.
+pub fn key(path: &str, depth: usize) -> u64 {
     let tail = parts(split_image_extension(path).0).rev().take(depth);
     tail.fold(0, |hash: u64, part| hash.rotate_left(1) ^ xxh3_64(fold_case(part).as_bytes()))
 }
@@ -72,10 +73,14 @@ impl<'a> Matcher<'a> {
     }
 }
 
+/// Whether a folder has a name such as `train`.
+pub fn is_split(name: &str) -> bool {
+    SPLITS.iter().any(|split| name.eq_ignore_ascii_case(split))
+}
+
 /// Whether a cell such as `test/1.jpg` fits `1.jpg` of the input `train` only by name, and means
 /// another image, in the split beside it.
 pub fn is_of_another_split(cell: &str, item: &Item, blobs: &Blobs) -> bool {
-    let is_split = |name: &str| SPLITS.iter().any(|split| name.eq_ignore_ascii_case(split));
     let other_len = |blob| {
         let depth = parts(item.name()).count();
         let (split, path) =
@@ -89,7 +94,7 @@ pub fn is_of_another_split(cell: &str, item: &Item, blobs: &Blobs) -> bool {
 
 /// If one path ends with the other: the parts that they share, whether that is all of both, and
 /// whether letter case agrees.
-fn fit(wanted: &str, name: &str) -> Option<(usize, bool, bool)> {
+pub fn fit(wanted: &str, name: &str) -> Option<(usize, bool, bool)> {
     let (wanted_stem, wanted_extension) = split_image_extension(wanted);
     let (stem, extension) = split_image_extension(name);
     if !wanted_extension.is_empty() && !wanted_extension.eq_ignore_ascii_case(extension) {

@@ -3,6 +3,7 @@
 mod archive;
 mod coco;
 mod files;
+mod id_column;
 mod join;
 mod label_table;
 mod listing;
@@ -15,6 +16,7 @@ mod several_rows;
 mod walk;
 mod webdataset;
 mod yolo;
+mod yolo_description;
 
 use std::path::{Path, PathBuf};
 
@@ -124,10 +126,17 @@ fn read_images(
     let mut images = keep_images(blobs, labels.is_some(), is_labels, catalog);
     let mask_files = masks::take(&mut images, reading, catalog)?;
     let mut items = files::group(images, &layout.stack, catalog);
+    if items.is_empty() {
+        return Ok(());
+    }
+    let mask_files = mask_files.map(|files| partners::find(&items, files, catalog));
+    let yolo = labels
+        .zip(yolo)
+        .map(|(path, files)| yolo::pair(path, files, &items, catalog))
+        .transpose()?;
     let pattern = layout.pattern.as_deref().map(Pattern::new).transpose()?;
     pattern.iter().try_for_each(|pattern| pattern.choose(&mut items, catalog))?;
     match (labels, yolo, &pattern) {
-        _ if items.is_empty() => return Ok(()),
         (Some(path), Some(files), _) => yolo::read(path, files, items, reading, catalog)?,
         (Some(path), None, _) => join::read(path, items, pattern.as_ref(), reading, catalog)?,
         (None, _, Some(pattern)) => pattern.read(items, reading, catalog)?,

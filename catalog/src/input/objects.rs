@@ -3,10 +3,11 @@
 use indexmap::IndexMap;
 use infeed_formats::FeatureType;
 use infeed_formats::names::{OBJECT_KEYPOINTS, OBJECT_LABEL};
+use infeed_runtime::count;
 use infeed_storage::Result;
 
 use crate::FolderLayout;
-use crate::annotations::{CROWD, Drawing, SEGMENTATION};
+use crate::annotations::{CROWD, Drawing, IGNORED, SEGMENTATION};
 use crate::catalog::Catalog;
 use crate::column::{Cell, Column};
 use crate::error::misuse;
@@ -50,6 +51,17 @@ pub fn add(
             )));
         }
         _ => {}
+    }
+    if let Some(Drawing::Shapes { as_instances }) = catalog.drawing {
+        if let shapeless @ 1.. = all().filter(|it| it.segmentation.is_none()).count() {
+            catalog.notes.push(format!(
+                "{source}: there is no shape for {}, which no mask therefore shows",
+                count(shapeless, "object")
+            ));
+        }
+        if !as_instances && all().any(|it| it.label + 1 == usize::from(IGNORED)) {
+            catalog.notes.push(format!("{source}: class {} is drawn as {IGNORED}, like a crowd, and `Mask` ignores that value; --masks instances keeps them apart", IGNORED - 1));
+        }
     }
     let keypoints = all().map(|it| it.keypoints.len()).max().unwrap_or(0);
     for (row, object) in

@@ -6,13 +6,14 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use infeed_formats::names::{ID, column_name, fold_case, split_image_extension};
+use infeed_formats::names::{ID, clean_path, column_name, fold_case, split_image_extension};
 use infeed_runtime::{count, some_of};
 use infeed_storage::Result;
 use regex::Regex;
 
 use super::Reading;
 use super::files::Item;
+use super::matcher::{fit, key};
 use crate::catalog::Catalog;
 use crate::error::{bad_data, misuse};
 use crate::labels::choose_label;
@@ -121,31 +122,46 @@ impl Pattern {
         Ok(())
     }
 
-    /// For each item, the rows that agree with its path in every column that both have. `None` if
-    /// they have none in common.
-    pub fn rows_for(&self, items: &[Item], table: &Table) -> Result<Option<Vec<Vec<usize>>>> {
+    /// Whether one of its names is also a column of the table.
+    pub fn has_column_of(&self, table: &Table) -> bool {
+        self.names.iter().any(|name| table.columns.contains_key(name))
+    }
+
+    /// For each item, the rows that agree with its path in every column that both have, and that
+    /// name it in `id_column`.
+    pub fn rows_for(
+        &self,
+        items: &[Item],
+        table: &Table,
+        id_column: Option<String>,
+    ) -> Result<Vec<Vec<usize>>> {
         let shared = self
             .names
             .iter()
             .enumerate()
             .filter_map(|(at, name)| Some((at, table.columns.get(name)?)));
         let shared: Vec<_> = shared.collect();
-        if shared.is_empty() {
-            return Ok(None);
-        }
+        let ids =
+            id_column.filter(|it| !self.names.contains(it)).and_then(|it| table.columns.get(&it));
+        let file_of = |row| ids.map(|ids| clean_path(&ids.text(row).unwrap_or_default()));
         // Spreadsheets drop the zeros before a number.
         let plain =
             |text: &str| text.parse::<u64>().map_or_else(|_| fold_case(text), |it| it.to_string());
-        let mut rows = HashMap::<Vec<_>, Vec<_>>::new();
+        let mut rows = HashMap::<(Vec<_>, _), Vec<_>>::new();
         for row in 0..table.lines.len() {
-            let key = shared.iter().map(|(_, column)| plain(&column.text(row).unwrap_or_default()));
-            rows.entry(key.collect()).or_default().push(row);
+            let cells =
+                shared.iter().map(|(_, column)| plain(&column.text(row).unwrap_or_default()));
+            rows.entry((cells.collect(), file_of(row).map(|it| key(&it, 1))))
+                .or_default()
+                .push(row);
         }
-        let rows_of = |item: &Item| {
+        let rows_of = |item: &Item| -> Vec<_> {
             let values = self.values(item.name()).unwrap_or_default();
-            rows.get(&shared.iter().map(|&(at, _)| plain(values[at])).collect::<Vec<_>>())
-                .cloned()
-                .unwrap_or_default()
+            let values = shared.iter().map(|&(at, _)| plain(values[at])).collect();
+            let rows = rows.get(&(values, ids.map(|_| key(item.name(), 1))));
+            let names_it =
+                |&row: &usize| file_of(row).is_none_or(|it| fit(&it, item.name()).is_some());
+            rows.into_iter().flatten().copied().filter(names_it).collect()
         };
         let found: Vec<_> = items.iter().map(rows_of).collect();
         if found.iter().all(Vec::is_empty) {
@@ -155,6 +171,6 @@ impl Pattern {
             );
             return Err(bad_data(&table.name, cause));
         }
-        Ok(Some(found))
+        Ok(found)
     }
 }

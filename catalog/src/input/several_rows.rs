@@ -23,6 +23,11 @@ pub fn has_bare_row(table: &Table, objects: &[&str]) -> bool {
         && (0..table.lines.len()).any(|row| table.columns.values().all(|it| is_empty(it, row)))
 }
 
+fn has_object(table: &Table, objects: &[&str], row: usize) -> bool {
+    let mut cells = objects.iter().filter_map(|&name| table.columns.get(name)?.text(row));
+    objects.is_empty() || cells.any(|text| !text.is_empty())
+}
+
 /// A row for each group of rows. A column becomes a list unless all rows of every group agree in
 /// it, and it says nothing of single objects.
 pub fn gather(
@@ -31,10 +36,6 @@ pub fn gather(
     objects: &[&str],
     layout: &FolderLayout,
 ) -> IndexMap<String, Column> {
-    let has_object = |row: &&usize| {
-        let mut cells = objects.iter().filter_map(|&name| table.columns.get(name)?.text(**row));
-        objects.is_empty() || cells.any(|text| !text.is_empty())
-    };
     let is_label = |name: &str| {
         layout
             .label_column
@@ -55,7 +56,7 @@ pub fn gather(
                 column.row(rows[0]).for_each(|cell| gathered.push(group, cell));
                 continue;
             }
-            for &row in rows.iter().filter(has_object) {
+            for &row in rows.iter().filter(|&&row| has_object(table, objects, row)) {
                 let gap = column.row(row).next().is_none().then_some(Cell::GAP);
                 column.row(row).chain(gap).for_each(|cell| gathered.push(group, cell));
             }
@@ -63,6 +64,27 @@ pub fn gather(
         (name.clone(), gathered)
     };
     table.columns.iter().map(gather).collect()
+}
+
+/// A note on the first value that [`gather`] has left out, because its row has no object.
+pub fn left_out(
+    table: &Table,
+    groups: &[Vec<usize>],
+    objects: &[&str],
+    gathered: &IndexMap<String, Column>,
+) -> Option<String> {
+    groups.iter().flatten().filter(|&&row| !has_object(table, objects, row)).find_map(|&row| {
+        let (name, _) = table.columns.iter().find(|&(name, column)| {
+            gathered[name].is_list
+                && !column.is_list
+                && column.text(row).is_some_and(|it| !it.is_empty())
+        })?;
+        Some(format!(
+            "{}, and perhaps others: the row has no object, so its {name:?} is left out; for a \
+             value of the whole image, join a table with one row for each",
+            table.place(row)
+        ))
+    })
 }
 
 /// The numbers in cells such as `[834, 222, 56, 36]`, if all are such.

@@ -1,40 +1,30 @@
 //! YOLO labels: a text file for each image, with a line for each object.
 
-use std::fs;
-use std::path::{self, Path};
+use std::path::Path;
 
 use infeed_formats::names::{ID, PATH, extension, file_name, split_image_extension};
 use infeed_runtime::{count, map_in_parallel};
-use infeed_storage::{Result, is_url};
-use yaml_rust2::{Yaml, YamlLoader};
+use infeed_storage::Result;
 
+use super::Reading;
 use super::files::Item;
 use super::objects::{self, Object};
-use super::{Reading, listing, partners};
+use super::partners::{self, Partners};
+use super::yolo_description::{CLASS_LISTS, Description, describe};
 use crate::Frame;
 use crate::annotations::LARGEST_FRACTION;
 use crate::blob::Blob;
 use crate::catalog::Catalog;
-use crate::classes::read_list;
 use crate::error::{bad_data, check_cancelled, misuse};
 use crate::table::decode_text;
 
-const CLASS_LISTS: [&str; 3] = ["classes.txt", "obj.names", "_darknet.labels"];
-/// What the dataset's YAML file, or its list of classes, says.
-#[derive(Default)]
-struct Description {
-    classes: Vec<String>,
-    /// How many keypoints an object has, and how many numbers each.
-    keypoints: Option<(usize, usize)>,
-}
-
-pub fn read(
+/// Finds each image's file of labels among those of the folder.
+pub fn pair(
     folder: &Path,
     mut files: Vec<Blob>,
-    items: Vec<Item>,
-    reading: &Reading,
+    items: &[Item],
     catalog: &mut Catalog,
-) -> Result<()> {
+) -> Result<Partners> {
     files.retain(|blob| {
         extension(&blob.name) == "txt" && !CLASS_LISTS.contains(&file_name(&blob.name))
     });
@@ -42,9 +32,20 @@ pub fn read(
         let cause = "the folder has no .txt files of YOLO labels; name their folder, or a table";
         return Err(misuse(format_args!("{}: {cause}", folder.display())));
     }
+    // These are often edited in place, which their folder's time does not show.
+    files.iter().for_each(|file| catalog.depends_on(&catalog.blobs.path_of(file)));
+    Ok(partners::find(items, files, catalog))
+}
+
+pub fn read(
+    folder: &Path,
+    files: Partners,
+    items: Vec<Item>,
+    reading: &Reading,
+    catalog: &mut Catalog,
+) -> Result<()> {
     let description = describe(folder, reading, catalog)?;
-    let names: Vec<_> = items.iter().map(Item::name).collect();
-    let partners = partners::find(&names, &files, catalog);
+    let partners: Vec<_> = items.iter().map(|item| files.get(&item.first_file().name)).collect();
     let blobs = &catalog.blobs;
     let parsed = map_in_parallel(&partners, reading.threads, |file| {
         check_cancelled()?;
@@ -65,8 +66,6 @@ pub fn read(
     };
     let rows: Vec<Vec<_>> =
         parsed.into_iter().map(|all| all.into_iter().filter_map(&mut keep).collect()).collect();
-    // These are often edited in place, which their folder's time does not show.
-    files.iter().for_each(|file| catalog.depends_on(&catalog.blobs.path_of(file)));
 
     let (source, mut columns) = (folder.display().to_string(), Default::default());
     if let without @ 1.. = partners.iter().filter(|it| it.is_none()).count() {
@@ -86,56 +85,6 @@ pub fn read(
     (catalog.name, catalog.frame) = (Some(PATH.into()), Some(Frame::Upright));
     catalog.manifest.classes = description.classes;
     Ok(())
-}
-
-/// From the labels' folder or one of the two above it, as in `data.yaml` and `labels/train`.
-fn describe(folder: &Path, reading: &Reading, catalog: &mut Catalog) -> Result<Description> {
-    let whole =
-        if is_url(folder) { folder.into() } else { path::absolute(folder).unwrap_or_default() };
-    for folder in whole.ancestors().take(3) {
-        // In an archive or a bucket, only the usual name is tried.
-        let mut files: Vec<_> = fs::read_dir(folder)
-            .map_or(vec![folder.join("data.yaml")], |all| {
-                all.flatten().map(|it| it.path()).collect()
-            });
-        files.retain(|file| file.extension().is_some_and(|it| it == "yaml" || it == "yml"));
-        files.sort();
-        for file in files {
-            let Ok(bytes) = listing::read_file(&file, reading, catalog) else { continue };
-            let text = decode_text(&bytes, None).map(|it| it.0).unwrap_or_default();
-            if text.lines().any(|line| line.starts_with("names")) {
-                return from_yaml(&text).map_err(|cause| bad_data(file.display(), cause));
-            }
-        }
-        if let Some(list) = CLASS_LISTS.iter().map(|name| folder.join(name)).find(|it| it.is_file())
-        {
-            catalog.depends_on(&list);
-            return Ok(Description {
-                classes: read_list(&list, |it| it.classes)?,
-                keypoints: None,
-            });
-        }
-    }
-    Ok(Description::default())
-}
-
-fn from_yaml(text: &str) -> Result<Description, String> {
-    let documents =
-        YamlLoader::load_from_str(text).map_err(|it| format!("it is no valid YAML: {it}"))?;
-    let yaml = documents.first().unwrap_or(&Yaml::Null);
-    let names = &yaml["names"];
-    let len = names.as_vec().map(Vec::len).or(names.as_hash().map(|it| it.len())).unwrap_or(1);
-    let name = |number: usize| match names[number].borrowed_or(&names[&*number.to_string()]) {
-        Yaml::String(name) | Yaml::Real(name) => Ok(name.clone()),
-        Yaml::Boolean(flag) => Ok(flag.to_string()),
-        Yaml::Integer(name) => Ok(name.to_string()),
-        _ => Err(format!("`names` has no name for class {number}; list them all, from 0")),
-    };
-    let side = |axis: usize| {
-        usize::try_from(yaml["kpt_shape"][axis].as_i64()?).ok().filter(|&it| it < 1 << 16)
-    };
-    let keypoints = side(0).zip(side(1).filter(|numbers| (2..=3).contains(numbers)));
-    Ok(Description { classes: (0..len).map(name).collect::<Result<_, _>>()?, keypoints })
 }
 
 /// A class and a box, with keypoints if the dataset has them, or else a class and a polygon.
