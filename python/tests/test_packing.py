@@ -111,6 +111,61 @@ def test_a_mixture_keeps_its_weights(write_shard):
     assert np.bincount(firsts).tolist() == [0, 0, 180, 0, 60]
 
 
+def test_a_weight_that_whole_rows_cannot_keep_is_pointed_out(write_shard):
+    parts = [infeed.tfrecord(write_shard([{"tokens": [n]}] * 80, f"{n}.tfrec")) for n in (1, 2)]
+    mixture = infeed.mixture(parts, [0.99, 0.01])
+    with pytest.warns(infeed.InfeedWarning, match=r"is due 0\.\d+ rows in an epoch and gets 1"):
+        packed(mixture).batch_at(0)
+    tokens = joined(list(packed(mixture.samples_per_epoch(1600)).load()), "tokens")
+    assert np.bincount(tokens.ravel())[1:].tolist() == [1584, 16]
+
+
+def test_lists_lose_the_places_that_a_truncated_text_loses(write_shard, tokenizer):
+    def row(places):
+        shard = write_shard(
+            [{"text": "the cat sees a dog .", "place": places}], f"{len(places)}.tfrec"
+        )
+        fields = {"tokens": infeed.Text("text", tokenizer, 5, truncate=True)}
+        batch = packed(shard, fields=fields | {"place": infeed.Int("place", shape=5)}).batch_at(0)
+        assert batch["tokens"][0].tolist() == ids_of("the cat sees")
+        return batch["place"][0].tolist()
+
+    assert row(np.arange(8)) == [0, 1, 2, 3, 7]
+    assert row(np.arange(5)) == [0, 1, 2, 3, 4]
+    with pytest.raises(infeed.DataError, match='50 values, but "tokens" has 8'):
+        row(np.arange(50))
+
+
+def test_each_renaming_of_a_list_has_lengths_of_its_own(write_shard, tokenizer):
+    texts = {"short": "a cat", "long": "a cat sees a dog"}
+    dataset = infeed.tfrecord(write_shard([{name: [it, "a"] for name, it in texts.items()}]))
+    for name, text in texts.items():
+        fields = {"tokens": infeed.Text("texts[0]", tokenizer, 8)}
+        batch = packed(dataset.rename({name: "texts"}), fields=fields).batch_at(0)
+        assert batch["tokens"][batch["segments"] > 0].tolist() == ids_of(text)
+
+
+def test_a_bad_record_counts_once_however_many_rows_it_spans(write_shard):
+    records = [{"tokens": [1] * n, "loss": [1] * min(n, 99)} for n in [4] * 20 + [400]]
+    fields = {"loss": infeed.Int("loss", shape=8)}
+    pipeline = packed(write_shard(records), pack={"split": True}, fields=fields, on_error="mask")
+    with pytest.warns(infeed.InfeedWarning, match="masked a bad record"):
+        assert joined(list(pipeline.load()), "tokens").sum() == 80
+
+
+def test_lengths_beside_a_damaged_shard_come_before_those_measured_on_it(write_shard, tmp_path):
+    shard = write_shard(counted([3, 4, 5] * 9))
+    damaged = bytearray(shard.read_bytes())
+    damaged[20] ^= 1
+    (tmp_path / "copy").mkdir()
+    (copy := tmp_path / "copy" / shard.name).write_bytes(damaged)
+    with pytest.warns(infeed.InfeedWarning, match="could not be measured"):
+        packed(copy, on_error="mask").load().close()
+    infeed.index(intact := packed(shard, on_error="mask"), beside=True)
+    shutil.copytree(shard.with_name(".infeed"), copy.with_name(".infeed"))
+    assert next(packed(copy, on_error="mask").load(resume=intact.state_at(1))).step == 1
+
+
 def test_other_packing_or_other_lengths_cannot_be_resumed(write_shard):
     shard = write_shard(counted([3, 4, 5] * 9))
     state = next(packed(shard).load()).state

@@ -92,6 +92,12 @@ def test_the_ratio_is_that_of_the_photo_as_it_is_delivered(write_shard):
         assert bucketed(shard, fields=fields).batch_at(0)["image"].shape[1:3] == size
 
 
+def test_a_mistake_in_channels_does_not_spoil_the_ratios(photos, empty_cache):
+    with pytest.raises(infeed.DataError, match="set channels=3"):
+        bucketed(photos, fields={"image": infeed.Image("image", channels=5)}).load()
+    assert {it["image"].shape[1:3] for it in bucketed(photos, on_error="mask").load()} == set(SIZES)
+
+
 def test_weights_hold_in_every_bucket(photos):
     dataset = infeed.tfrecord(photos)
     light, heavy = dataset.filter("label", equals=0), dataset.filter("label", equals=1)

@@ -52,7 +52,7 @@ impl Tally {
     /// This host has `share` of an epoch's samples, and mosaics and repeats read each `times` over.
     pub(super) fn add(
         &mut self,
-        bad: BadRecord,
+        (bad, is_start): (BadRecord, bool),
         epoch: u64,
         spec: &Spec,
         (share, times): (f64, usize),
@@ -60,7 +60,7 @@ impl Tally {
         if epoch != self.epoch {
             (self.epoch, self.failures) = (epoch, 0);
         }
-        self.failures += 1;
+        self.failures += u64::from(is_start);
         let (cause, known) = (bad.cause.clone(), self.records.len());
         if let Entry::Vacant(new) = self.records.entry(bad.id) {
             new.insert(bad);

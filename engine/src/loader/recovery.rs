@@ -53,7 +53,8 @@ pub(super) fn recover(
         }
         let id = input.draw.id;
         let bad = BadRecord::new(id, &job.shards().place(id), task.step, &error);
-        task.filled.bad_records.push(bad);
+        let is_start = input.draw.segment.start == 0;
+        task.filled.bad_records.push((bad, is_start));
         if on_error == OnError::Mask {
             input.content = Content::Masked;
             return;

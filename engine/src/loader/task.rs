@@ -97,7 +97,8 @@ pub(super) struct Filled {
     /// The values of each field of strings, and the budget that they take.
     pub(super) strings: Vec<Vec<Vec<u8>>>,
     pub(super) lease: Option<Lease>,
-    pub(super) bad_records: Vec<BadRecord>,
+    /// Each with whether it was met at its start, and not in a later piece of a packed record.
+    pub(super) bad_records: Vec<(BadRecord, bool)>,
     pub(super) traces: Vec<SampleInfo>,
     pub(super) error: Option<Error>,
 }

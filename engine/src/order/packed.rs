@@ -8,7 +8,7 @@
 use std::collections::HashMap;
 
 use infeed_augment::Key;
-use infeed_runtime::map_in_parallel;
+use infeed_runtime::{map_in_parallel, warn};
 
 use super::interleave::Interleaving;
 use super::rows::{PackedRows, RowRule, Segment, shuffle_list};
@@ -21,6 +21,8 @@ const WINDOW_ROWS: u64 = 2048;
 const WINDOW_BATCHES: u64 = 16;
 /// Very long records are still mixed with many others, and very short ones take little memory.
 const WINDOW_RECORDS: [u64; 2] = [1 << 10, 1 << 17];
+/// A part whose share is rounded by more than this factor is worth a warning.
+const MOST_ROUNDING: f64 = 1.1;
 
 pub(crate) struct PackedOrder {
     rule: RowRule,
@@ -100,14 +102,14 @@ impl PackedOrder {
             most_segments = counts.iter().fold(most_segments, |most, it| most.max(it.1 as usize));
             part.row_counts = counts.into_iter().map(|(rows, _)| rows).collect();
             part.rows = part.row_counts.iter().map(|&rows| u64::from(rows)).sum();
-            quotas.push(((draws / ids.len() as f64 * part.rows as f64).round() as u64).max(1));
+            quotas.push(draws / ids.len() as f64 * part.rows as f64);
             parts.push(part);
         }
         Ok(Self {
             rule,
             lens,
             parts,
-            quotas: Interleaving::new(quotas.into_iter()),
+            quotas: Interleaving::new(whole_rows(&quotas).into_iter()),
             shuffle,
             records: sampler.len(),
             most_segments,
@@ -203,6 +205,20 @@ impl Part {
         };
         order.into_iter().map(with_end).collect()
     }
+}
+
+/// Rounds the rows that each part is due in an epoch, to at least one.
+fn whole_rows(due: &[f64]) -> Vec<u64> {
+    let rows: Vec<_> = due.iter().map(|due| (due.round() as u64).max(1)).collect();
+    let is_off =
+        |&(due, &rows): &(&f64, &u64)| (rows as f64 / due).max(due / rows as f64) > MOST_ROUNDING;
+    if let Some((due, rows)) = due.iter().zip(&rows).find(is_off).filter(|_| due.len() > 1) {
+        warn(&format!(
+            "packing cannot keep the weights: a part of the mixture, or a class, is due {due:.2} \
+             rows in an epoch and gets {rows}; raise samples_per_epoch, or shorten the rows"
+        ));
+    }
+    rows
 }
 
 fn lens_of(all: &[u32], ids: &[u64]) -> Vec<u32> {

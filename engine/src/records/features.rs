@@ -36,6 +36,11 @@ impl Names {
     pub(crate) fn stored_name<'a>(&'a self, name: &'a str) -> &'a str {
         self.stored_names.get(name).map_or(name, String::as_str)
     }
+
+    /// The features that a name may read: its own, and for `frames[0]` also the list.
+    pub(crate) fn stored_names<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        [name].into_iter().chain(split_index(name).map(|it| it.0)).map(|it| self.stored_name(it))
+    }
 }
 
 /// One record's features.
@@ -137,8 +142,7 @@ impl<'a> Features<'a> {
 
     /// A payload from which these names read as they do here, and that has nothing else.
     pub(crate) fn subset<'n>(&'n self, names: impl Iterator<Item = &'n str>) -> Vec<u8> {
-        let with_list = |name: &'n str| [Some(name), split_index(name).map(|it| it.0)];
-        let stored = names.flat_map(with_list).flatten().map(|name| self.stored_name(name));
+        let stored = names.flat_map(|name| self.names.stored_names(name));
         self.example.subset(&stored.collect::<Vec<_>>())
     }
 

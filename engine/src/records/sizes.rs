@@ -91,9 +91,11 @@ impl Records {
             |it: &ShardInfo| self.chosen().rank(it.ids().start) < self.chosen().rank(it.ids().end);
         let shards = self.shards.shards().iter().enumerate().filter(|(_, shard)| is_read(shard));
         let column = |(at, shard): (usize, &'a ShardInfo)| {
-            let feature = Names::of(&self.names, at).stored_name(measure.feature());
+            let key = Names::of(&self.names, at)
+                .stored_names(measure.feature())
+                .fold(measure.key(), Key::named);
             let additions = Some(shard.source().additions()).filter(|&digest| digest != 0);
-            let measure = additions.into_iter().fold(measure.key().named(feature), Key::with);
+            let measure = additions.into_iter().fold(key, Key::with);
             Column { shard, measure: measure.bits() }
         };
         shards.map(column).collect()
@@ -109,8 +111,13 @@ impl Records {
         let (mut sizes, mut lacking) = (vec![0; set.len() as usize], Vec::new());
         let find = |(): &mut (), at: usize| {
             let column = &columns[at];
-            let stored =
-                set.cache().load(Kind::Sizes, column.cache_key()).or_else(|| beside(column));
+            let stored = match set.cache().load(Kind::Sizes, column.cache_key()) {
+                Some(cached) if !cached.as_chunks().0.contains(&UNKNOWN_SIZE.to_le_bytes()) => {
+                    Some(cached)
+                }
+                // Those beside the shard may be from before it was damaged.
+                cached => beside(column).or(cached),
+            };
             Error::if_cancelled().map(|()| (column, stored))
         };
         for_each_in_order(columns.len(), set.threads_for(1), find, |(column, stored)| {

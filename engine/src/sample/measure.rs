@@ -65,7 +65,8 @@ impl Measure for TokenCount<'_> {
         match &self.field.reader {
             Reader::Text(text) => self.encoders[text.number].length_key().named("text"),
             Reader::Numbers(numbers) => numbers.length_key(),
-            _ => Key::new(0).named("tensor"),
+            // The row's length limits what a tensor may expand to.
+            _ => Key::new(self.packing.rule.row_len.into()).named("tensor"),
         }
     }
 
@@ -94,7 +95,10 @@ impl Measure for ImageRatio<'_> {
 
     fn key(&self) -> Key {
         let options = self.0.options;
-        Key::new(options.max_pixels).named("ratio").with(options.apply_exif_orientation.into())
+        let key =
+            Key::new(options.max_pixels).named("ratio").with(options.apply_exif_orientation.into());
+        // Any image opens with up to four channels, and only some with more.
+        if options.channels > 4 { key.with(options.channels as u64) } else { key }
     }
 
     fn size(&self, features: &Features, decoder: &mut Decoder) -> Result<u32> {

@@ -248,23 +248,30 @@ impl Row<'_> {
         let (fields, leader) = (&self.recipe.fields, self.packing.leader);
         let mut lists = std::mem::take(&mut workspace.buffers.lists).values;
         lists.resize_with(fields.len(), Vec::new);
-        let mut tokens = 0;
+        let (mut tokens, mut excess) = (0, 0..0);
         for index in std::iter::once(leader).chain((0..fields.len()).filter(|&it| it != leader)) {
             let (field, values) = (&fields[index], &mut lists[index]);
             let read =
                 self.read_field(field, sample, workspace, values).and_then(|len| match len {
                     Some(len) if index == leader => {
-                        tokens = len;
+                        (tokens, excess) = (len, self.excess(sample, len));
                         let len = self.packing.packed_len(len.try_into().unwrap_or(u32::MAX))?;
                         check_measured(len, segment.record_len)
                     }
-                    Some(len) if !self.is_parallel(len, tokens) => Err(Error::data(format!(
-                        "it has {len} values, but {:?} has {tokens}; store one for each token",
-                        fields[leader].name
-                    ))),
+                    // A list may have been stored for the truncated text.
+                    Some(len) if len != tokens && len != tokens - excess.len() => {
+                        Err(Error::data(format!(
+                            "it has {len} values, but {:?} has {tokens}; store one for each token",
+                            fields[leader].name
+                        )))
+                    }
                     _ => Ok(()),
                 });
             read.map_err(|error| in_field(&field.name, error))?;
+            let size = self.recipe.shapes[field.output].dtype().size();
+            if values.len() == tokens * size {
+                values.drain(excess.start * size..excess.end * size);
+            }
         }
         let size = self.recipe.shapes[fields[leader].output].dtype().size();
         lists[leader].truncate(segment.record_len as usize * size);
@@ -278,11 +285,14 @@ impl Row<'_> {
         Ok(())
     }
 
-    fn is_parallel(&self, len: usize, tokens: usize) -> bool {
-        // A text that was truncated no longer tells how long it was.
-        let is_text = matches!(self.recipe.fields[self.packing.leader].reader, Reader::Text(_));
-        let is_cut = is_text && self.packing.truncates && tokens == self.packing.row_len();
-        len == tokens || is_cut && len > tokens
+    /// The tokens that truncation takes out of a text, and so out of every list beside it.
+    fn excess(&self, sample: &Sample, tokens: usize) -> Range<usize> {
+        match &self.recipe.fields[self.packing.leader].reader {
+            Reader::Text(text) if self.packing.truncates => {
+                sample.encoders[text.number].excess(tokens, self.packing.row_len())
+            }
+            _ => 0..0,
+        }
     }
 
     /// Replaces `values` with a field's, and returns their number if they are a list.

@@ -49,7 +49,7 @@ impl TextReader {
         encoder.encode(text, ids).map_err(|cause| bad(format!("cannot be tokenised: {cause}")))
     }
 
-    /// Leaves a sample's ids in the workspace, truncated if that is asked for.
+    /// Leaves all of a sample's ids in the workspace.
     pub(super) fn tokenise(
         &self,
         sample: &Sample,
@@ -63,9 +63,6 @@ impl TextReader {
             workspace.reservation.cover(held, needed, || needed)?;
             Ok(self.encode(bytes, encoder, &mut workspace.buffers.token_ids)?)
         })?;
-        if self.spec.truncate {
-            encoder.truncate(&mut workspace.buffers.token_ids, self.spec.length);
-        }
         workspace.stopwatch.lap(Stage::Op("Text"));
         Ok(())
     }
@@ -78,7 +75,10 @@ impl TextReader {
         out: &mut [u8],
     ) -> Result<()> {
         self.tokenise(sample, key, workspace)?;
-        let (ids, Text { feature, length, .. }) = (&workspace.buffers.token_ids, &self.spec);
+        let (ids, Text { feature, length, .. }) = (&mut workspace.buffers.token_ids, &self.spec);
+        if self.spec.truncate {
+            ids.drain(sample.encoders[self.number].excess(ids.len(), *length));
+        }
         if ids.len() > *length {
             return Err(Error::data(format!(
                 "feature {feature:?} has {} tokens, more than length={length}; raise that, or set \

@@ -4,6 +4,7 @@
 mod json;
 mod vocabulary;
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -90,11 +91,9 @@ impl Encoder {
         Ok(())
     }
 
-    /// Cuts a text's ids down to the field's length, and keeps its end tokens.
-    pub(crate) fn truncate(&self, ids: &mut Vec<u32>, length: usize) {
-        if ids.len() > length {
-            ids.drain(length - self.end.len()..ids.len() - self.end.len());
-        }
+    /// The ids that must go for `len` of them to fit into `length`. The end tokens stay.
+    pub(crate) fn excess(&self, len: usize, length: usize) -> Range<usize> {
+        if len > length { length - self.end.len()..len - self.end.len() } else { 0..0 }
     }
 
     /// All tokens, in the order of their ids.
