@@ -1,6 +1,8 @@
 """A dataset for Keras 3's `fit`, `evaluate` and `predict`, on any backend."""
 
+import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -23,6 +25,12 @@ _Names = str | Sequence[str] | Mapping[str, str]
 
 _LONGEST_PEEK = 3
 """Keras builds a model from its first batches, and then starts the epoch again."""
+
+
+def _is_keras_building() -> bool:
+    """Whether the pass that starts now is such a peek for certain. That in `predict` is not."""
+    frames = traceback.walk_stack(sys._getframe())
+    return any(frame.f_code.co_name.endswith("_symbolic_build") for frame, _ in frames)
 
 
 class Dataset(Adapter, keras.utils.PyDataset):  # type: ignore[misc]
@@ -53,13 +61,19 @@ class Dataset(Adapter, keras.utils.PyDataset):  # type: ignore[misc]
         keras.utils.PyDataset.__init__(self)
         if y is None and sample_weight is not None:
             raise SpecError("sample_weight needs y")
+        buckets = pipeline.aspect_buckets
+        if buckets and len(buckets.sizes) > 1 and keras.backend.backend() == "tensorflow":
+            raise SpecError(
+                "Keras on TensorFlow fixes the shapes by the first two batches, so it cannot take "
+                "aspect_buckets; use its JAX or PyTorch backend, or one size"
+            )
         self._names = tuple(it for it in (x, y, sample_weight) if it is not None)
         self._lock = threading.Lock()
         self._stream: Loader | None = None
         self._last_batch: Batch | None = None
         # While Keras runs an epoch: each index that it has asked for, and its place in the epoch.
         self._places: dict[int, int] | None = None
-        self._has_run = self._was_cut_short = False
+        self._has_run = self._was_cut_short = self._is_building = False
         self._last_rows = self.state_dict()["samples_per_epoch"] - (
             (self._steps - 1) * pipeline.batch_size
         )
@@ -96,7 +110,7 @@ class Dataset(Adapter, keras.utils.PyDataset):  # type: ignore[misc]
         if distribution := keras.distribution.distribution():
             self._check_against(distribution)
         with self._lock:
-            self._places = {}
+            self._places, self._is_building = {}, _is_keras_building()
 
     def on_epoch_end(self) -> None:
         """Called by Keras, sometimes more than once."""
@@ -104,10 +118,11 @@ class Dataset(Adapter, keras.utils.PyDataset):  # type: ignore[misc]
             served, self._places = len(self._places or ()), None
             self._stop()
             is_peek = not self._has_run and served <= _LONGEST_PEEK and served < len(self)
-            if served and not is_peek:
+            if served and not is_peek and not self._is_building:
                 self._move_to((self.epoch + 1) * self._steps)
             if served:
                 self._has_run = True
+            if served and not self._is_building:
                 self._warn_of_short_epochs(served)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

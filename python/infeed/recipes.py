@@ -261,7 +261,8 @@ def yolo(
 
     `boxes`, `format`, `normalized` and `truncate` are as for `Boxes`. `count` must cover the boxes
     of four images, or of eight with MixUp. `mosaic` and `mixup` are probabilities.
-    To end without mosaics, resume a pipeline that has `mosaic=0`.
+    To end without mosaics, resume a pipeline that has `mosaic=0`. Photos are turned upright, as
+    OpenCV does, unless a record's `image/exif_orientation` says that its boxes are not.
 
     Boxes come out as corners in pixels. A mosaic's partners come from the whole dataset, and not
     from a buffer of recent images. Shifts are whole pixels, and a resized side may be one pixel
@@ -283,7 +284,7 @@ def yolo(
         ]
         limits |= {"min_visible": 0.1, "min_size": 2, "max_ratio": 100}
     fields = {
-        "image": Image(image, steps, layout="NCHW"),
+        "image": Image(image, steps, layout="NCHW", exif_orientation=True),
         "boxes": Boxes(boxes, "image", count, format=format, normalized=normalized, **limits),
         "label": Int(label, follows="boxes"),
     }

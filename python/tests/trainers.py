@@ -141,11 +141,9 @@ def lightning_trainer(ranks=1, **options):
     import lightning
 
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
-    strategy = "ddp" if ranks > 1 else "auto"
+    options.setdefault("strategy", "ddp" if ranks > 1 else "auto")
     options.setdefault("enable_checkpointing", False)
-    return lightning.Trainer(
-        accelerator="cpu", devices=ranks, strategy=strategy, **quiet, **options
-    )
+    return lightning.Trainer(accelerator="cpu", devices=ranks, **quiet, **options)
 
 
 def lightning_module(make_loader=None):

@@ -156,11 +156,15 @@ class DataLoader(Adapter, torch.utils.data.IterableDataset):  # type: ignore[mis
         self._prepare_for_workers()
         self._choose_gpu()
         self._warn_of_a_lost_cache()
+        self._warn_of_an_ended_group()
         if self._is_dispatched:
             warn(
-                "Accelerate has rank 0 load for all ranks and gives each a whole batch, because "
-                "PyTorch's DataLoader wraps this one; give infeed's own to prepare()"
+                "Accelerate gives each rank a whole batch, because PyTorch's DataLoader wraps this "
+                "one; give infeed's own to prepare()"
             )
+        # Beside a longer loader, Lightning starts further passes in an epoch and announces none.
+        if self._given_epoch >= 0 and "combined_loader" in calling_lightning_modules():
+            self._given_epoch = step // self._steps
         if self.device is not None:
             self._uploader = uploader_for(self.device)
         stages = [self._to_device] if self._uploader else []
@@ -176,6 +180,16 @@ class DataLoader(Adapter, torch.utils.data.IterableDataset):  # type: ignore[mis
             warn(
                 "this worker process is new, so its cache is empty, and will be lost with it; give "
                 "PyTorch's DataLoader persistent_workers=True, or no workers"
+            )
+
+    def _warn_of_an_ended_group(self) -> None:
+        rank = self._rank
+        if rank is None or rank.world_size == 1 or self._options.get("host"):
+            return
+        if rank.process == os.getpid() and current_rank() is None:
+            warn(
+                f"the process group has ended, and this loader still gives rank {rank.number}'s "
+                f"slice, one of {rank.world_size}; for all data, make a new one with host=(0, 1)"
             )
 
     def _choose_gpu(self) -> None:

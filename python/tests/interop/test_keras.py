@@ -58,6 +58,19 @@ def check(shard):
     with pytest.warns(infeed.InfeedWarning, match="after . of its 6 batches"):
         other.fit(limited, epochs=3, steps_per_epoch=2, verbose=0)
 
+    # Keras looks at some batches to build what `compile` has made, and that is no epoch.
+    other.compile("sgd", loss, metrics=["accuracy"], steps_per_execution=4)
+    other.fit(train, epochs=5, initial_epoch=train.epoch, verbose=0)
+    assert train.epoch == 5
+
+    if keras.backend.backend() == "tensorflow":
+        buckets = infeed.AspectBuckets("image", [(8, 16), (16, 8)])
+        bucketed = infeed.Pipeline(
+            whole.dataset, {"image": infeed.Image("image")}, 8, aspect_buckets=buckets
+        )
+        with pytest.raises(infeed.SpecError, match="cannot take aspect_buckets"):
+            infeed.keras.Dataset(bucketed, "image")
+
     # Fifty records leave six padded slots, and Keras's own arrays have none.
     images, labels = np.stack([picture(n) for n in range(50)]), np.arange(50) % 3
     expected = model.evaluate(images, labels, batch_size=50, verbose=0)

@@ -266,3 +266,59 @@ def test_the_upload_thread_chooses_its_gpu_before_it_touches_cuda(numbered, monk
     torch.cuda.set_device("cuda:3")  # As trainers do, after the loader was made.
     assert len(list(loader)) == 7
     assert (loader.device.index, touched) == (3, {3})
+
+
+def test_a_loader_that_outlives_its_process_group_says_that_it_gives_a_slice(numbered):
+    code = """
+        import sys, pytest, torch.distributed as dist, infeed.torch, support
+        dist.init_process_group("gloo")
+        loader = infeed.torch.DataLoader(support.pipeline_over(sys.argv[1]), ["number"])
+        assert len(next(iter(loader))[0]) == 4
+        dist.barrier()
+        dist.destroy_process_group()
+        with pytest.warns(infeed.InfeedWarning, match="rank .'s slice, one of 2"):
+            print(sum(len(it) for (it,) in loader))
+    """
+    assert run_job(code, 2, numbered)[0].splitlines()[-1] == "25"
+
+
+def test_ranks_that_share_a_model_in_lightning_share_their_batches(numbered):
+    code = """
+        import json, sys, infeed.torch, support, trainers
+        from lightning.pytorch.strategies import ModelParallelStrategy
+        module = trainers.lightning_module()
+        type(module).configure_model = lambda self: None
+        strategy = ModelParallelStrategy(data_parallel_size=1, tensor_parallel_size=2)
+        pipeline = support.pipeline_over(sys.argv[1], shuffle=True)
+        trainer = trainers.lightning_trainer(2, max_epochs=1, strategy=strategy)
+        trainer.fit(module, infeed.torch.DataLoader(pipeline, ["image", "number"]))
+        print(json.dumps(module.trained))
+    """
+    expected = codes(pipeline_over(numbered, shuffle=True), 0)
+    assert [json.loads(out.splitlines()[-1]) for out in run_job(code, 2, numbered)] == [
+        expected
+    ] * 2
+
+
+def test_a_short_loader_that_lightning_starts_again_never_repeats_a_step(numbered):
+    module, steps = lightning_module(), []
+    module.transfer_batch_to_device = lambda batch, *_: steps.append(batch[1].step) or batch[0]
+    long = infeed.torch.DataLoader(pipeline_over(numbered), FIELDS)
+    short = infeed.torch.DataLoader(pipeline_over(numbered, shuffle=True))
+    lightning_trainer(max_epochs=2).fit(module, [long, short])
+    assert steps == [*range(7), *range(12, 19)]
+
+
+def test_accelerate_without_dispatching_does_not_slice_a_wrapped_loader_twice(numbered):
+    code = """
+        import json, sys, warnings, accelerate, torch, infeed.torch, support
+        warnings.simplefilter("ignore")
+        options = accelerate.DataLoaderConfiguration(dispatch_batches=False)
+        accelerator = accelerate.Accelerator(cpu=True, dataloader_config=options)
+        ours = infeed.torch.DataLoader(support.pipeline_over(sys.argv[1], shuffle=True), ["number"])
+        loader = accelerator.prepare(torch.utils.data.DataLoader(ours))
+        print(json.dumps([n for (it,) in loader for n in accelerator.gather(it).ravel().tolist()]))
+    """
+    batches = pipeline_over(numbered, shuffle=True).load(epoch=0)
+    expected = [number for batch in batches for number in batch["number"].tolist()]
+    assert json.loads(run_job(code, 2, numbered)[0].splitlines()[-1]) == expected
