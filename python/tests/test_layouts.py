@@ -442,3 +442,41 @@ def test_what_boxes_and_drawn_masks_cannot_hold_is_pointed_out(read):
     files = {"labels/a.txt": "0 .5 .5 .4 .4\n254 0 0 .2 0 .2 .2"}
     _, notes = read(files, "images", labels="labels", masks="segmentation")
     assert "no shape for 1 object" in notes and "class 254 is drawn as 255" in notes
+
+
+@pytest.mark.parametrize(
+    ("pattern", "table", "labels"),
+    [
+        ("{split}/*", "id,img_name,split,label\n1,2.jpg,a,7\n2,1.jpg,a,8\n3,3.jpg,b,9", [8, 7, 9]),
+        ("{split}/*", "id,split,label\n1,a,7\n2,a,8\n3,b,9", [7, 8, 9]),
+        ("{patient}/*", "id,patient,label\n1,a,7\n2,b,9", [7, 7, 9]),
+        (None, "image_id,twin,label\na/1,2.jpg,7\na/2,3.jpg,8\nb/3,1.jpg,9", [7, 8, 9]),
+    ],
+)
+def test_the_column_of_files_is_found_among_others_that_match(read, pattern, table, labels):
+    files = {f"images/{name}.jpg": PHOTO for name in ("a/1", "a/2", "b/3")} | {"t.csv": table}
+    dataset, _ = read(files, "images", labels="t.csv", pattern=pattern)
+    assert [it["label"][0] for it in sorted(dataset, key=lambda it: it["path"])] == labels
+
+
+@pytest.mark.parametrize(
+    ("images", "path", "pattern", "labels"),
+    [
+        (["train/0", "valid/0"], "", None, [[0], [1]]),
+        (["train/0", "valid/0"], "/valid", None, [[1]]),
+        (["rgb/train/0", "rgb/val/0", "depth/train/0", "depth/val/0"], "", "rgb/**", [[0], [1]]),
+    ],
+)
+def test_labels_go_to_their_split_however_it_is_spelt(read, images, path, pattern, labels):
+    files = {f"test/images/{name}.jpg": PHOTO for name in images}
+    files |= {
+        f"test/labels/{it}/0.txt": f"{n} .5 .5 .2 .2" for n, it in enumerate(["train", "val"])
+    }
+    dataset, _ = read(files, f"test/images{path}", labels="test/labels", pattern=pattern)
+    assert [it["image/object/class/label"] for it in dataset] == labels
+
+
+def test_labels_of_another_split_alone_are_refused(read):
+    files = {"images/val/0.jpg": PHOTO, "labels/train/0.txt": "0 .5 .5 .2 .2"}
+    with pytest.raises(infeed.DataError, match="only an image of another split has its name"):
+        read(files, "images/val", labels="labels")

@@ -23,8 +23,15 @@ struct Candidate<'a> {
     /// How many different ones those are.
     found: usize,
     has_extensions: bool,
+    is_numbers: bool,
     /// Higher for a more usual name.
     usual: Option<usize>,
+}
+
+impl Candidate<'_> {
+    fn matching_rows(&self) -> usize {
+        self.files.iter().flatten().count()
+    }
 }
 
 /// The columns, with those that name the most files first. Among equals, a usual name comes first.
@@ -36,16 +43,28 @@ fn candidates<'a>(table: &'a Table, matcher: &Matcher) -> Vec<Candidate<'a>> {
     };
     let all = table.columns.iter().map(|(name, column)| {
         let files: Vec<_> = rows.clone().map(|row| find(&column.text(row)?)).collect();
+        let cells = || rows.clone().filter_map(|row| column.text(row));
         Candidate {
             name,
             found: files.iter().flatten().collect::<HashSet<_>>().len(),
             files,
-            has_extensions: rows.clone().filter_map(|row| column.text(row)).any(|it| is_image(&it)),
+            has_extensions: cells().any(|it| is_image(&it)),
+            is_numbers: cells().all(|it| it.parse::<u64>().is_ok()),
             usual: ID_NAMES.iter().rev().position(|known| known == name),
         }
     });
     let mut all: Vec<_> = all.collect();
     all.sort_by_key(|it| Reverse((it.found, it.usual)));
+    // Where files are called `1.jpg` and so on, a column of row numbers names them too.
+    let outranks = |it: &Candidate, first: &Candidate| {
+        first.is_numbers
+            && it.has_extensions
+            && it.matching_rows() >= first.matching_rows().max(1)
+            && it.files != first.files
+    };
+    if let Some(at) = all.iter().position(|it| outranks(it, &all[0])) {
+        all[..=at].rotate_right(1);
+    }
     all
 }
 
@@ -67,15 +86,12 @@ pub fn find(
         );
         bad_data(&table.name, cause)
     })?;
-    // Where files are called `1.jpg` and so on, a column of row numbers names them all as well.
-    let mut rivals = all.iter().filter(|it| it.found == best.found && it.files != best.files);
-    if let Some(rival) = rivals.clone().find(|it| it.has_extensions && !best.has_extensions) {
-        return Ok(rival.name.clone());
-    }
-    let is_as_likely = |it: &&Candidate| {
-        it.has_extensions == best.has_extensions && !LABEL_NAMES.contains(&it.name.as_str())
+    let is_rival = |it: &&Candidate| {
+        let is_less_likely = best.has_extensions && !it.has_extensions && best.usual >= it.usual
+            || LABEL_NAMES.contains(&it.name.as_str());
+        it.found >= best.found && it.files != best.files && !is_less_likely
     };
-    if let Some(rival) = rivals.find(is_as_likely) {
+    if let Some(rival) = all.iter().find(is_rival) {
         catalog.notes.push(format!(
             "{}: the column {:?} is taken to name the files, but {:?} names as many; --id-column chooses",
             table.name, best.name, rival.name
@@ -84,11 +100,16 @@ pub fn find(
     Ok(best.name.clone())
 }
 
-/// A column that leaves no doubt that it names files, for a table that need not have one.
-pub fn find_certain(table: &Table, matcher: &Matcher) -> Option<String> {
-    let is_certain = |it: &Candidate| {
-        it.found > 0 && it.has_extensions
-            || it.usual.is_some() && 2 * it.files.iter().flatten().count() > it.files.len()
+/// A column that leaves no doubt that it names files, for a table that need not have one. Plain
+/// numbers count only if they are `needed` to tell its rows apart.
+pub fn find_certain(table: &Table, matcher: &Matcher, needed: bool) -> Option<String> {
+    let is_certain = |it: &Candidate| match it.has_extensions {
+        true => it.found > 0,
+        false => {
+            it.usual.is_some()
+                && 2 * it.matching_rows() > it.files.len()
+                && (needed || !it.is_numbers)
+        }
     };
     candidates(table, matcher).into_iter().find(is_certain).map(|it| it.name.clone())
 }

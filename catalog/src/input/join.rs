@@ -38,7 +38,9 @@ pub fn read(
     };
     let (id_column, by_pattern) = match (pattern.filter(|it| it.has_column_of(&table)), stated) {
         (Some(pattern), stated) => {
-            let names = stated.or_else(|| id_column::find_certain(&table, &matcher));
+            let found =
+                || id_column::find_certain(&table, &matcher, !pattern.tells_rows_apart(&table));
+            let names = stated.or_else(found);
             (None, Some(pattern.rows_for(&items, &table, names)?))
         }
         (None, None) => (Some(id_column::find(&table, &matcher, &items, catalog)?), None),

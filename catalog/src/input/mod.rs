@@ -100,6 +100,7 @@ pub fn read(
         webdataset::read(blobs, reading, catalog)?;
     } else {
         if kind == Kind::Tar && !is_laid_out {
+            catalog.notes.extend(webdataset::doubt(&blobs).filter(|_| reading.stated.is_none()));
             archive::name_by_archive(&mut blobs, catalog);
         }
         read_images(blobs, labels.as_deref(), reading, catalog)?;
@@ -129,12 +130,13 @@ fn read_images(
     if items.is_empty() {
         return Ok(());
     }
-    let mask_files = mask_files.map(|files| partners::find(&items, files, catalog));
+    let pattern = layout.pattern.as_deref().map(Pattern::new).transpose()?;
+    let mask_files =
+        mask_files.map(|files| partners::find(&items, files, pattern.as_ref(), catalog));
     let yolo = labels
         .zip(yolo)
-        .map(|(path, files)| yolo::pair(path, files, &items, catalog))
+        .map(|(path, files)| yolo::pair(path, files, &items, pattern.as_ref(), catalog))
         .transpose()?;
-    let pattern = layout.pattern.as_deref().map(Pattern::new).transpose()?;
     pattern.iter().try_for_each(|pattern| pattern.choose(&mut items, catalog))?;
     match (labels, yolo, &pattern) {
         (Some(path), Some(files), _) => yolo::read(path, files, items, reading, catalog)?,

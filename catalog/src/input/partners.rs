@@ -6,6 +6,7 @@ use infeed_formats::names::{file_name, fold_case};
 
 use super::files::Item;
 use super::matcher::is_split;
+use super::pattern::Pattern;
 use crate::blob::Blob;
 use crate::catalog::Catalog;
 
@@ -32,23 +33,49 @@ fn likeness(image: &str, partner: &str) -> (usize, usize) {
     (shared, ours.zip(theirs).take_while(|(a, b)| a == b).count())
 }
 
-/// Drops the files of splits that hold none of the images, as when `masks` serves `images/val`.
-fn keep_own_splits(images: &[Item], others: &mut Vec<Blob>, catalog: &Catalog) {
-    let split_of = |path: &str| path.rsplit('/').skip(1).find(|it| is_split(it)).map(fold_case);
-    let paths = images.iter().map(|image| catalog.blobs.describe(image.first_file()));
-    let own: HashSet<_> = paths.map(|path| split_of(&path)).collect();
-    let is_own = |blob: &Blob| split_of(&blob.name).map(|split| own.contains(&Some(split)));
-    if !own.contains(&None) && others.iter().any(|blob| is_own(blob) == Some(true)) {
-        others.retain(|blob| is_own(blob) != Some(false));
+/// The last of a path's folders that is a split, by letters that `val` and `validation` share.
+fn split_of(path: &str) -> Option<String> {
+    let folder = path.rsplit('/').skip(1).find(|it| is_split(it))?;
+    Some(folder[..3].to_lowercase().replace("dev", "val"))
+}
+
+/// Each image's split. The folders that also hold `other` say nothing of that.
+fn splits_of(images: &[Item], other: &Blob, catalog: &Catalog) -> Vec<Option<String>> {
+    let path = catalog.blobs.describe(other);
+    let above = path.strip_suffix(&*other.name).unwrap_or_default();
+    let split = |image: &Item| {
+        let path = catalog.blobs.describe(image.first_file());
+        let shared =
+            path.split_inclusive('/').zip(above.split_inclusive('/')).take_while(|(a, b)| a == b);
+        split_of(&path[shared.map(|it| it.0.len()).sum()..])
+    };
+    images.iter().map(split).collect()
+}
+
+/// Drops the files of other splits, as when `masks` serves `images/val`, if the images' are there.
+fn keep_own_splits(splits: &[Option<String>], others: &mut Vec<Blob>) {
+    let own: HashSet<_> = splits.iter().cloned().collect();
+    let present: HashSet<_> = others.iter().map(|blob| split_of(&blob.name)).collect();
+    if !own.contains(&None) && own.is_subset(&present) {
+        others.retain(|blob| split_of(&blob.name).is_none_or(|split| own.contains(&Some(split))));
     }
 }
 
 /// For each image, its partner among `others`, which may all add an ending to the name. Of several,
 /// it is the one that shares most folders. Others that are left over are reported.
 ///
-/// Give it the images that will be left out too, or their partners go to their namesakes.
-pub fn find(images: &[Item], mut others: Vec<Blob>, catalog: &mut Catalog) -> Partners {
-    keep_own_splits(images, &mut others, catalog);
+/// Give it the images that `pattern` will leave out too, or their partners go to their namesakes.
+pub fn find(
+    images: &[Item],
+    mut others: Vec<Blob>,
+    pattern: Option<&Pattern>,
+    catalog: &mut Catalog,
+) -> Partners {
+    let Some(first) = others.first() else { return Partners::new() };
+    let splits = splits_of(images, first, catalog);
+    keep_own_splits(&splits, &mut others);
+    let is_kept: Vec<_> =
+        images.iter().map(|image| pattern.is_none_or(|it| it.fits(image))).collect();
     let stems: Vec<_> = others.iter().map(|blob| stem(&blob.name)).collect();
     // A stack goes by its first file's name, and by its own.
     let names: Vec<_> =
@@ -67,10 +94,14 @@ pub fn find(images: &[Item], mut others: Vec<Blob>, catalog: &mut Catalog) -> Pa
         let mut wanted =
             [0].into_iter().chain(cuts).map(|cut| file_name(&stem[..stem.len() - cut]));
         let candidates = wanted.find_map(|name| by_name.get(name)).into_iter().flatten();
-        let mut ranked: Vec<_> =
-            candidates.map(|&at| (likeness(&names[at][0], stem), at)).collect();
+        let split = split_of(&other.name);
+        let is_in_split =
+            |&&at: &&usize| split.is_none() || splits[at].is_none() || splits[at] == split;
+        let rank = |&at: &usize| ((likeness(&names[at][0], stem), is_kept[at]), at);
+        let mut ranked: Vec<_> = candidates.clone().filter(is_in_split).map(rank).collect();
         ranked.sort_unstable_by(|a, b| b.cmp(a));
         let cause = match ranked[..] {
+            [] if candidates.count() > 0 => "only an image of another split has its name".into(),
             [] => "no image has its name".into(),
             [(best, a), (next, b), ..] if best == next => {
                 format!(

@@ -3,7 +3,7 @@
 //! `{name}` stands for some of one part of a path, and `{name=a|b}` for one of those texts. `*` is
 //! the same with no name, and `**` takes slashes too. The extension may be left out.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use infeed_formats::names::{ID, clean_path, column_name, fold_case, split_image_extension};
@@ -65,8 +65,7 @@ impl Pattern {
 
     /// Keeps the items that fit.
     pub fn choose(&self, items: &mut Vec<Item>, catalog: &mut Catalog) -> Result<()> {
-        let others: Vec<_> =
-            items.extract_if(.., |item| self.values(item.name()).is_none()).collect();
+        let others: Vec<_> = items.extract_if(.., |item| !self.fits(item)).collect();
         let (text, shown) = (&self.text, some_of(others.iter().map(Item::name), 2));
         if items.is_empty() && !others.is_empty() {
             return Err(misuse(format_args!(
@@ -122,9 +121,25 @@ impl Pattern {
         Ok(())
     }
 
+    pub fn fits(&self, item: &Item) -> bool {
+        self.values(item.name()).is_some()
+    }
+
     /// Whether one of its names is also a column of the table.
     pub fn has_column_of(&self, table: &Table) -> bool {
         self.names.iter().any(|name| table.columns.contains_key(name))
+    }
+
+    /// Whether no two rows agree in all such columns.
+    pub fn tells_rows_apart(&self, table: &Table) -> bool {
+        let mut seen = HashSet::new();
+        (0..table.lines.len()).all(|row| seen.insert(self.cells(table, row)))
+    }
+
+    /// A row's cells in those columns.
+    fn cells(&self, table: &Table, row: usize) -> Vec<String> {
+        let columns = self.names.iter().filter_map(|name| table.columns.get(name));
+        columns.map(|column| comparable(&column.text(row).unwrap_or_default())).collect()
     }
 
     /// For each item, the rows that agree with its path in every column that both have, and that
@@ -135,35 +150,31 @@ impl Pattern {
         table: &Table,
         id_column: Option<String>,
     ) -> Result<Vec<Vec<usize>>> {
-        let shared = self
-            .names
-            .iter()
-            .enumerate()
-            .filter_map(|(at, name)| Some((at, table.columns.get(name)?)));
-        let shared: Vec<_> = shared.collect();
         let ids =
             id_column.filter(|it| !self.names.contains(it)).and_then(|it| table.columns.get(&it));
-        let file_of = |row| ids.map(|ids| clean_path(&ids.text(row).unwrap_or_default()));
-        // Spreadsheets drop the zeros before a number.
-        let plain =
-            |text: &str| text.parse::<u64>().map_or_else(|_| fold_case(text), |it| it.to_string());
-        let mut rows = HashMap::<(Vec<_>, _), Vec<_>>::new();
-        for row in 0..table.lines.len() {
-            let cells =
-                shared.iter().map(|(_, column)| plain(&column.text(row).unwrap_or_default()));
-            rows.entry((cells.collect(), file_of(row).map(|it| key(&it, 1))))
-                .or_default()
-                .push(row);
+        // The last parts of a path that are looked up, as by the `Matcher`.
+        let depths = if ids.is_some() { &[2, 1][..] } else { &[0] };
+        let mut by_path = HashMap::<_, Vec<_>>::new();
+        for (at, item) in items.iter().enumerate() {
+            let values = self.names.iter().zip(self.values(item.name()).unwrap_or_default());
+            let values = values.filter(|it| table.columns.contains_key(it.0));
+            let values: Vec<_> = values.map(|it| comparable(it.1)).collect();
+            for &depth in depths {
+                by_path
+                    .entry((values.clone(), depth, key(item.name(), depth)))
+                    .or_default()
+                    .push(at);
+            }
         }
-        let rows_of = |item: &Item| -> Vec<_> {
-            let values = self.values(item.name()).unwrap_or_default();
-            let values = shared.iter().map(|&(at, _)| plain(values[at])).collect();
-            let rows = rows.get(&(values, ids.map(|_| key(item.name(), 1))));
-            let names_it =
-                |&row: &usize| file_of(row).is_none_or(|it| fit(&it, item.name()).is_some());
-            rows.into_iter().flatten().copied().filter(names_it).collect()
-        };
-        let found: Vec<_> = items.iter().map(rows_of).collect();
+        let mut found = vec![Vec::new(); items.len()];
+        for row in 0..table.lines.len() {
+            let file = clean_path(&ids.and_then(|ids| ids.text(row)).unwrap_or_default());
+            let at_depth =
+                |&depth| by_path.get(&(self.cells(table, row), depth, key(&file, depth)));
+            let is_named = |&&at: &&usize| ids.is_none() || fit(&file, items[at].name()).is_some();
+            let candidates = depths.iter().find_map(at_depth).into_iter().flatten();
+            candidates.filter(is_named).for_each(|&at| found[at].push(row));
+        }
         if found.iter().all(Vec::is_empty) {
             let cause = format_args!(
                 "no row agrees with the path of any file, such as {}; check --pattern",
@@ -173,4 +184,9 @@ impl Pattern {
         }
         Ok(found)
     }
+}
+
+/// Spreadsheets drop the zeros before a number.
+fn comparable(text: &str) -> String {
+    text.parse::<u64>().map_or_else(|_| fold_case(text), |it| it.to_string())
 }

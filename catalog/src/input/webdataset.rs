@@ -17,17 +17,33 @@ use crate::table::json::adding_to;
 /// More files than this under one name are samples whose ids have dots, as in `cat.12.jpg`.
 const MOST_FILES: usize = 64;
 
-/// Whether most names have several files, which differ in more than a number.
+/// Whether most names have the several files of a sample.
 pub fn fits(blobs: &[Blob]) -> bool {
-    let samples = blobs.chunk_by(|a, b| split_name(&a.name).0 == split_name(&b.name).0);
+    by_name(blobs).filter(is_sample).count() * 2 > by_name(blobs).count()
+}
+
+/// A note for files that are read one by one, although some images look like parts of one sample.
+pub fn doubt(blobs: &[Blob]) -> Option<String> {
+    let has_two_images = |files: &&[Blob]| files.iter().filter(|it| is_image(&it.name)).count() > 1;
+    let files = by_name(blobs).filter(is_sample).find(has_two_images)?;
+    Some(format!(
+        "{} and {} are taken for two samples; if they are one, read the tar files as WebDataset, \
+         as with --input-format webdataset",
+        files[0].name, files[1].name
+    ))
+}
+
+fn by_name(blobs: &[Blob]) -> impl Iterator<Item = &[Blob]> {
+    blobs.chunk_by(|a, b| split_name(&a.name).0 == split_name(&b.name).0)
+}
+
+/// Whether a name has several files, which differ in more than a number.
+fn is_sample(files: &&[Blob]) -> bool {
     let is_numbered =
         |blob: &Blob| split_name(&blob.name).1.starts_with(|c: char| c.is_ascii_digit());
-    let is_sample = |files: &&[Blob]| {
-        (2..=MOST_FILES).contains(&files.len()) && !files.iter().all(is_numbered)
-            || files.len() > MOST_FILES
-                && files.iter().any(|it| !is_numbered(it) && !is_image(&it.name))
-    };
-    samples.clone().filter(is_sample).count() * 2 > samples.count()
+    (2..=MOST_FILES).contains(&files.len()) && !files.iter().all(is_numbered)
+        || files.len() > MOST_FILES
+            && files.iter().any(|it| !is_numbered(it) && !is_image(&it.name))
 }
 
 pub fn read(blobs: Vec<Blob>, reading: &Reading, catalog: &mut Catalog) -> Result<()> {

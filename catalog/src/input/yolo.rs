@@ -10,6 +10,7 @@ use super::Reading;
 use super::files::Item;
 use super::objects::{self, Object};
 use super::partners::{self, Partners};
+use super::pattern::Pattern;
 use super::yolo_description::{CLASS_LISTS, Description, describe};
 use crate::Frame;
 use crate::annotations::LARGEST_FRACTION;
@@ -23,6 +24,7 @@ pub fn pair(
     folder: &Path,
     mut files: Vec<Blob>,
     items: &[Item],
+    pattern: Option<&Pattern>,
     catalog: &mut Catalog,
 ) -> Result<Partners> {
     files.retain(|blob| {
@@ -34,7 +36,7 @@ pub fn pair(
     }
     // These are often edited in place, which their folder's time does not show.
     files.iter().for_each(|file| catalog.depends_on(&catalog.blobs.path_of(file)));
-    Ok(partners::find(items, files, catalog))
+    Ok(partners::find(items, files, pattern, catalog))
 }
 
 pub fn read(

@@ -66,7 +66,7 @@ pub fn describe(folder: &Path, reading: &Reading, catalog: &mut Catalog) -> Resu
             other.display()
         ));
     }
-    let yaml = found.iter().find(|it| is_yaml(&it.0));
+    let yaml = found.iter().find(|it| is_yaml(&it.0) && it.1.classes == *classes);
     Ok(Description { classes: classes.clone(), keypoints: yaml.and_then(|it| it.1.keypoints) })
 }
 
