@@ -61,12 +61,6 @@ class Dataset(Adapter, keras.utils.PyDataset):  # type: ignore[misc]
         keras.utils.PyDataset.__init__(self)
         if y is None and sample_weight is not None:
             raise SpecError("sample_weight needs y")
-        buckets = pipeline.aspect_buckets
-        if buckets and len(buckets.sizes) > 1 and keras.backend.backend() == "tensorflow":
-            raise SpecError(
-                "Keras on TensorFlow fixes the shapes by the first two batches, so it cannot take "
-                "aspect_buckets; use its JAX or PyTorch backend, or one size"
-            )
         self._names = tuple(it for it in (x, y, sample_weight) if it is not None)
         self._lock = threading.Lock()
         self._stream: Loader | None = None
@@ -109,6 +103,12 @@ class Dataset(Adapter, keras.utils.PyDataset):  # type: ignore[misc]
         """Called by Keras."""
         if distribution := keras.distribution.distribution():
             self._check_against(distribution)
+        buckets = self.pipeline.aspect_buckets
+        if buckets and len(buckets.sizes) > 1 and keras.backend.backend() == "tensorflow":
+            raise SpecError(
+                "Keras on TensorFlow fixes the shapes by the first two batches, so it cannot take "
+                "aspect_buckets; use its JAX or PyTorch backend, or a loop of your own"
+            )
         with self._lock:
             self._places, self._is_building = {}, _is_keras_building()
 

@@ -68,6 +68,7 @@ class DataLoader(Adapter, torch.utils.data.IterableDataset):  # type: ignore[mis
         self._unseen_error: Exception | None = None
         # The epoch that a trainer last announced, and the one that it got for that.
         self._trainers_epoch, self._given_epoch = 0, -1
+        self._has_joined_late = False
         super().__init__(pipeline, options)
         if isinstance(fields, str):
             raise SpecError(f"fields takes a list of names, such as [{fields!r}]")
@@ -140,6 +141,7 @@ class DataLoader(Adapter, torch.utils.data.IterableDataset):  # type: ignore[mis
         # A trainer's pass counts even if it was cut short. Anyone else's may have been a peek.
         unused = max(min(self.epoch, given + 1), self._next_step() // self._steps)
         has_run = self.epoch > given and 0 < epoch <= self._trainers_epoch
+        self._has_joined_late |= given < 0 and epoch > unused
         given = epoch if may_go_back and has_run else max(epoch, unused)
         self._move_to_epoch(given)
         self._trainers_epoch, self._given_epoch = epoch, given
@@ -162,9 +164,8 @@ class DataLoader(Adapter, torch.utils.data.IterableDataset):  # type: ignore[mis
                 "Accelerate gives each rank a whole batch, because PyTorch's DataLoader wraps this "
                 "one; give infeed's own to prepare()"
             )
-        # Beside a longer loader, Lightning starts further passes in an epoch and announces none.
-        if self._given_epoch >= 0 and "combined_loader" in calling_lightning_modules():
-            self._given_epoch = step // self._steps
+        if 0 <= self._given_epoch < step // self._steps:
+            self._count_a_further_pass(step // self._steps)
         if self.device is not None:
             self._uploader = uploader_for(self.device)
         stages = [self._to_device] if self._uploader else []
@@ -173,6 +174,18 @@ class DataLoader(Adapter, torch.utils.data.IterableDataset):  # type: ignore[mis
             spreads_remainder=self._hides_valid() and not self._needs_fixed_shapes()
         )
         return self._load(step, stages, self._ahead, placement, host=self._host())
+
+    def _count_a_further_pass(self, epoch: int) -> None:
+        """Beside a longer loader, Lightning starts several passes in an epoch and announces one."""
+        if "combined_loader" not in calling_lightning_modules():
+            return
+        self._given_epoch = epoch
+        if self._has_joined_late:
+            self._has_joined_late = False
+            warn(
+                "this loader started at the trainer's epoch, but Lightning makes several passes "
+                "over it in each, so earlier ones will repeat; give it epoch= with their number"
+            )
 
     def _warn_of_a_lost_cache(self) -> None:
         is_new_worker = torch.utils.data.get_worker_info() and self._loader is None

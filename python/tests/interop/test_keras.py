@@ -69,7 +69,7 @@ def check(shard):
             whole.dataset, {"image": infeed.Image("image")}, 8, aspect_buckets=buckets
         )
         with pytest.raises(infeed.SpecError, match="cannot take aspect_buckets"):
-            infeed.keras.Dataset(bucketed, "image")
+            model.predict(infeed.keras.Dataset(bucketed, "image"), verbose=0)
 
     # Fifty records leave six padded slots, and Keras's own arrays have none.
     images, labels = np.stack([picture(n) for n in range(50)]), np.arange(50) % 3

@@ -300,13 +300,23 @@ def test_ranks_that_share_a_model_in_lightning_share_their_batches(numbered):
     ] * 2
 
 
-def test_a_short_loader_that_lightning_starts_again_never_repeats_a_step(numbered):
+def test_a_short_loader_that_lightning_starts_again_never_repeats_a_step(numbered, tmp_path):
     module, steps = lightning_module(), []
     module.transfer_batch_to_device = lambda batch, *_: steps.append(batch[1].step) or batch[0]
     long = infeed.torch.DataLoader(pipeline_over(numbered), FIELDS)
     short = infeed.torch.DataLoader(pipeline_over(numbered, shuffle=True))
-    lightning_trainer(max_epochs=2).fit(module, [long, short])
+    (trainer := lightning_trainer(max_epochs=2)).fit(module, [long, short])
     assert steps == [*range(7), *range(12, 19)]
+
+    def resume(**options):
+        short = infeed.torch.DataLoader(pipeline_over(numbered, shuffle=True), **options)
+        lightning_trainer(max_epochs=3).fit(module, [long, short], ckpt_path=tmp_path / "a.ckpt")
+
+    trainer.save_checkpoint(tmp_path / "a.ckpt")
+    resume(epoch=short.epoch)
+    assert steps[14:] == list(range(24, 31))
+    with pytest.warns(infeed.InfeedWarning, match="earlier ones will repeat"):
+        resume()
 
 
 def test_accelerate_without_dispatching_does_not_slice_a_wrapped_loader_twice(numbered):
