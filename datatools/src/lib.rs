@@ -12,6 +12,7 @@ mod raw;
 mod records;
 mod repair;
 mod sink;
+mod survey;
 mod types;
 mod verify;
 

@@ -1,15 +1,17 @@
 //! Opening shards for a tool, and telling what their features are for.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use infeed_catalog::{FolderLayout, holds_loose_images, open_folder};
 use infeed_codec::{Decoder, Format, Options, Request};
 use infeed_engine::{Error, ErrorKind, Result};
 pub use infeed_formats::names::LABEL_NAMES;
 use infeed_formats::{
-    Example, Feature, OpenOptions, Part, ShardSet, Tfds, derive_features, open_shards, resolve,
+    Example, Feature, OpenOptions, Part, RecordSource, ShardSet, Tfds, derive_features,
+    open_shards, resolve,
 };
 use infeed_storage::Storage;
 use infeed_tensor::{Rect, Size};
@@ -41,12 +43,21 @@ pub fn find_shards(sources: &[String]) -> Result<Vec<PathBuf>> {
 
 /// Opens what [`find_shards`] found.
 pub fn open_all(paths: &[PathBuf], options: &OpenOptions) -> Result<ShardSet> {
+    let mut sources = open_sources(paths, options)?;
+    derive_features(&mut sources, &options.cache).map_err(Error::storage)?;
+    Ok(ShardSet::of(sources, options.cache.clone()))
+}
+
+/// The same, without the features that depend on the whole dataset.
+pub fn open_sources(
+    paths: &[PathBuf],
+    options: &OpenOptions,
+) -> Result<Vec<Arc<dyn RecordSource>>> {
     let (options, storage) = (options.for_new_dataset(), Storage::default());
     let is_folder = |path: &&PathBuf| path.is_dir() || holds_loose_images(path);
     let open = || {
         let shards = paths.iter().filter(|path| !is_folder(path)).map(|path| (path, None));
-        let mut shards = open_shards(shards, &storage, &options)?;
-        derive_features(&mut shards, &options.cache)?;
+        let shards = open_shards(shards, &storage, &options)?;
         let (mut shards, layout) = (shards.into_iter(), FolderLayout::new());
         let source = |path: &PathBuf| match is_folder(&path) {
             true => open_folder(std::slice::from_ref(path), &layout, &options),
@@ -54,7 +65,7 @@ pub fn open_all(paths: &[PathBuf], options: &OpenOptions) -> Result<ShardSet> {
         };
         paths.iter().map(source).collect::<Result<Vec<_>, _>>()
     };
-    Ok(ShardSet::of(open().map_err(Error::storage)?, options.cache))
+    open().map_err(Error::storage)
 }
 
 pub fn as_strings(sources: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<String> {
@@ -98,44 +109,6 @@ pub fn all_features<'a>(example: &Example<'a>) -> impl Iterator<Item = (&'a str,
 /// How the record says that `bytes`, of its feature `name`, hold pixels.
 pub fn raw_form(name: &str, bytes: &[u8], example: &Example) -> Option<RawForm> {
     RawForm::stated(name, bytes, |other| Some(example.get(other)?.ints().take(4).collect()))
-}
-
-/// What a feature holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Holds {
-    EncodedImages,
-    RawImages,
-    Other,
-}
-
-/// The features of some records of every shard.
-pub fn survey(set: &ShardSet) -> Result<BTreeMap<String, Holds>> {
-    let per_shard = (64 / set.shards().len().max(1) as u64).max(2);
-    let mut votes = BTreeMap::<String, [usize; 3]>::new();
-    let mut vote = |payload: &[u8]| {
-        let Some(example) = Example::recognise(payload) else { return };
-        for (name, feature) in all_features(&example) {
-            let [encoded, raw, values] = votes.entry(name.to_owned()).or_default();
-            for value in feature.bytes().filter(|value| !value.is_empty()) {
-                *encoded += usize::from(Format::of(value).is_some());
-                *raw += usize::from(raw_form(name, value, &example).is_some());
-                *values += 1;
-            }
-        }
-    };
-    for shard in set.shards() {
-        let count = shard.records().min(per_shard);
-        for id in (0..count).map(|i| shard.first_record() + i * shard.records() / count) {
-            let _damaged_records_have_no_vote = split_damage(with_payload(set, id, &mut vote))?;
-        }
-    }
-    // Raw pixels or text may happen to start like an image, but not often.
-    let verdict = |[encoded, raw, values]: [usize; 3]| match values {
-        1.. if encoded * 4 >= values => Holds::EncodedImages,
-        1.. if raw * 2 > values => Holds::RawImages,
-        _ => Holds::Other,
-    };
-    Ok(votes.into_iter().map(|(name, votes)| (name, verdict(votes))).collect())
 }
 
 /// Decodes enough of an image to know that all of it can be, and gives a JPEG's seek points.

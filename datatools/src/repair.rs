@@ -4,15 +4,18 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use infeed_engine::Result;
-use infeed_formats::{ArrayRecordWriter, Example, Format, RecordWriter, ShardInfo};
+use infeed_formats::{
+    ArrayRecordWriter, Example, Format, RecordWriter, Schema, ShardInfo, ShardSet,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::control::{Control, control_setters};
 use crate::misuse;
 use crate::records::as_strings;
 use crate::sink::{Draft, Sink};
+use crate::types::stated_types;
 use crate::verify::{Checker, Damage};
-use infeed_formats::manifest::{ListedShard, MANIFEST, Manifest};
+use infeed_formats::manifest::{ListedShard, MANIFEST, Manifest, VERSION};
 
 /// How [`repair`] works.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -76,7 +79,7 @@ pub fn repair(
     let output = options.output.clone().unwrap_or_else(|| first.with_file_name("repaired"));
     let (sink, names) =
         (Sink::open(&output)?, new_names(checker.shards.iter().map(|set| &set.shards()[0])));
-    let mut manifest = Manifest::describing(&paths);
+    let mut manifest = Manifest::describing(&paths).or_else(|| naming_classes(&checker.shards));
     check_room(
         &sink,
         &paths,
@@ -118,6 +121,14 @@ pub fn repair(
     }
     let (output, problems) = (output.display().to_string(), checker.report.problems);
     Ok(RepairReport { output, shards: names, records: tally.records, problems })
+}
+
+/// A manifest for shards whose own format names their classes, as TFRecords cannot.
+fn naming_classes(shards: &[ShardSet]) -> Option<Manifest> {
+    let schemas: Vec<_> = shards.iter().filter_map(|set| Schema::declared(set.shards())).collect();
+    let classes = Schema::common_classes(schemas.iter()).ok().filter(|it| !it.is_empty())?;
+    let (label, types) = (schemas[0].label.clone(), stated_types(&schemas[0]));
+    Some(Manifest { infeed_manifest: VERSION, label, classes, types, ..Manifest::default() })
 }
 
 /// The shards' own names, numbered if some are alike. Samples of any format that cannot be

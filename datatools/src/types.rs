@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use infeed_catalog::annotations::with_usual_types;
 use infeed_codec::{Decoder, Format, Options, Request};
 use infeed_engine::Result;
-use infeed_formats::{Example, FeatureType, FeatureTypes, ShardSet};
+use infeed_formats::{Example, FeatureType, FeatureTypes, Schema, ShardSet};
 use infeed_tensor::Rect;
 
 use crate::records::{split_damage, with_payload};
@@ -76,7 +76,7 @@ impl Typed {
     /// From evenly spread records.
     pub fn of_shards(
         set: &ShardSet,
-        declared: FeatureTypes,
+        schema: &Schema,
         features: &[String],
         images: &[String],
     ) -> Result<Self> {
@@ -84,12 +84,19 @@ impl Typed {
         for id in (0..count).map(|at| at * set.len() / count).filter(|_| !images.is_empty()) {
             payloads.extend(split_damage(with_payload(set, id, <[u8]>::to_vec))?.ok());
         }
-        Ok(Self::of(declared, features, images, &payloads))
+        Ok(Self::of(stated_types(schema), features, images, &payloads))
     }
 
     pub fn is_mask(&self, feature: &str) -> bool {
         self.types.get(feature) == Some(&FeatureType::Mask)
     }
+}
+
+/// A schema's types. Parquet calls every column of images a picture, which says nothing of masks.
+pub fn stated_types(schema: &Schema) -> FeatureTypes {
+    let mut types = schema.types.clone();
+    types.retain(|_, kind| *kind != FeatureType::Image || schema.image_column.is_none());
+    types
 }
 
 /// The values of an image of one 8-bit channel, if they are few.

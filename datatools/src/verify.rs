@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 use infeed_catalog::annotations::{Annotations, faulty_box};
 use infeed_codec::Decoder;
 use infeed_engine::{Error, ErrorKind, Result};
-use infeed_formats::{Example, FeatureType, FeatureTypes, Place, Schema, ShardSet, Tfds};
+use infeed_formats::names::IMAGE;
+use infeed_formats::{
+    Example, FeatureType, FeatureTypes, Place, Schema, ShardSet, Tfds, derive_features,
+};
 use infeed_runtime::{Thousands, map_in_parallel};
 use serde::{Deserialize, Serialize};
 
@@ -14,9 +17,10 @@ use crate::bad_data;
 use crate::control::{Control, Meter, control_setters};
 use crate::ordered::for_each_in_order;
 use crate::records::{
-    Holds, all_features, as_strings, check_image, find_shards, image_error, open_all, split_damage,
-    survey, tolerant,
+    all_features, as_strings, check_image, find_shards, image_error, open_all, open_sources,
+    split_damage, tolerant,
 };
+use crate::survey::{Holds, some_records, survey};
 use crate::types::Typed;
 use infeed_formats::manifest::{MANIFEST, Manifest};
 
@@ -100,10 +104,7 @@ pub(crate) struct Checker {
 impl Checker {
     pub fn open(sources: &[String], control: &Control) -> Result<Self> {
         let (threads, paths) = (control.threads()?, find_shards(sources)?);
-        let opened = map_in_parallel(&paths, threads, |path| {
-            control.check_stop()?;
-            control.stoppable(|| split_damage(open(path)))
-        })?;
+        let opened = open_each(&paths, control)?;
         let mut report = VerifyReport { shards: paths.len(), ..VerifyReport::default() };
         let (mut shards, mut listed) = (Vec::new(), listed_shards(sources, &paths));
         let (mut image_features, mut features) = (Vec::new(), Vec::new());
@@ -124,8 +125,8 @@ impl Checker {
                 report.problems.push(Damage::of_shard(path, message));
             }
             report.records += set.len();
-            for (name, holds) in survey(&set).unwrap_or_default() {
-                image_features.extend((holds == Holds::EncodedImages).then(|| name.clone()));
+            for (name, seen) in survey(&set, &some_records(&set), control).unwrap_or_default() {
+                image_features.extend((seen.holds() == Holds::EncodedImages).then(|| name.clone()));
                 features.extend((!features.contains(&name)).then_some(name));
             }
             shards.push(set);
@@ -138,7 +139,7 @@ impl Checker {
         image_features.sort();
         image_features.dedup();
         let typed = |set: &ShardSet| {
-            Typed::of_shards(set, Schema::of(set.shards()).types, &features, &image_features).ok()
+            Typed::of_shards(set, &Schema::of(set.shards()), &features, &image_features).ok()
         };
         let types =
             shards.iter().find(|set| !set.is_empty()).and_then(typed).unwrap_or_default().types;
@@ -157,8 +158,9 @@ impl Checker {
         let mut outcome = self.pass(index, meter, start()?, &keep);
         // An index that came with the shard can hide damage until it is met, and is then rebuilt.
         if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Io)
-            && let Some(set) =
-                open(&path).ok().filter(|it| it.fingerprint() != self.shards[index].fingerprint())
+            && let Some(set) = open_all(&[path], &tolerant(1))
+                .ok()
+                .filter(|it| it.fingerprint() != self.shards[index].fingerprint())
         {
             self.report.records = self.report.records - self.shards[index].len() + set.len();
             self.shards[index] = set;
@@ -179,10 +181,19 @@ impl Checker {
     ) -> Result<(T, u64, Vec<Damage>)> {
         let set = &self.shards[index];
         let (mut images, mut problems) = (0, Vec::new());
+        let needs_image = Schema::held_by(set.shards()).any(|it| it.image_column.is_some());
         let check = |decoder: &mut Decoder, id: usize| {
             let id = id as u64;
             let fetched = set.fetch(id).map_err(Error::storage)?;
             let checked = fetched.payload().map_err(Error::storage).and_then(|payload| {
+                if needs_image
+                    && Example::recognise(&payload).is_some_and(|it| it.get(IMAGE).is_none())
+                {
+                    return Err(bad_data(
+                        set.place(id),
+                        "\"image\" holds no bytes; embed the images",
+                    ));
+                }
                 Ok((payload.to_vec(), self.decode_images(&payload, || set.place(id), decoder)?))
             });
             Ok((id, split_damage(checked)?))
@@ -260,8 +271,19 @@ impl Checker {
     }
 }
 
-fn open(path: &Path) -> Result<ShardSet> {
-    open_all(&[path.to_owned()], &tolerant(1))
+/// Each shard by itself, or its damage. They get the features that they have as one dataset.
+fn open_each(paths: &[PathBuf], control: &Control) -> Result<Vec<Result<ShardSet>>> {
+    let options = tolerant(1);
+    let opened = map_in_parallel(paths, control.threads()?, |path| {
+        control.check_stop()?;
+        control.stoppable(|| split_damage(open_sources(std::slice::from_ref(path), &options)))
+    })?;
+    let mut sources: Vec<_> = opened.iter().flatten().flatten().cloned().collect();
+    derive_features(&mut sources, &options.cache).map_err(Error::storage)?;
+    let mut sources = sources.into_iter();
+    let as_set =
+        |opened: Result<_>| opened.map(|_| ShardSet::of(sources.next(), options.cache.clone()));
+    Ok(opened.into_iter().map(as_set).collect())
 }
 
 /// The shards that the sources should have, with their numbers of records.

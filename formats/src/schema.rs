@@ -104,6 +104,27 @@ impl Schema {
         first.source().schema().cloned().or_else(|| tfds::schema_beside(first.path()))
     }
 
+    /// Those that shards hold themselves, which cost no I/O.
+    pub fn held_by(shards: &[ShardInfo]) -> impl Iterator<Item = &Self> {
+        shards.iter().filter_map(|shard| shard.source().schema())
+    }
+
+    /// The longest list of the label's classes, if the others are beginnings of it.
+    pub fn common_classes<'a>(
+        schemas: impl Iterator<Item = &'a Self>,
+    ) -> Result<Vec<String>, String> {
+        let mut all = Vec::new();
+        for classes in schemas.map(Self::label_classes) {
+            if let Some((a, b)) = all.iter().zip(classes).find(|(a, b)| a != b) {
+                return Err(format!(
+                    "one part calls a class {a:?} and another {b:?}; give all the same classes"
+                ));
+            }
+            all.extend_from_slice(classes.get(all.len()..).unwrap_or_default());
+        }
+        Ok(all)
+    }
+
     /// The names of the label's classes.
     pub fn label_classes(&self) -> &[String] {
         self.label.as_ref().and_then(|label| self.classes.get(label)).map_or(&[], Vec::as_slice)

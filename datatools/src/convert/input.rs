@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use infeed_catalog::annotations::{Annotations, has_type, may_hold_coordinates};
 use infeed_catalog::{Catalog, Reading, Stated, classes};
 use infeed_engine::{BoxFormat, Error, Result};
-use infeed_formats::{FeatureType, FeatureTypes};
+use infeed_formats::{Example, FeatureType, FeatureTypes};
 use infeed_runtime::quoted;
 
 use super::shards::{self, Found};
@@ -51,7 +51,7 @@ impl Input {
         catalog.images.retain(|name| catalog.manifest.types.get(name) != Some(&FeatureType::Other));
         catalog.images.extend(catalog.drawing.iter().map(|it| it.feature().to_owned()));
 
-        let types = find_types(&mut catalog, &found.features, options);
+        let types = find_types(&mut catalog, &found, options);
         // The picture comes first, since all else follows it.
         catalog.images.sort_by_key(|name| types.get(name) == Some(&FeatureType::Mask));
         let is_examined = catalog.records.is_none() || options.changes_images();
@@ -60,15 +60,27 @@ impl Input {
     }
 }
 
-fn find_types(
-    catalog: &mut Catalog,
-    features: &[String],
-    options: &ConvertOptions,
-) -> FeatureTypes {
-    let count = if options.changes_images() { catalog.rows.len().min(SAMPLED) } else { 0 };
-    let rows = (0..count).map(|at| catalog.rows[at * catalog.rows.len() / count]);
-    let payloads: Vec<_> =
-        rows.filter_map(|row| Some(catalog.load(row, false).ok()?.into_payload())).collect();
+/// Evenly spread samples, and one with each image that none of those has.
+fn some_payloads(catalog: &Catalog, found: &Found) -> Vec<Vec<u8>> {
+    let load = |row| Some(catalog.load(row, false).ok()?.into_payload());
+    let count = catalog.rows.len().min(SAMPLED);
+    let mut payloads: Vec<_> =
+        (0..count).filter_map(|at| load(catalog.rows[at * catalog.rows.len() / count])).collect();
+    for name in &catalog.images {
+        let mut values =
+            payloads.iter().filter_map(|it| Example::recognise(it)?.get(name)?.bytes().next());
+        if values.all(<[u8]>::is_empty) {
+            let file = catalog.files.get(name).and_then(|all| all.iter().position(Option::is_some));
+            payloads.extend(file.or(found.first_rows.get(name).copied()).and_then(load));
+        }
+    }
+    payloads
+}
+
+fn find_types(catalog: &mut Catalog, found: &Found, options: &ConvertOptions) -> FeatureTypes {
+    let features = &found.features;
+    let payloads =
+        if options.changes_images() { some_payloads(catalog, found) } else { Vec::new() };
     let Typed { mut types, guessed, .. } =
         Typed::of(catalog.manifest.types.clone(), features, &catalog.images, &payloads);
     if let Some(format) = options.box_format {

@@ -1,18 +1,21 @@
 //! Shards of records as the input. Only the features that planning needs are held in memory.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use infeed_catalog::table::add_record;
 use infeed_catalog::{Catalog, Reading, Shards, find_name, labels};
 use infeed_engine::{Error, Result};
 use infeed_formats::names::{ID, LABEL, LABEL_NAMES, PATH};
-use infeed_formats::{Example, Format, OpenOptions, Schema, ShardSet};
+use infeed_formats::{Encoding, Example, FeatureType, Format, OpenOptions, Schema, ShardSet};
 use infeed_storage::Cache;
 
 use super::{ConvertOptions, DatasetFormat};
-use crate::misuse;
 use crate::ordered::for_each_in_order;
-use crate::records::{Holds, split_damage, survey, tolerant, with_payload};
+use crate::records::{split_damage, tolerant, with_payload};
+use crate::survey::{Holds, some_records, survey};
+use crate::types::stated_types;
+use crate::{bad_data, misuse};
 
 const FILE_NAMES: [&str; 6] = [PATH, ID, "image/filename", "file_name", "filename", "image_name"];
 
@@ -24,6 +27,8 @@ pub struct Found {
     pub raw_images: Vec<String>,
     /// The feature that every sample must have, which a table may leave null.
     pub required: Option<String>,
+    /// For each feature of strings, a record that has one.
+    pub first_rows: BTreeMap<String, usize>,
 }
 
 pub fn read(
@@ -42,23 +47,31 @@ pub fn read(
         catalog.rows.extend(kept.map(|record| (start + record) as usize));
         first += paths.len();
     }
-    let (features, schema) = (survey(&set)?, Schema::declared(set.shards()).unwrap_or_default());
+    // A mask or a box that only a few records have must change with its image too.
+    let ids = if options.changes_images() { (0..set.len()).collect() } else { some_records(&set) };
+    let (features, schema) = (survey(&set, &ids, &options.control)?, schema_of(&set, options)?);
     let named = |wanted: &Option<String>, option| {
         let found = wanted.as_ref().map(|wanted| find_name(features.keys(), wanted, option));
         found.transpose().map_err(Error::storage)
     };
-    let first_of =
-        |names: &[&str]| names.iter().find(|&&it| features.contains_key(it)).map(|&it| it.into());
+    let first_of = |names: &[&str]| {
+        names
+            .iter()
+            .find(|&&it| features.get(it).is_some_and(|it| it.holds() == Holds::Other))
+            .map(|&it| it.into())
+    };
     let label = (named(&options.layout.label_column, "--label-column")?)
         .or_else(|| catalog.manifest.label.clone().or(schema.label.clone()))
         .or_else(|| first_of(&LABEL_NAMES));
     catalog.name =
         named(&options.layout.id_column, "--id-column")?.or_else(|| first_of(&FILE_NAMES));
-    catalog.manifest.types.extend(
-        schema.types.clone().into_iter().filter(|it| it.1 != infeed_formats::FeatureType::Image),
-    );
-    let holding = |wanted| features.iter().filter(move |it| *it.1 == wanted).map(|it| it.0.clone());
-    let mut found = Found { features: features.keys().cloned().collect(), ..Found::default() };
+    catalog.manifest.types.extend(stated_types(&schema));
+    let holding =
+        |wanted| features.iter().filter(move |it| it.1.holds() == wanted).map(|it| it.0.clone());
+    let first_rows =
+        features.iter().filter_map(|(name, it)| Some((name.clone(), it.first? as usize))).collect();
+    let mut found =
+        Found { features: features.keys().cloned().collect(), first_rows, ..Found::default() };
     if options.changes_images() || !options.output_format.holds_examples() {
         found.raw_images = holding(Holds::RawImages).collect();
     }
@@ -90,6 +103,27 @@ pub fn read(
         catalog.label = label;
     }
     Ok(found)
+}
+
+/// What the shards declare, unless converting them would give wrong labels or pixels.
+fn schema_of(set: &ShardSet, options: &ConvertOptions) -> Result<Schema> {
+    let Some(mut schema) = Schema::declared(set.shards()) else { return Ok(Schema::default()) };
+    let classes =
+        Schema::common_classes([&schema].into_iter().chain(Schema::held_by(set.shards())));
+    let classes = classes.map_err(|cause| bad_data(set.shards()[0].path().display(), cause))?;
+    schema
+        .classes
+        .extend(schema.label.clone().filter(|_| !classes.is_empty()).map(|label| (label, classes)));
+    let would_change = |name: &str| {
+        options.changes_images() && options.layout.types.get(name) != Some(&FeatureType::Other)
+    };
+    match schema.encodings.iter().find(|it| *it.1 == Encoding::FloatImage && would_change(it.0)) {
+        None => Ok(schema),
+        Some((name, _)) => Err(misuse(format_args!(
+            "feature {name:?} holds float32 pixels as the bytes of a PNG, which cannot be changed; \
+             keep it as it is with --type {name}=other"
+        ))),
+    }
 }
 
 /// A Parquet file's rows are set aside in the output folder, which has room for them.

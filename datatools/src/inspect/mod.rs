@@ -224,8 +224,8 @@ fn run(sources: &[String], options: &InspectOptions) -> Result<InspectReport> {
             .collect::<Vec<_>>()
     };
     let typed =
-        Typed::of_shards(&set, schema.types, &names(|_| true), &names(|it| it.images.is_some()))?;
-    suggest::add_pipeline(&mut report, &typed, format, &sources);
+        Typed::of_shards(&set, &schema, &names(|_| true), &names(|it| it.images.is_some()))?;
+    suggest::add_pipeline(&mut report, (&schema, &typed), format, &sources);
     Ok(report)
 }
 

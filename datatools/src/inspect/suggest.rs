@@ -1,8 +1,8 @@
 //! A pipeline that reads what was found.
 
 use infeed_catalog::annotations::LARGEST_FRACTION;
-use infeed_formats::FeatureType;
 use infeed_formats::names::OBJECT_KEYPOINTS;
+use infeed_formats::{Encoding, FeatureType, Schema};
 use serde_json::{Map, Value, json};
 
 use super::feature::RAW;
@@ -17,12 +17,19 @@ const MOST_IMAGES: usize = 4;
 /// More classes than this are no list to print.
 const MOST_NAMED: usize = 200;
 
-pub fn add_pipeline(report: &mut InspectReport, typed: &Typed, format: &str, sources: &[String]) {
+pub fn add_pipeline(
+    report: &mut InspectReport,
+    (schema, typed): (&Schema, &Typed),
+    format: &str,
+    sources: &[String],
+) {
     let mut fields = Map::new();
     let is_readable = |feature: &&InspectedFeature| {
         feature.images.as_ref().is_some_and(|images| images.is_readable())
     };
-    let images: Vec<_> = report.features.iter().filter(is_readable).collect();
+    let is_plain =
+        |it: &&InspectedFeature| schema.encodings.get(&it.name) != Some(&Encoding::FloatImage);
+    let images: Vec<_> = report.features.iter().filter(is_readable).filter(is_plain).collect();
     let has_picture = images.iter().any(|it| !typed.is_mask(&it.name));
     let (masks, mut pictures): (Vec<_>, Vec<_>) =
         images.iter().copied().partition(|it| has_picture && typed.is_mask(&it.name));

@@ -3,7 +3,6 @@
 mod cell;
 mod choice;
 mod choose;
-mod classes;
 mod column;
 pub(crate) mod encodings;
 mod features;
@@ -34,7 +33,6 @@ pub(crate) use numbering::Numbering;
 pub(crate) use sizes::{Measure, UNKNOWN_SIZE};
 use tree::Tree;
 
-use self::classes::{classes_of, own_schemas};
 use crate::order::{DatasetIdentity, Ids, Sampler};
 use crate::{Dataset, Error, Result, system};
 
@@ -103,9 +101,9 @@ impl Records {
         join::report(&tree, &tables, &shards, &choice.ids, options.threads)?;
         let name = name(&leaves);
         if !options.is_quiet
-            && let Err(error) = classes_of(own_schemas(&shards), &name)
+            && let Err(cause) = Schema::common_classes(Schema::held_by(shards.shards()))
         {
-            infeed_runtime::warn(&error.to_string());
+            infeed_runtime::warn(&format!("{name}: {cause}"));
         }
         let leaves =
             tree.nodes().into_iter().flat_map(|node| &node.leaves).map(|it| it.1.clone()).collect();
@@ -151,7 +149,8 @@ impl Records {
     /// It fails if the parts of a mixture give one number different names.
     pub fn classes(&self) -> Result<Vec<String>> {
         let schemas: Vec<_> = self.schemas().collect();
-        classes_of(schemas.iter().chain(own_schemas(&self.shards)), &self.name)
+        Schema::common_classes(schemas.iter().chain(Schema::held_by(self.shards.shards())))
+            .map_err(|cause| Error::data(cause).at(&self.name))
     }
 
     /// What each of the sources says of its features.

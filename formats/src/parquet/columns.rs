@@ -67,7 +67,11 @@ impl Columns {
         if let Some(pair) = features.windows(2).find(|pair| pair[0] == pair[1]) {
             return Err(format!("two columns would both be the feature {:?}; rename one", pair[0]));
         }
-        self.schema.label = LABEL_NAMES.into_iter().find(|name| self.has(name)).map(Into::into);
+        // In a set for segmentation, a column of that name holds the masks.
+        let is_values =
+            |name: &&str| self.values().all(|it| it.feature != *name || it.role != Use::Images);
+        self.schema.label =
+            LABEL_NAMES.into_iter().find(|name| self.has(name)).filter(is_values).map(Into::into);
         for (name, column) in self.described.as_object().into_iter().flatten() {
             add_classes(column, column_name(name), &mut self.schema);
         }
