@@ -1,6 +1,7 @@
 //! The features that depend on a whole dataset, and not on one shard.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use infeed_storage::{Cache, Error, ErrorKind, Result};
@@ -17,12 +18,14 @@ const MOST_TRIED: u64 = 16;
 /// Gives the shards of one dataset what `convert` would add to their records.
 pub fn derive_features(sources: &mut [Arc<dyn RecordSource>], cache: &Cache) -> Result<()> {
     check_image_columns(sources)?;
-    let mut first = 0;
+    let (mut next, mut firsts) = (0, HashMap::new());
     for source in sources.iter_mut() {
         if let Some(feature) = source.schema().and_then(|schema| schema.row_number.clone()) {
+            // A file that is listed twice repeats its rows, and so their names.
+            let first = *firsts.entry(source.file().path().to_owned()).or_insert(next);
             Extended::wrap(source, Arc::new(RowNumber { feature, first }));
         }
-        first += source.summary().records;
+        next += source.summary().records;
     }
     let is_tar = |source: &Arc<dyn RecordSource>| source.format() == Format::Webdataset;
     let tars = ShardSet::of(sources.iter().filter(|it| is_tar(it)).cloned(), cache.clone());

@@ -6,12 +6,18 @@ use std::sync::Arc;
 
 use infeed_storage::{Error, Object, Result, StoredFile};
 
+use crate::spliced::may_be_hole;
 use crate::{Example, Extent, Format, RecordSource, Schema, Summary};
 
 /// Features for each record of a source.
 pub trait Extension: Send + Sync {
     /// A serialised example, or no bytes. Workers call this, so it must not touch storage.
     fn features(&self, record: u64, example: &Example) -> Cow<'_, [u8]>;
+
+    /// A feature whose value it needs, which an outline may lack.
+    fn key(&self) -> Option<&str> {
+        None
+    }
 
     /// The most bytes that it gives.
     fn most_bytes(&self) -> u64;
@@ -86,7 +92,9 @@ impl RecordSource for Extended {
     }
 
     fn outline(&self, record: u64) -> Option<Vec<u8>> {
-        Some(self.extend(record, self.inner.outline(record)?.into()).into_owned())
+        let outline = self.inner.outline(record)?;
+        let key = self.extension.key().and_then(|key| Example::parse(&outline).ok()?.get(key));
+        (!may_be_hole(key)).then(|| self.extend(record, outline.as_slice().into()).into_owned())
     }
 
     fn explain(&self, record: u64, bytes: &[u8]) -> Error {

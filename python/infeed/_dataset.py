@@ -10,7 +10,7 @@ from typing import Any, Literal, SupportsIndex
 
 from . import _native
 from ._arrays import Array, to_array
-from ._errors import DataError, SpecError
+from ._errors import DataError, SpecError, warn
 from ._examples import Features, decode_example
 from ._objects import Registered
 from ._spec import count, plain, to_spec
@@ -109,6 +109,11 @@ class Dataset:
             decimal: The decimal mark, where numbers such as `1,234` leave it open.
             encoding: The file's encoding, where it is not recognised.
         """
+        if feature := next(_split_features(self._spec), None):
+            warn(
+                f"this dataset was split by {feature!r}, and a join applies before that. If the "
+                "table changes it, this part will overlap the other; join before you split"
+            )
         options = {"on": on, "column": column, "decimal": decimal, "encoding": encoding}
         join = {name: plain(value, name) for name, value in options.items()}
         join["text_columns"] = as_list(plain(text_columns, "text_columns")) or None
@@ -268,6 +273,18 @@ def _each_once(spec: dict[str, Any]) -> dict[str, Any]:
     resampling = ("weight", "balance", "weighted", "samples_per_epoch")
     kept = {key: value for key, value in spec.items() if key not in resampling}
     return kept | {key: list(map(_each_once, spec[key])) for key in spec.keys() & {"mixture"}}
+
+
+def _split_features(spec: dict[str, Any]) -> Iterator[str]:
+    """The features other than keys that decide the folds and fractions of a dataset."""
+    filtered = []
+    for selection in spec.get("select", ()):
+        if selection["by"] == "filter":
+            filtered.append(selection["feature"])
+        elif selection["by"] != "take":
+            yield from filter(None, [selection.get("stratify"), selection.get("group"), *filtered])
+    for part in spec.get("mixture", ()):
+        yield from _split_features(part)
 
 
 def _columns(table: Any) -> dict[str, Any]:

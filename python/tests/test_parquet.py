@@ -250,3 +250,9 @@ def test_files_that_disagree_on_the_first_column_of_images_are_refused(tmp_path)
     write(tmp_path / "b.parquet", table.select(["mask", "photo"]), compression="none")
     with pytest.raises(infeed.Error, match=r'b\.parquet.*"mask".*a\.parquet is "photo"'):
         len(infeed.parquet(tmp_path))
+
+
+def test_a_file_that_is_listed_twice_keeps_its_row_numbers(tmp_path):
+    path = write(tmp_path / "a.parquet", photos_table(paths=False), compression="none")
+    train, validation = infeed.parquet(path, path).fold(0, 5, key="id")
+    assert not {it["image"][0] for it in train} & {it["image"][0] for it in validation}

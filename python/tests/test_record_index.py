@@ -102,3 +102,11 @@ def test_a_dataset_that_lacks_a_record_is_refused(whole):
         infeed.RecordIndex(of="data/*")
     with pytest.raises(infeed.SpecError, match=r'field "index".*weight'):
         indexed(whole, whole.weight(-1))
+
+
+def test_python_objects_of_one_length_are_told_apart():
+    one, other = (infeed.from_python([{"n": n + first} for n in range(4)]) for first in (0, 9))
+    both = infeed.mixture([one, other])
+    assert_indexes(indexed(other, of=both), both)
+    with pytest.raises(infeed.SpecError, match="is not in the dataset"):
+        indexed(other, of=one).load()

@@ -225,3 +225,34 @@ def test_keyed_folds_say_when_they_are_uneven(write_shard):
         fold([90, 3, 3, 2, 2])
     with pytest.warns(infeed.InfeedWarning, match="from 20 to 80 records"):
         fold([80, 20])
+
+
+def test_a_join_after_a_split_that_it_may_move_is_pointed_out(numbers):
+    table = {"id": ["p0"], "label": [0]}
+    stratified, _ = numbers.fold(0, 5, key="id", stratify="label")
+    for part in stratified, infeed.mixture([numbers.filter("label", equals=0).fraction(0.5)]):
+        with pytest.warns(infeed.InfeedWarning, match="split by 'label'.*join before you split"):
+            part.join(table)
+    numbers.fold(0, 5, key="id")[0].filter("label", equals=0).join(table)
+
+
+def test_a_join_replaces_neither_its_key_nor_a_feature_that_was_renamed_away(numbers):
+    table = {"id": range(100), "file": [f"p{n}" for n in range(100)], "label": [7] * 100}
+    joined = numbers.rename(label="coarse", n="label").join(table, column="file")
+    assert joined[10] == {"id": [b"p10"], "input_id": [10], "n": [7], "label": [1]}
+    assert set(column(joined, "label")) == {7} and set(column(joined, "coarse")) == {0, 1}
+
+
+def test_a_selection_sees_rows_that_are_joined_by_a_long_text(tmp_path):
+    texts = [f"{n}" + "x" * 600 * (n % 2) for n in range(8)]
+    table = pa.table({"text": texts, "keep": [1] * 8})
+    pq.write_table(table, tmp_path / "a.parquet", compression="none", use_dictionary=False)
+    joined = infeed.parquet(tmp_path / "a.parquet").join({"text": texts, "keep": [0] * 8}, "text")
+    assert len(joined.filter("keep", equals=0)) == 8
+
+
+def test_repeats_that_were_taken_are_balanced_but_not_mixed_by_weight(numbers):
+    balanced = numbers.take([1, 1, 1, 2, 10]).balance("label").samples_per_epoch(8)
+    assert collections.Counter(column(balanced, "n")) == {1: 3, 2: 1, 10: 4}
+    with pytest.raises(infeed.SpecError, match="take from its parts"):
+        len(infeed.mixture([numbers, numbers], [1, 2]).take([0, 0]))

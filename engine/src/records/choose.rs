@@ -132,7 +132,7 @@ impl Chooser<'_> {
         }
         let mut parts = Vec::new();
         if let Some(feature) = &dataset.balance {
-            let classes = classes(&self.columns(node.tree), feature, &ids)?;
+            let classes = classes(&self.columns(node.tree), feature, &ids, &in_order)?;
             parts.extend(
                 classes.into_iter().map(|ids| (1.0, Sampler::Once(Ids::Listed(ids.into())))),
             );
@@ -211,11 +211,12 @@ fn filter_keeps(columns: &Columns, filter: &Filter, ids: &Ids) -> Result<Vec<boo
     Ok(keep)
 }
 
-/// The records of each value of a feature.
-fn classes(columns: &Columns, feature: &str, ids: &Ids) -> Result<Vec<Vec<u64>>> {
+/// The records of each value of a feature, with the repeats that they have `in_order`.
+fn classes(columns: &Columns, feature: &str, ids: &Ids, in_order: &Ids) -> Result<Vec<Vec<u64>>> {
     let mut classes = BTreeMap::<Cell, Vec<u64>>::new();
-    for (id, cell) in ids.iter().zip(columns.read_complete(feature, ids)?) {
-        classes.entry(cell).or_default().push(id);
+    let cells = columns.read_complete(feature, ids)?;
+    for id in in_order.iter() {
+        classes.entry(cells[ids.rank(id) as usize]).or_default().push(id);
     }
     // As a class of their own, a few bad records would be drawn over and over.
     if classes.len() > 1

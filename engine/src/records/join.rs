@@ -45,6 +45,10 @@ impl Extension for Rows {
         row.map_or(&[][..], |&row| &self.examples[row as usize]).into()
     }
 
+    fn key(&self) -> Option<&str> {
+        Some(&self.on)
+    }
+
     fn most_bytes(&self) -> u64 {
         self.most_bytes
     }
@@ -234,19 +238,22 @@ impl SideTable {
 
     fn rows_for(&self, on: &str, names: &Names, spelt: &[String]) -> Rows {
         // Headers become lower case, but the column `Target` must replace the feature `Target`.
-        let mut columns = Vec::new();
+        let (mut columns, on) = (Vec::new(), names.stored_name(on));
         for (name, column) in &self.table.columns {
-            let alike = spelt.iter().filter(|it| column_name(it) == *name).map(String::as_str);
-            columns.extend(alike.chain([names.stored_name(name)]).map(|name| (name, column)));
+            let stored = names.stored_name(name);
+            let alike = spelt.iter().filter(|it| stored == name && column_name(it) == *name);
+            // The record keeps the key by which its row was found.
+            let kept_as = |it: &str| if it == on { format!("input_{name}") } else { it.into() };
+            columns
+                .extend(alike.map(String::as_str).chain([stored]).map(|it| (kept_as(it), column)));
         }
         let example = |row| {
             let values =
-                |&(name, column): &(&str, &Column)| Some((name.into(), column.values(row)?));
+                |(name, column): &(String, &Column)| Some((name.clone(), column.values(row)?));
             let features = columns.iter().filter_map(values).collect();
             Sample { features, ..Sample::default() }.into_payload().into_boxed_slice()
         };
-        let (examples, on): (Vec<_>, _) =
-            ((0..self.table.lines.len()).map(example).collect(), names.stored_name(on));
+        let examples: Vec<_> = (0..self.table.lines.len()).map(example).collect();
         let keyed = examples
             .iter()
             .enumerate()

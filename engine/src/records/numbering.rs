@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use infeed_formats::{OpenOptions, ShardInfo};
+use infeed_formats::{Format, OpenOptions, ShardInfo};
 use infeed_storage::Storage;
 
 use super::{LastChoice, Leaf, Listing, Records, leaves};
@@ -89,16 +89,21 @@ fn list_beside(other: &Dataset, dataset: &Dataset, own: &Records) -> Result<List
     leaves(other).iter().map(listed).collect()
 }
 
-/// Matches shards by contents, since one file has many names. A copy under the same name comes first.
+/// Matches shards by contents, since one file has many names. The same file comes first.
 fn copies(own: &[ShardInfo], others: &[ShardInfo]) -> Vec<Vec<u64>> {
-    let contents = |shard: &ShardInfo| (shard.fingerprint(), shard.records());
+    let version = |shard: &ShardInfo| shard.source().file().version();
+    let contents = |shard: &ShardInfo| {
+        // Python objects of one length have the same fingerprint.
+        let object = (shard.source().format() == Format::Computed).then(|| version(shard));
+        (shard.fingerprint(), shard.records(), object)
+    };
     let mut by_contents = HashMap::<_, Vec<_>>::new();
     for shard in others {
         by_contents.entry(contents(shard)).or_default().push(shard);
     }
     let copies_of = |shard: &ShardInfo| {
         let mut copies = by_contents.get(&contents(shard)).cloned().unwrap_or_default();
-        copies.sort_by_key(|copy| copy.path() != shard.path());
+        copies.sort_by_key(|copy| (copy.path() != shard.path(), version(copy) != version(shard)));
         copies.into_iter().map(ShardInfo::first_record).collect()
     };
     own.iter().map(copies_of).collect()

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use infeed_augment::Key;
+use infeed_formats::spliced::may_be_hole;
 use infeed_formats::{Example, Fetched, ShardInfo, ShardSet};
 use infeed_runtime::{Progress, Thousands, for_each_in_order};
 use infeed_storage::Kind;
@@ -88,11 +89,7 @@ impl Part<'_> {
             for (column, feature) in
                 columns.iter_mut().zip(self.features.iter().map(|it| example.get(it)))
             {
-                if feature
-                    .into_iter()
-                    .flat_map(|it| it.bytes())
-                    .any(|value| value.first() == Some(&0))
-                {
+                if may_be_hole(feature) {
                     return None;
                 }
                 column.extend(Cell::of(feature).encode());

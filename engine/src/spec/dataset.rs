@@ -1,6 +1,6 @@
 //! Which shards a pipeline reads, and which of their records.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use infeed_catalog::{FolderLayout, holds_loose_images};
@@ -170,6 +170,9 @@ impl Dataset {
     }
 
     /// Adds or replaces features from a table, before any selection.
+    ///
+    /// Join before you [`fold`](Self::fold). If only one part has a table that changes what the fold
+    /// depends on, the two parts overlap.
     #[must_use]
     pub fn join(mut self, join: Join) -> Self {
         self.join.push(join);
@@ -296,6 +299,11 @@ impl Dataset {
             self.balance.is_none() && self.weighted.is_none()
                 || (weighted == 0 && !self.mixture.iter().any(Self::is_resampled)),
             "balancing a mixture would undo its parts' weights; balance each part instead",
+        )?;
+        let repeats = |it: &Selection| matches!(it, Selection::Take { indices } if BTreeSet::from_iter(indices).len() < indices.len());
+        ensure(
+            !self.has_resampled_part() || !self.select.iter().any(repeats),
+            "take cannot repeat records of a mixture that has weights; take from its parts instead",
         )?;
         let mut names: Vec<_> = self.rename.values().collect();
         names.sort();

@@ -7,6 +7,6 @@ mod object;
 mod table;
 mod template;
 
-pub use object::{Filler, Holes, Spliced};
+pub use object::{Filler, Holes, Spliced, may_be_hole};
 pub use table::{Table, TableWriter};
 pub use template::{Hole, Template};

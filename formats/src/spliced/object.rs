@@ -6,6 +6,7 @@ use std::sync::Arc;
 use infeed_storage::{Access, IoMode, Object, Pending, Piece, Stream, room_for};
 
 use super::{Hole, Table};
+use crate::Feature;
 
 /// Appends the bytes of a hole, waiting for them if need be. An error of the kind `InvalidData` says
 /// that they are damaged.
@@ -23,6 +24,11 @@ pub trait Holes: Send + Sync {
     fn was_modified(&self) -> bool {
         false
     }
+}
+
+/// Whether a feature of an [outline](Spliced::outline) may have zeros in place of a value.
+pub fn may_be_hole(feature: Option<Feature>) -> bool {
+    feature.into_iter().flat_map(|it| it.bytes()).any(|value| value.first() == Some(&0))
 }
 
 /// Whole records, one after the other. A damaged one reads as no bytes.
