@@ -7,6 +7,7 @@ use infeed_engine::Result;
 use infeed_formats::{
     ArrayRecordWriter, Example, Format, RecordWriter, Schema, ShardInfo, ShardSet,
 };
+use infeed_runtime::warn;
 use serde::{Deserialize, Serialize};
 
 use crate::control::{Control, control_setters};
@@ -80,10 +81,19 @@ pub fn repair(
     let (sink, names) =
         (Sink::open(&output)?, new_names(checker.shards.iter().map(|set| &set.shards()[0])));
     let mut manifest = Manifest::describing(&paths).or_else(|| naming_classes(&checker.shards));
+    // Shards may be repaired one at a time into the same folder.
+    let earlier = Manifest::at(&output).filter(|earlier| {
+        let is_alike = |it: &Manifest| it.shards.is_empty() && it.classes == earlier.classes;
+        manifest.as_ref().is_some_and(is_alike)
+            && earlier.shards.iter().all(|it| !names.contains(&it.name))
+    });
     check_room(
         &sink,
         &paths,
-        names.iter().map(|name| &**name).chain(manifest.iter().map(|_| MANIFEST)),
+        names
+            .iter()
+            .map(|name| &**name)
+            .chain(manifest.iter().filter(|_| earlier.is_none()).map(|_| MANIFEST)),
         options,
     )?;
 
@@ -116,7 +126,7 @@ pub fn repair(
     }
     if let Some(manifest) = &mut manifest {
         manifest.clear_counts();
-        manifest.add(&tally);
+        earlier.iter().chain([&tally]).for_each(|counted| manifest.add(counted));
         sink.put(MANIFEST, &manifest.to_bytes())?;
     }
     let (output, problems) = (output.display().to_string(), checker.report.problems);
@@ -126,7 +136,10 @@ pub fn repair(
 /// A manifest for shards whose own format names their classes, as TFRecords cannot.
 fn naming_classes(shards: &[ShardSet]) -> Option<Manifest> {
     let schemas: Vec<_> = shards.iter().filter_map(|set| Schema::declared(set.shards())).collect();
-    let classes = Schema::common_classes(schemas.iter()).ok().filter(|it| !it.is_empty())?;
+    let classes = Schema::common_classes(schemas.iter()).inspect_err(|cause| {
+        warn(&format!("the labels of these shards do not go together: {cause}"))
+    });
+    let classes = classes.ok().filter(|it| !it.is_empty())?;
     let (label, types) = (schemas[0].label.clone(), stated_types(&schemas[0]));
     Some(Manifest { infeed_manifest: VERSION, label, classes, types, ..Manifest::default() })
 }

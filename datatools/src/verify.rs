@@ -10,7 +10,7 @@ use infeed_formats::names::IMAGE;
 use infeed_formats::{
     Example, FeatureType, FeatureTypes, Place, Schema, ShardSet, Tfds, derive_features,
 };
-use infeed_runtime::{Thousands, map_in_parallel};
+use infeed_runtime::{Thousands, map_in_parallel, warn};
 use serde::{Deserialize, Serialize};
 
 use crate::bad_data;
@@ -129,6 +129,9 @@ impl Checker {
                 image_features.extend((seen.holds() == Holds::EncodedImages).then(|| name.clone()));
                 features.extend((!features.contains(&name)).then_some(name));
             }
+            // Parquet declares its images, however few rows have them.
+            let tables = Schema::held_by(set.shards()).filter(|it| it.image_column.is_some());
+            image_features.extend(tables.flat_map(|it| it.types.keys().cloned()));
             shards.push(set);
         }
         for path in listed.keys().filter(|path| !path.exists()) {
@@ -279,7 +282,13 @@ fn open_each(paths: &[PathBuf], control: &Control) -> Result<Vec<Result<ShardSet
         control.stoppable(|| split_damage(open_sources(std::slice::from_ref(path), &options)))
     })?;
     let mut sources: Vec<_> = opened.iter().flatten().flatten().cloned().collect();
-    derive_features(&mut sources, &options.cache).map_err(Error::storage)?;
+    if let Err(error) = derive_features(&mut sources, &options.cache) {
+        warn(&format!("these shards cannot be read as one dataset: {error}"));
+        sources
+            .chunks_mut(1)
+            .try_for_each(|it| derive_features(it, &options.cache))
+            .map_err(Error::storage)?;
+    }
     let mut sources = sources.into_iter();
     let as_set =
         |opened: Result<_>| opened.map(|_| ShardSet::of(sources.next(), options.cache.clone()));

@@ -109,16 +109,18 @@ class Dataset:
             decimal: The decimal mark, where numbers such as `1,234` leave it open.
             encoding: The file's encoding, where it is not recognised.
         """
-        if feature := next(_split_features(self._spec), None):
-            warn(
-                f"this dataset was split by {feature!r}, and a join applies before that. If the "
-                "table changes it, this part will overlap the other; join before you split"
-            )
         options = {"on": on, "column": column, "decimal": decimal, "encoding": encoding}
         join = {name: plain(value, name) for name, value in options.items()}
         join["text_columns"] = as_list(plain(text_columns, "text_columns")) or None
         is_file = isinstance(table, str | os.PathLike)
         join |= {"table": plain(table, "table")} if is_file else {"columns": _columns(table)}
+        # A file's columns are unknown until it is read.
+        moved = [it for it in _split_features(self._spec) if it != on]
+        if moved := [it for it in moved if is_file or it in join["columns"]]:
+            warn(
+                f"this dataset was split by {moved[0]!r}, and a join applies before that. If the "
+                "table changes it, this part will overlap the other; join before you split"
+            )
         return self._with(join=[*self._spec.get("join", ()), join])
 
     def fold(
@@ -276,13 +278,13 @@ def _each_once(spec: dict[str, Any]) -> dict[str, Any]:
 
 
 def _split_features(spec: dict[str, Any]) -> Iterator[str]:
-    """The features other than keys that decide the folds and fractions of a dataset."""
+    """The features that decide the folds and fractions of a dataset."""
     filtered = []
     for selection in spec.get("select", ()):
         if selection["by"] == "filter":
             filtered.append(selection["feature"])
         elif selection["by"] != "take":
-            yield from filter(None, [selection.get("stratify"), selection.get("group"), *filtered])
+            yield from filter(None, [*map(selection.get, ["stratify", "group", "key"]), *filtered])
     for part in spec.get("mixture", ()):
         yield from _split_features(part)
 

@@ -377,7 +377,7 @@ def test_row_numbers_are_not_taken_for_numbered_files(read):
             f"{n}.jpg".encode(): 10 * n for n in (1, 2, 3)
         }
     _, notes = read({"t.csv": "id,photo,label\n" + rows.format("")}, "images", labels="t.csv")
-    assert '"photo" names as many; --id-column' in notes
+    assert '"photo" names some too; --id-column' in notes
 
 
 @pytest.mark.parametrize("id_column", [None, "filename"])
@@ -480,3 +480,18 @@ def test_labels_of_another_split_alone_are_refused(read):
     files = {"images/val/0.jpg": PHOTO, "labels/train/0.txt": "0 .5 .5 .2 .2"}
     with pytest.raises(infeed.DataError, match="only an image of another split has its name"):
         read(files, "images/val", labels="labels")
+
+
+def test_a_missing_file_does_not_let_row_numbers_name_the_others(read):
+    files = {f"images/{n}.jpg": PHOTO for n in range(6)}
+    files["t.csv"] = "idx,filename,label\n0,5.jpg,5\n1,4.jpg,4\n2,9.jpg,9\n3,0.jpg,0\n"
+    dataset, _ = read(files, "images", labels="t.csv", skip_bad=True)
+    assert {it["id"][0]: it["label"][0] for it in dataset} == {b"5": 5, b"4": 4, b"0": 0}
+
+
+def test_only_near_folders_tell_the_split_and_what_they_exclude_is_named(read):
+    files = {f"{it}/{name}.jpg": PHOTO for it in ("dev/project/images", "train") for name in "ab"}
+    files |= {"labels/train/a.txt": "0 .5 .5 .2 .2", "labels/val/b.txt": "1 .5 .5 .2 .2"}
+    dataset, notes = read(files, "dev/project/images", labels="labels")
+    assert ([it["image/object/class/label"] for it in dataset], notes) == ([[0], [1]], "")
+    assert "labels/val/b.txt is of another split" in read({}, "train", labels="labels")[1]

@@ -234,6 +234,7 @@ def test_a_join_after_a_split_that_it_may_move_is_pointed_out(numbers):
         with pytest.warns(infeed.InfeedWarning, match="split by 'label'.*join before you split"):
             part.join(table)
     numbers.fold(0, 5, key="id")[0].filter("label", equals=0).join(table)
+    stratified.join({"id": ["p0"], "weight": [2]})
 
 
 def test_a_join_replaces_neither_its_key_nor_a_feature_that_was_renamed_away(numbers):

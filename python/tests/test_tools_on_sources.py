@@ -73,6 +73,23 @@ def test_the_classes_of_all_files_count(tmp_path):
     write_table(tmp_path / "in/c.parquet", ["emu"], image=[PHOTO], label=[0])
     with pytest.raises(infeed.DataError, match='"cat" and another "emu"'):
         infeed.convert(tmp_path / "in", tmp_path / "other")
+    with pytest.warns(infeed.InfeedWarning, match="do not go together"):
+        infeed.repair(tmp_path / "in", output=tmp_path / "mixed")
+
+
+def test_files_can_be_repaired_one_at_a_time(tmp_path):
+    for name in "ab":
+        infeed.repair(write_table(tmp_path / f"{name}.parquet", ["cat"], image=[PHOTO], label=[0]))
+    repaired = infeed.tfrecord(tmp_path / "repaired")
+    assert (len(repaired), repaired.classes) == (2, ["cat"])
+
+
+def test_files_that_make_no_dataset_are_still_verified(tmp_path):
+    write_table(tmp_path / "a.parquet", photo=[PHOTO])
+    masks = [MASK[:40] if n == 2 else None for n in range(200)]
+    write_table(tmp_path / "b.parquet", image=[PHOTO] * 200, mask=masks)
+    with pytest.warns(infeed.InfeedWarning, match="cannot be read as one dataset"):
+        assert [it["record"] for it in infeed.verify(tmp_path)["problems"]] == [2]
 
 
 def test_a_tar_file_with_a_few_masks_is_not_split_silently(tmp_path):

@@ -59,7 +59,7 @@ fn candidates<'a>(table: &'a Table, matcher: &Matcher) -> Vec<Candidate<'a>> {
     let outranks = |it: &Candidate, first: &Candidate| {
         first.is_numbers
             && it.has_extensions
-            && it.matching_rows() >= first.matching_rows().max(1)
+            && 2 * it.found > first.found
             && it.files != first.files
     };
     if let Some(at) = all.iter().position(|it| outranks(it, &all[0])) {
@@ -89,11 +89,13 @@ pub fn find(
     let is_rival = |it: &&Candidate| {
         let is_less_likely = best.has_extensions && !it.has_extensions && best.usual >= it.usual
             || LABEL_NAMES.contains(&it.name.as_str());
-        it.found >= best.found && it.files != best.files && !is_less_likely
+        let is_likely =
+            it.found >= best.found || it.found > 0 && it.has_extensions && best.is_numbers;
+        is_likely && it.files != best.files && !is_less_likely
     };
     if let Some(rival) = all.iter().find(is_rival) {
         catalog.notes.push(format!(
-            "{}: the column {:?} is taken to name the files, but {:?} names as many; --id-column chooses",
+            "{}: the column {:?} is taken to name the files, but {:?} names some too; --id-column chooses",
             table.name, best.name, rival.name
         ));
     }

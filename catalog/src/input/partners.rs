@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use infeed_formats::names::{file_name, fold_case};
+use infeed_formats::names::{file_name, fold_case, parts};
 
 use super::files::Item;
 use super::matcher::is_split;
@@ -39,7 +39,7 @@ fn split_of(path: &str) -> Option<String> {
     Some(folder[..3].to_lowercase().replace("dev", "val"))
 }
 
-/// Each image's split. The folders that also hold `other` say nothing of that.
+/// Each image's split. Folders that also hold `other`, or lie above the input's parent, do not count.
 fn splits_of(images: &[Item], other: &Blob, catalog: &Catalog) -> Vec<Option<String>> {
     let path = catalog.blobs.describe(other);
     let above = path.strip_suffix(&*other.name).unwrap_or_default();
@@ -47,18 +47,37 @@ fn splits_of(images: &[Item], other: &Blob, catalog: &Catalog) -> Vec<Option<Str
         let path = catalog.blobs.describe(image.first_file());
         let shared =
             path.split_inclusive('/').zip(above.split_inclusive('/')).take_while(|(a, b)| a == b);
-        split_of(&path[shared.map(|it| it.0.len()).sum()..])
+        let depth = parts(&image.first_file().name).count();
+        let near = path.rmatch_indices('/').nth(depth + 1).map_or(0, |(slash, _)| slash + 1);
+        split_of(&path[near.max(shared.map(|it| it.0.len()).sum())..])
     };
     images.iter().map(split).collect()
 }
 
-/// Drops the files of other splits, as when `masks` serves `images/val`, if the images' are there.
-fn keep_own_splits(splits: &[Option<String>], others: &mut Vec<Blob>) {
+/// Takes out the files of other splits, as when `masks` serves `images/val`, if the images' are there.
+fn take_other_splits(splits: &[Option<String>], others: &mut Vec<Blob>) -> Vec<Blob> {
     let own: HashSet<_> = splits.iter().cloned().collect();
     let present: HashSet<_> = others.iter().map(|blob| split_of(&blob.name)).collect();
-    if !own.contains(&None) && own.is_subset(&present) {
-        others.retain(|blob| split_of(&blob.name).is_none_or(|split| own.contains(&Some(split))));
+    if own.contains(&None) || !own.is_subset(&present) {
+        return Vec::new();
     }
+    let is_other =
+        |blob: &mut Blob| split_of(&blob.name).is_some_and(|it| !own.contains(&Some(it)));
+    others.extract_if(.., is_other).collect()
+}
+
+/// Says so if an image has no partner, but a file of another split has its name.
+fn note_namesake(images: &[Item], partners: &Partners, unread: &[Blob], catalog: &mut Catalog) {
+    let lone = images.iter().filter(|it| !partners.contains_key(&it.first_file().name));
+    let lone: HashMap<_, _> = lone.map(|it| (stem(file_name(it.name())), it.name())).collect();
+    let note = unread.iter().find_map(|blob| {
+        let image = lone.get(&stem(file_name(&blob.name)))?;
+        Some(format!(
+            "{} is of another split, and so is not read for {image}; if it should be, move it",
+            catalog.blobs.describe(blob)
+        ))
+    });
+    catalog.notes.extend(note);
 }
 
 /// For each image, its partner among `others`, which may all add an ending to the name. Of several,
@@ -73,7 +92,7 @@ pub fn find(
 ) -> Partners {
     let Some(first) = others.first() else { return Partners::new() };
     let splits = splits_of(images, first, catalog);
-    keep_own_splits(&splits, &mut others);
+    let unread = take_other_splits(&splits, &mut others);
     let is_kept: Vec<_> =
         images.iter().map(|image| pattern.is_none_or(|it| it.fits(image))).collect();
     let stems: Vec<_> = others.iter().map(|blob| stem(&blob.name)).collect();
@@ -128,5 +147,6 @@ pub fn find(
             ),
         }
     }
+    note_namesake(images, &partners, &unread, catalog);
     partners
 }

@@ -48,7 +48,11 @@ pub fn read(
         first += paths.len();
     }
     // A mask or a box that only a few records have must change with its image too.
-    let ids = if options.changes_images() { (0..set.len()).collect() } else { some_records(&set) };
+    let ids = if options.changes_images() {
+        catalog.rows.iter().map(|&row| row as u64).collect()
+    } else {
+        some_records(&set)
+    };
     let (features, schema) = (survey(&set, &ids, &options.control)?, schema_of(&set, options)?);
     let named = |wanted: &Option<String>, option| {
         let found = wanted.as_ref().map(|wanted| find_name(features.keys(), wanted, option));
