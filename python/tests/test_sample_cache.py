@@ -172,7 +172,9 @@ def test_the_process_grows_by_what_it_reports(write_shard):
         del pipeline
         print((held - before) >> 10, (status("RssAnon") - before) >> 10)
     """
-    held, left = map(int, run_python(code, write_shard([{"image": image}] * 200)).split())
+    # By chance, a tiny block in one of glibc's fast bins can keep the top of a thread's heap.
+    shard = write_shard([{"image": image}] * 200)
+    held, left = map(int, run_python(code, shard, GLIBC_TUNABLES="glibc.malloc.mxfast=0").split())
     assert 38 <= held <= 48
     assert left <= 8
 
