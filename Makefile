@@ -41,7 +41,7 @@ test: plugin extension .venv/installed
 	$(OFFLINE_IF_ALLOWED) cargo test --workspace --locked --no-fail-fast -- $(REAL_DATA)
 	$(OFFLINE_IF_ALLOWED) .venv/bin/python -m pytest $(IN_PARALLEL)
 
-## The tests against TensorFlow, PyTorch, Keras, Ray, an S3 server and libtpu: about 8 GB of downloads.
+## The tests against TensorFlow, PyTorch, Keras, Ray, an S3 server and libtpu, which take 9 GB.
 test-interop: plugin extension .venv-interop/installed
 	$(if $(LIBTPU_OFFERED),PYTHON=$(PYTHON) scripts/install-plugin tpu,@echo "$(NO_LIBTPU)")
 	PYTHON=.venv-interop/bin/python scripts/download-weights

@@ -119,7 +119,11 @@ impl StepPlan {
     }
 
     pub fn draws(&self, step: u64, slots: Range<usize>) -> impl Iterator<Item = plan::Draw> {
-        slots.map(move |slot| plan::Draw { slot, id: step * self.slots as u64 + slot as u64 })
+        slots.map(move |slot| plan::Draw {
+            slot,
+            id: step * self.slots as u64 + slot as u64,
+            segment: plan::Segment { start: 0 },
+        })
     }
 
     pub fn substitute(&self, step: u64, slot: usize, _: usize, _: u64) -> u64 {
@@ -135,6 +139,11 @@ pub mod plan {
     pub struct Draw {
         pub slot: usize,
         pub id: u64,
+        pub segment: Segment,
+    }
+
+    pub struct Segment {
+        pub start: u32,
     }
 }
 
