@@ -7,6 +7,7 @@ import argparse
 import os
 
 import torch
+import torch.distributed.nn  # Imported any later, it would keep the process group for ever.
 from torch import distributed, nn
 
 import infeed
@@ -64,4 +65,6 @@ for epoch in range(args.epochs):
     loss, total, records = sums.tolist()
     if distributed.get_rank() == 0:
         print(f"epoch {epoch}: loss {loss:.6f}, {total / records:.6f} on {records:.0f} held out")
+# The model holds the group, whose threads can abort the process if they outlive the interpreter.
+del model
 distributed.destroy_process_group()

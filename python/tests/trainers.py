@@ -8,6 +8,7 @@ same for one pass. Each call makes new objects, as a restarted job would.
 
 import json
 import os
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -310,6 +311,8 @@ def start_job(code, ranks, *arguments, **environment):
         "JAX_NUM_CPU_DEVICES": str(4 // ranks),
         "KERAS_BACKEND": "jax",
     }
+    # A thread of gloo aborts the process if it frees its last tensor while Python exits.
+    code = "import atexit, time; atexit.register(time.sleep, 0.5)\n" + textwrap.dedent(code)
     return [
         start_python(code, *arguments, RANK=str(rank), LOCAL_RANK=str(rank), **environment)
         for rank in range(ranks)
