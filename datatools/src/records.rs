@@ -1,4 +1,4 @@
-//! Opening shards for a tool, and telling what their features are for.
+//! Opening shards for a tool, and reading their records.
 
 use std::collections::HashSet;
 use std::fmt::Display;

@@ -7,9 +7,7 @@ use infeed_catalog::annotations::{Annotations, faulty_box};
 use infeed_codec::Decoder;
 use infeed_engine::{Error, ErrorKind, Result};
 use infeed_formats::names::IMAGE;
-use infeed_formats::{
-    Example, FeatureType, FeatureTypes, Place, Schema, ShardSet, Tfds, derive_features,
-};
+use infeed_formats::{Example, FeatureType, FeatureTypes, Schema, ShardSet, Tfds, derive_features};
 use infeed_runtime::{Thousands, map_in_parallel, warn};
 use serde::{Deserialize, Serialize};
 
@@ -184,20 +182,11 @@ impl Checker {
     ) -> Result<(T, u64, Vec<Damage>)> {
         let set = &self.shards[index];
         let (mut images, mut problems) = (0, Vec::new());
-        let needs_image = Schema::held_by(set.shards()).any(|it| it.image_column.is_some());
         let check = |decoder: &mut Decoder, id: usize| {
             let id = id as u64;
             let fetched = set.fetch(id).map_err(Error::storage)?;
             let checked = fetched.payload().map_err(Error::storage).and_then(|payload| {
-                if needs_image
-                    && Example::recognise(&payload).is_some_and(|it| it.get(IMAGE).is_none())
-                {
-                    return Err(bad_data(
-                        set.place(id),
-                        "\"image\" holds no bytes; embed the images",
-                    ));
-                }
-                Ok((payload.to_vec(), self.decode_images(&payload, || set.place(id), decoder)?))
+                Ok((payload.to_vec(), self.decode_images(&payload, set, id, decoder)?))
             });
             Ok((id, split_damage(checked)?))
         };
@@ -225,14 +214,20 @@ impl Checker {
     fn decode_images(
         &self,
         payload: &[u8],
-        place: impl Fn() -> Place,
+        set: &ShardSet,
+        id: u64,
         decoder: &mut Decoder,
     ) -> Result<u64> {
         if self.image_features.is_empty() {
             return Ok(0);
         }
+        let place = || set.place(id);
         let example = Example::recognise(payload)
             .ok_or_else(|| bad_data(place(), "not a tf.train.Example, as the others are"))?;
+        let needs_image = Schema::held_by(set.shards()).any(|it| it.image_column.is_some());
+        if needs_image && example.get(IMAGE).is_none() {
+            return Err(bad_data(place(), "\"image\" holds no bytes; embed the images"));
+        }
         let features = all_features(&example)
             .filter(|(name, _)| self.image_features.iter().any(|it| it == name));
         let mut images: Vec<_> =

@@ -94,7 +94,10 @@ impl RecordSource for Extended {
     fn outline(&self, record: u64) -> Option<Vec<u8>> {
         let outline = self.inner.outline(record)?;
         let key = self.extension.key().and_then(|key| Example::parse(&outline).ok()?.get(key));
-        (!may_be_hole(key)).then(|| self.extend(record, outline.as_slice().into()).into_owned())
+        if may_be_hole(key) {
+            return None;
+        }
+        Some(self.extend(record, outline.into()).into_owned())
     }
 
     fn explain(&self, record: u64, bytes: &[u8]) -> Error {

@@ -19,6 +19,11 @@ pub const UPRIGHT: &str = "image/exif_orientation";
 pub const SPLITS: [&str; 8] =
     ["train", "training", "val", "valid", "validation", "dev", "test", "testing"];
 
+/// Whether a folder has a name such as `train`.
+pub fn is_split(name: &str) -> bool {
+    SPLITS.iter().any(|split| name.eq_ignore_ascii_case(split))
+}
+
 /// Names that a label goes by, likeliest first.
 pub const LABEL_NAMES: [&str; 14] = [
     "label",

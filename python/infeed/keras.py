@@ -118,12 +118,12 @@ class Dataset(Adapter, keras.utils.PyDataset):  # type: ignore[misc]
             served, self._places = len(self._places or ()), None
             self._stop()
             is_peek = not self._has_run and served <= _LONGEST_PEEK and served < len(self)
-            if served and not is_peek and not self._is_building:
+            self._has_run |= served > 0
+            if not served or self._is_building:
+                return
+            if not is_peek:
                 self._move_to((self.epoch + 1) * self._steps)
-            if served:
-                self._has_run = True
-            if served and not self._is_building:
-                self._warn_of_short_epochs(served)
+            self._warn_of_short_epochs(served)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Continues with a state's epoch, from its start: Keras runs only whole epochs."""

@@ -1,7 +1,6 @@
 """The published recipes, and what they ask of a pipeline: repeats, one mix a batch, mosaics."""
 
 import collections
-import io
 
 import numpy as np
 import PIL.Image
@@ -198,10 +197,10 @@ def test_sdxls_buckets_are_kohyas(dataset, tokenizer):
 
 
 def test_yolo_turns_a_photo_upright_under_its_boxes():
-    upright, exif, file = np.zeros((64, 32, 3), np.uint8), PIL.Image.Exif(), io.BytesIO()
+    upright, exif = np.zeros((64, 32, 3), np.uint8), PIL.Image.Exif()
     upright[8:16, :16], exif[0x112] = 255, 6
-    PIL.Image.fromarray(np.rot90(upright)).save(file, "PNG", exif=exif)
-    photo = {"image": file.getvalue(), "box": [0, 1 / 8, 1 / 2, 1 / 4], "label": [0]}
+    file = encode(np.rot90(upright), exif=exif)
+    photo = {"image": file, "box": [0, 1 / 8, 1 / 2, 1 / 4], "label": [0]}
     batch = recipes.yolo(infeed.from_python([photo]), 1, train=False, **BOXES).batch_at(0)
     assert batch["boxes"][0, 0].tolist() == [16, 8, 32, 16]
     assert (batch["image"][0, :, 8:16, 16:32] == 255).all()

@@ -1,8 +1,6 @@
 """The data tools keep what Parquet, WebDataset and TFDS inputs say beside their pictures."""
 
-import io
 import json
-import tarfile
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import infeed
-from converting import pixels_of
+from converting import pixels_of, write_tar
 from support import encode, noise
 
 PHOTO = encode(noise(0, (24, 32, 3)), "JPEG")
@@ -93,11 +91,8 @@ def test_files_that_make_no_dataset_are_still_verified(tmp_path):
 
 
 def test_a_tar_file_with_a_few_masks_is_not_split_silently(tmp_path):
-    with tarfile.open(tmp_path / "a.tar", "w") as tar:
-        for name in "0.jpg", "1.jpg", "1.mask.png", "2.jpg":
-            info = tarfile.TarInfo(name)
-            info.size = len(data := MASK if "mask" in name else PHOTO)
-            tar.addfile(info, io.BytesIO(data))
+    files = {"0.jpg": PHOTO, "1.jpg": PHOTO, "1.mask.png": MASK, "2.jpg": PHOTO}
+    write_tar(tmp_path / "a.tar", files.items())
     (note,) = infeed.convert(tmp_path / "a.tar", tmp_path / "out")["notes"]
     assert "1.jpg and 1.mask.png" in note and "--input-format webdataset" in note
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use infeed_formats::names::{ID, IMAGE, LABEL, SPLITS, column_name, split_image_extension};
+use infeed_formats::names::{ID, IMAGE, LABEL, column_name, is_split, split_image_extension};
 use infeed_runtime::{count, quoted, some_of};
 use infeed_storage::Result;
 
@@ -134,7 +134,7 @@ pub fn read_class_folders(
             _ => break classes,
         }
     };
-    if classes.len() > 1 && classes.iter().all(|class| SPLITS.contains(&&*class.to_lowercase())) {
+    if classes.len() > 1 && classes.iter().all(|class| is_split(class)) {
         return Err(misuse(format_args!(
             "the folders {} are splits, not classes; take each on its own, by adding /{}{} to \
              the input",

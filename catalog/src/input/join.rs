@@ -8,8 +8,9 @@ use infeed_formats::names::{ID, PATH, split_image_extension};
 use infeed_storage::Result;
 
 use super::files::Item;
-use super::matcher::{Match, Matcher, is_of_another_split};
+use super::matcher::{Match, Matcher};
 use super::pattern::Pattern;
+use super::splits::is_of_another_split;
 use super::{Reading, coco, id_column, label_table, several_rows};
 use crate::catalog::{Catalog, find_name};
 use crate::column::Column;

@@ -1,14 +1,9 @@
 //! Finding the file that a table's cell means.
 
-use std::fs;
-
-use infeed_formats::names::{
-    SPLITS, clean_path, file_name, fold_case, parts, split_image_extension,
-};
+use infeed_formats::names::{clean_path, file_name, fold_case, parts, split_image_extension};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::files::Item;
-use crate::blob::Blobs;
 
 /// Files by the ends of their paths, whatever the letter case or extension.
 pub struct Matcher<'a> {
@@ -71,25 +66,6 @@ impl<'a> Matcher<'a> {
             _ => None,
         })
     }
-}
-
-/// Whether a folder has a name such as `train`.
-pub fn is_split(name: &str) -> bool {
-    SPLITS.iter().any(|split| name.eq_ignore_ascii_case(split))
-}
-
-/// Whether a cell such as `test/1.jpg` fits `1.jpg` of the input `train` only by name, and means
-/// another image, in the split beside it.
-pub fn is_of_another_split(cell: &str, item: &Item, blobs: &Blobs) -> bool {
-    let other_len = |blob| {
-        let depth = parts(item.name()).count();
-        let (split, path) =
-            (parts(cell).nth_back(depth).filter(|it| is_split(it))?, blobs.path_of(blob));
-        let input = path.ancestors().nth(depth)?;
-        input.file_name()?.to_str().filter(|&own| is_split(own) && own != split)?;
-        Some(fs::metadata(input.with_file_name(split).join(item.name())).ok()?.len())
-    };
-    matches!(item, Item::One(blob) if other_len(blob).is_some_and(|len| len != blob.len))
 }
 
 /// If one path ends with the other: the parts that they share, whether that is all of both, and

@@ -13,6 +13,7 @@ mod objects;
 mod partners;
 mod pattern;
 mod several_rows;
+mod splits;
 mod walk;
 mod webdataset;
 mod yolo;

@@ -1,12 +1,12 @@
 //! Finding each image's file of the same name among others, such as masks.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use infeed_formats::names::{file_name, fold_case, parts};
+use infeed_formats::names::{file_name, fold_case};
 
 use super::files::Item;
-use super::matcher::is_split;
 use super::pattern::Pattern;
+use super::splits::{split_of, splits_of, take_other_splits};
 use crate::blob::Blob;
 use crate::catalog::Catalog;
 
@@ -31,39 +31,6 @@ fn likeness(image: &str, partner: &str) -> (usize, usize) {
     let [ours, theirs] = [image, partner].map(|path| path.rsplit('/').skip(1));
     let shared = ours.clone().filter(|&folder| theirs.clone().any(|it| it == folder)).count();
     (shared, ours.zip(theirs).take_while(|(a, b)| a == b).count())
-}
-
-/// The last of a path's folders that is a split, by letters that `val` and `validation` share.
-fn split_of(path: &str) -> Option<String> {
-    let folder = path.rsplit('/').skip(1).find(|it| is_split(it))?;
-    Some(folder[..3].to_lowercase().replace("dev", "val"))
-}
-
-/// Each image's split. Folders that also hold `other`, or lie above the input's parent, do not count.
-fn splits_of(images: &[Item], other: &Blob, catalog: &Catalog) -> Vec<Option<String>> {
-    let path = catalog.blobs.describe(other);
-    let above = path.strip_suffix(&*other.name).unwrap_or_default();
-    let split = |image: &Item| {
-        let path = catalog.blobs.describe(image.first_file());
-        let shared =
-            path.split_inclusive('/').zip(above.split_inclusive('/')).take_while(|(a, b)| a == b);
-        let depth = parts(&image.first_file().name).count();
-        let near = path.rmatch_indices('/').nth(depth + 1).map_or(0, |(slash, _)| slash + 1);
-        split_of(&path[near.max(shared.map(|it| it.0.len()).sum())..])
-    };
-    images.iter().map(split).collect()
-}
-
-/// Takes out the files of other splits, as when `masks` serves `images/val`, if the images' are there.
-fn take_other_splits(splits: &[Option<String>], others: &mut Vec<Blob>) -> Vec<Blob> {
-    let own: HashSet<_> = splits.iter().cloned().collect();
-    let present: HashSet<_> = others.iter().map(|blob| split_of(&blob.name)).collect();
-    if own.contains(&None) || !own.is_subset(&present) {
-        return Vec::new();
-    }
-    let is_other =
-        |blob: &mut Blob| split_of(&blob.name).is_some_and(|it| !own.contains(&Some(it)));
-    others.extract_if(.., is_other).collect()
 }
 
 /// Says so if an image has no partner, but a file of another split has its name.
@@ -91,7 +58,7 @@ pub fn find(
     catalog: &mut Catalog,
 ) -> Partners {
     let Some(first) = others.first() else { return Partners::new() };
-    let splits = splits_of(images, first, catalog);
+    let splits = splits_of(images, first, &catalog.blobs);
     let unread = take_other_splits(&splits, &mut others);
     let is_kept: Vec<_> =
         images.iter().map(|image| pattern.is_none_or(|it| it.fits(image))).collect();

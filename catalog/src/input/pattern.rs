@@ -154,23 +154,20 @@ impl Pattern {
             id_column.filter(|it| !self.names.contains(it)).and_then(|it| table.columns.get(&it));
         // The last parts of a path that are looked up, as by the `Matcher`.
         let depths = if ids.is_some() { &[2, 1][..] } else { &[0] };
-        let mut by_path = HashMap::<_, Vec<_>>::new();
+        let mut by_path = HashMap::<Vec<_>, HashMap<_, Vec<_>>>::new();
         for (at, item) in items.iter().enumerate() {
             let values = self.names.iter().zip(self.values(item.name()).unwrap_or_default());
             let values = values.filter(|it| table.columns.contains_key(it.0));
-            let values: Vec<_> = values.map(|it| comparable(it.1)).collect();
+            let by_file = by_path.entry(values.map(|it| comparable(it.1)).collect()).or_default();
             for &depth in depths {
-                by_path
-                    .entry((values.clone(), depth, key(item.name(), depth)))
-                    .or_default()
-                    .push(at);
+                by_file.entry((depth, key(item.name(), depth))).or_default().push(at);
             }
         }
         let mut found = vec![Vec::new(); items.len()];
         for row in 0..table.lines.len() {
             let file = clean_path(&ids.and_then(|ids| ids.text(row)).unwrap_or_default());
-            let at_depth =
-                |&depth| by_path.get(&(self.cells(table, row), depth, key(&file, depth)));
+            let Some(by_file) = by_path.get(&self.cells(table, row)) else { continue };
+            let at_depth = |&depth| by_file.get(&(depth, key(&file, depth)));
             let is_named = |&&at: &&usize| ids.is_none() || fit(&file, items[at].name()).is_some();
             let candidates = depths.iter().find_map(at_depth).into_iter().flatten();
             candidates.filter(is_named).for_each(|&at| found[at].push(row));

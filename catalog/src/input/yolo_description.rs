@@ -33,16 +33,14 @@ pub fn describe(folder: &Path, reading: &Reading, catalog: &mut Catalog) -> Resu
         for file in yaml_files(folder) {
             let Ok(bytes) = listing::read_file(&file, reading, catalog) else { continue };
             let text = decode_text(&bytes, None).map(|it| it.0).unwrap_or_default();
-            if text
-                .lines()
-                .any(|line| line.split_once(':').is_some_and(|it| it.0.trim_end() == "names"))
-            {
-                match from_yaml(&text) {
-                    Ok(description) => found.push((file, description)),
-                    Err(cause) if found.is_empty() => return Err(bad_data(file.display(), cause)),
-                    Err(cause) => {
-                        catalog.notes.push(format!("{} is not read: {cause}", file.display()))
-                    }
+            match has_names(&text).then(|| from_yaml(&text)) {
+                None => {}
+                Some(Ok(description)) => found.push((file, description)),
+                Some(Err(cause)) if found.is_empty() => {
+                    return Err(bad_data(file.display(), cause));
+                }
+                Some(Err(cause)) => {
+                    catalog.notes.push(format!("{} is not read: {cause}", file.display()))
                 }
             }
         }
@@ -68,6 +66,10 @@ pub fn describe(folder: &Path, reading: &Reading, catalog: &mut Catalog) -> Resu
     }
     let yaml = found.iter().find(|it| is_yaml(&it.0) && it.1.classes == *classes);
     Ok(Description { classes: classes.clone(), keypoints: yaml.and_then(|it| it.1.keypoints) })
+}
+
+fn has_names(yaml: &str) -> bool {
+    yaml.lines().any(|line| line.split_once(':').is_some_and(|it| it.0.trim_end() == "names"))
 }
 
 fn is_yaml(file: &Path) -> bool {
